@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <set>
 
 namespace escrow::rules {
@@ -98,7 +99,15 @@ const FileRules::Pattern* FileRules::mask_of(const AbsolutePath& path) const {
 }
 
 void FileRules::Patterns::add(Pattern pattern) {
-  parsed.emplace_back(pattern.pattern);
+  const IgnorePattern& added = parsed.emplace_back(pattern.pattern);
+  const size_t group = written.size() / 64;
+  const uint64_t bit = uint64_t{1} << (written.size() % 64);
+  by_first_byte.resize(group + 1);
+  by_last_byte.resize(group + 1);
+  for (size_t byte = 0; byte < 256; ++byte) {
+    if (added.may_begin_with(static_cast<char>(byte))) by_first_byte[group][byte] |= bit;
+    if (added.may_end_with(static_cast<char>(byte))) by_last_byte[group][byte] |= bit;
+  }
   written.push_back(std::move(pattern));
 }
 
@@ -108,16 +117,22 @@ const FileRules::Pattern* FileRules::Patterns::match(const AbsolutePath& path, b
                                                      size_t exempt_length) const {
   const std::string_view text = path.str();
   for (size_t end = 0; end < text.size();) {
+    const auto first = static_cast<unsigned char>(path.c_str()[end + 1]);
     end = std::min(text.find('/', end + 1), text.size());
+    const auto last = static_cast<unsigned char>(text[end - 1]);
     const Pattern* by_user = nullptr;
     const Pattern* built_in = nullptr;
-    for (size_t i = 0; i < written.size(); ++i) {
-      const Pattern& each = written[i];
-      const size_t start = each.base.is_root() ? 1 : each.base.str().size() + 1;
-      if (end <= start || (each.built_in && end <= exempt_length)) continue;
-      if (parsed[i].matches(text.substr(start, end - start), is_directory || end < text.size()) &&
-          each.base.contains(path)) {
-        (each.built_in ? built_in : by_user) = parsed[i].negated() ? nullptr : &each;
+    for (size_t group = 0; group < by_first_byte.size(); ++group) {
+      for (uint64_t left = by_first_byte[group][first] & by_last_byte[group][last]; left != 0;
+           left &= left - 1) {
+        const size_t i = group * 64 + std::countr_zero(left);
+        const Pattern& each = written[i];
+        const size_t start = each.base.is_root() ? 1 : each.base.str().size() + 1;
+        if (end <= start || (each.built_in && end <= exempt_length)) continue;
+        if (parsed[i].matches(text.substr(start, end - start), is_directory || end < text.size()) &&
+            each.base.contains(path)) {
+          (each.built_in ? built_in : by_user) = parsed[i].negated() ? nullptr : &each;
+        }
       }
     }
     if (by_user || built_in) return by_user ? by_user : built_in;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -96,6 +98,12 @@ class FileRules {
 
     std::vector<Pattern> written;
     std::vector<IgnorePattern> parsed;
+
+    // Every name on the way to every path is judged, so most patterns are ruled out by its two ends.
+    // For each 64 patterns and each byte: a bit for each pattern that a name may begin, or end, with it for.
+    using Sieve = std::vector<std::array<uint64_t, 256>>;
+    Sieve by_first_byte;
+    Sieve by_last_byte;
   };
 
   bool leads_to_root(const AbsolutePath& directory) const;

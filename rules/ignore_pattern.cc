@@ -48,6 +48,14 @@ IgnorePattern::IgnorePattern(std::string_view line) {
   if (segments_.back() == kAnyDepth) segments_.emplace_back("*");
 }
 
+bool IgnorePattern::may_begin_with(char byte) const {
+  return is_special(segments_.back().front()) || segments_.back().front() == byte;
+}
+
+bool IgnorePattern::may_end_with(char byte) const {
+  return is_special(segments_.back().back()) || segments_.back().back() == byte;
+}
+
 bool IgnorePattern::matches(std::string_view path, bool is_directory) const {
   if (directories_only_ && !is_directory) return false;
   const std::string& last = segments_.back();

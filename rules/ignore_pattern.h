@@ -19,6 +19,10 @@ class IgnorePattern {
   // Whether the pattern matches this very path, which is relative to the pattern's directory.
   bool matches(std::string_view path, bool is_directory) const;
 
+  // False if no path whose last name begins and ends with these bytes can match.
+  bool may_begin_with(char byte) const;
+  bool may_end_with(char byte) const;
+
  private:
   std::vector<std::string> segments_;
   bool negated_ = false;

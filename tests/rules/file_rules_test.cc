@@ -33,6 +33,17 @@ TEST_F(FileRulesTest, TheLongestRootDecides) {
   EXPECT_EQ(at("/home/me/src/shop/vendors"), kStaged);
 }
 
+TEST_F(FileRulesTest, TheLastOfManyPatternsDecides) {
+  const AbsolutePath shop("/home/me/src/shop");
+  for (int i = 0; i < 200; ++i)
+    rules_.add_hide({shop, i % 2 == 0 ? fmt::format("a{}", i) : fmt::format("*-{}\xe9", i)});
+  rules_.add_hide({shop, "!a2"});
+  for (int i = 0; i < 200; ++i) {
+    EXPECT_EQ(at(fmt::format("{}/a{}/file", shop.str(), i)), i % 2 == 0 && i != 2 ? kHidden : kStaged) << i;
+    EXPECT_EQ(at(fmt::format("{}/b-{}\xe9", shop.str(), i)), i % 2 == 1 ? kHidden : kStaged) << i;
+  }
+}
+
 TEST_F(FileRulesTest, WhatNoRootNamesIsHidden) {
   EXPECT_EQ(at("/var/log"), kHidden);
   EXPECT_EQ(at("/usr2"), kHidden);
