@@ -35,6 +35,7 @@ add_library(fs STATIC
   commit/undo_record.cc
   fuse/directory_operations.cc
   fuse/file_operations.cc
+  fuse/page_cache.cc
   fuse/request.cc
   fuse/server.cc
   fuse/watcher.cc
@@ -54,6 +55,7 @@ add_library(fs STATIC
   overlay/names.cc
   overlay/overlay.cc
   overlay/owners_rights.cc
+  overlay/porter.cc
   overlay/quota.cc
   overlay/reads.cc
   overlay/resolver.cc

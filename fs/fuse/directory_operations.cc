@@ -1,4 +1,6 @@
 // The requests that find, list and change names.
+#include <fcntl.h>
+
 #include <algorithm>
 #include <span>
 #include <vector>
@@ -35,6 +37,7 @@ void forget_many(fuse_req_t raw, size_t count, fuse_forget_data* forgotten) {
       if (node == nullptr) continue;
       node->lookups -= std::min(lookups, node->lookups);
       if (node->lookups > 0) continue;
+      node->bytes_cached = node->name_cached = false;
       if (node->directory) request.mount.watcher.unwatch(*node);
       request.layers.tree.suspect(*node);
     }
@@ -90,9 +93,11 @@ void rename(fuse_req_t raw, fuse_ino_t parent, const char* name, fuse_ino_t new_
 void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
-    const Actor actor = fuse_req_ctx(raw)->pid == request.mount.warmer
-                            ? Actor()
-                            : request.attempt({"read", Request::path(directory), std::nullopt, true});
+    const bool warms = fuse_req_ctx(raw)->pid == request.mount.warmer;
+    // The warm-up gets only the time that the command leaves.
+    if (warms && std::exchange(request.mount.command_is_busy, false)) refuse(EBUSY);
+    const Actor actor =
+        warms ? Actor() : request.attempt({"read", Request::path(directory), std::nullopt, true});
     require_access(directory.stat(), R_OK);
     if (actor.announce) actor.announce();
     request.mount.watcher.watch(directory);
@@ -121,6 +126,20 @@ std::map<uint64_t, std::string> place_names(std::vector<std::string> names) {
   return listing;
 }
 
+// An entry that the kernel already has, and need not be told about again.
+Node* known_child(const Node& directory, std::string_view name) {
+  const auto& entries = directory.directory->entries;
+  const auto entry = entries.find(name);
+  Node* node = entry == entries.end() ? nullptr : entry->second.node;
+  return node != nullptr && node->name_cached && node->lookups > 0 && Watcher::covers(directory) ? node
+                                                                                                 : nullptr;
+}
+
+Fd open_origin(const Node& directory) {
+  const std::optional<AbsolutePath> origin = Tree::origin_of(directory);
+  return origin ? host::try_open(*origin, O_PATH | O_DIRECTORY) : Fd();
+}
+
 void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
@@ -139,18 +158,24 @@ void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fu
       return true;
     };
     const Node& parent = directory.links.empty() ? directory : *directory.links.back().parent;
-    if (offset < 1) add(".", {.attr = request.attributes(directory)}, 1);
-    if (offset < 2) add("..", {.attr = request.attributes(parent)}, 2);
+    if (offset < 1) add(".", {.attr = request.identity(directory.stat())}, 1);
+    if (offset < 2) add("..", {.attr = request.identity(parent.stat())}, 2);
 
     const bool searchable = permits(directory.stat(), X_OK);
+    std::optional<Fd> origin;
     std::vector<Node*> sent;
     for (auto at = listing->upper_bound(offset); at != listing->end(); ++at) {
-      Node* node = nullptr;
+      Node* node = known_child(directory, at->second);
       fuse_entry_param entry{};
       try {
-        node = resolver.child(directory, at->second).node;
-        if (node == nullptr) continue;
-        entry = request.entry(directory, *node);
+        if (node != nullptr) {
+          entry.attr = request.identity(node->stat());
+        } else {
+          if (!origin) origin = open_origin(directory);
+          node = resolver.child(directory, at->second, origin->get()).node;
+          if (node == nullptr) continue;
+          entry = request.entry(directory, *node);
+        }
       } catch (const Error& error) {
         // The host shows the names in a directory that can be read and not searched, and no more.
         if (error.code() != EACCES) throw;

@@ -10,7 +10,6 @@ namespace escrow::fs {
 namespace {
 
 constexpr int kOpenToExecute = 0x20;  // the kernel's FMODE_EXEC
-constexpr size_t kSmallFile = 128 << 10;
 
 void get_attributes(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
@@ -72,15 +71,9 @@ void read_link(fuse_req_t raw, fuse_ino_t id) {
   });
 }
 
-// Gives the kernel a small file's bytes along with its first open, which saves the request to read them.
-// No read can hold one of its pages meanwhile, since nobody else has it open.
-void hand_over(const Mount& mount, const Node& node) {
-  if (node.opens > 1 || node.masked || node.seen.size == 0 || node.seen.size > kSmallFile) return;
-  thread_local std::vector<char> buffer(kSmallFile + 1);
-  const ssize_t size = ::pread(node.file->get(), buffer.data(), buffer.size(), 0);
-  if (size != static_cast<ssize_t>(node.seen.size)) return;
-  fuse_bufvec bytes = {.count = 1, .buf = {{.size = node.seen.size, .mem = buffer.data()}}};
-  fuse_lowlevel_notify_store(mount.session, node.id, 0, &bytes, FUSE_BUF_NO_SPLICE);
+void close_handle(Mount& mount, Node& node, const fuse_file_info& handle) {
+  mount.pages.closed(handle);
+  mount.files.release(node);
 }
 
 void open(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
@@ -88,14 +81,13 @@ void open(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
     Node& node = request.node(id);
     const bool writes = (handle->flags & O_ACCMODE) != O_RDONLY || (handle->flags & O_TRUNC) != 0;
     const Actor actor = request.attempt({writes ? "write" : "read", Request::path(node)});
-    const bool is_first = !node.staged && node.cached_version == 0;
     handle->keep_cache =
         request.mount.files.open(actor, node, handle->flags, (handle->flags & kOpenToExecute) != 0);
     // The size may be stale too. Dropping attributes alone takes no lock in the kernel.
     if (!handle->keep_cache) fuse_lowlevel_notify_inval_inode(request.mount.session, id, -1, 0);
-    if (handle->keep_cache && is_first && !writes) hand_over(request.mount, node);
+    request.mount.pages.opened(node, *handle, (handle->flags & O_TRUNC) != 0);
     handle->noflush = !writes;
-    if (fuse_reply_open(raw, handle) != 0) request.mount.files.release(node);
+    if (fuse_reply_open(raw, handle) != 0) close_handle(request.mount, node, *handle);
   });
 }
 
@@ -109,17 +101,18 @@ void create(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, fu
     const fuse_entry_param entry = request.entry(place.directory, node);
     ++node.opens;
     handle->keep_cache = true;
+    request.mount.pages.opened(node, *handle, true);
     if (fuse_reply_create(raw, &entry, handle) == 0) {
       ++node.lookups;
     } else {
-      request.mount.files.release(node);
+      close_handle(request.mount, node, *handle);
     }
   });
 }
 
-void release(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/) {
+void release(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
-    request.mount.files.release(request.node(id));
+    close_handle(request.mount, request.node(id), *handle);
     request.answer_done();
   });
 }
@@ -153,7 +146,7 @@ void write(fuse_req_t raw, fuse_ino_t id, const char* bytes, size_t size, off_t 
       const auto end = static_cast<off_t>(request.mount.files.end_for_append(node));
       if (std::exchange(offset, end) != end) request.mount.watcher.forget_contents(node);
     }
-    fuse_reply_write(raw, request.mount.files.write(node, {bytes, size}, offset));
+    fuse_reply_write(raw, request.mount.pages.write(node, *handle, {bytes, size}, offset));
   });
 }
 

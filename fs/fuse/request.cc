@@ -21,7 +21,10 @@ Request::Request(fuse_req_t request)
     : raw(request),
       mount(*static_cast<Mount*>(fuse_req_userdata(request))),
       layers(mount.layers),
-      lock_(layers.mutex) {}
+      lock_(layers.mutex) {
+  const pid_t thread = fuse_req_ctx(raw)->pid;
+  if (thread != 0 && thread != mount.warmer) mount.command_is_busy = true;
+}
 
 Node& Request::node(fuse_ino_t id) const {
   Node* found = layers.tree.find(id);
@@ -65,13 +68,18 @@ void Request::answer_failure(const std::exception& error) noexcept {
   fuse_reply_err(raw, code == ENOSYS ? EIO : code);
 }
 
-struct stat Request::attributes(const Node& node) {
-  const Stat stat = layers.resolver.describe(node);
+struct stat Request::identity(const Stat& stat) {
   // Git compares the low 32 bits with those in its index, so they are the host's.
   const uint64_t device = mount.devices.try_emplace(stat.device, mount.devices.size()).first->second;
   struct stat shown{};
   shown.st_ino = stat.inode ^ ((device + 1) << kDeviceShift);
   shown.st_mode = stat.mode;
+  return shown;
+}
+
+struct stat Request::attributes(const Node& node) {
+  const Stat stat = layers.resolver.describe(node);
+  struct stat shown = identity(stat);
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;
   shown.st_gid = mount.gid;
@@ -85,6 +93,7 @@ struct stat Request::attributes(const Node& node) {
 }
 
 fuse_entry_param Request::entry(const Node& directory, Node& node) {
+  node.name_cached = Watcher::covers(directory) && !node.stat().has_other_names();
   return {.ino = node.id,
           .attr = attributes(node),
           .attr_timeout = Watcher::attribute_timeout(node),

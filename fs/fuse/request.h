@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "fs/fuse/page_cache.h"
 #include "fs/fuse/watcher.h"
 #include "fs/fuse/witness.h"
 #include "fs/fuse/workers.h"
@@ -22,11 +23,13 @@ struct Mount {
   const uid_t uid;
   const gid_t gid;
   pid_t warmer = 0;
+  bool command_is_busy = false;  // it has made a request since the warmer last opened a directory
   fuse_session* session = nullptr;
   Workers workers;
   Watcher watcher;
   Witness witness;
   Files files;
+  PageCache pages{files, session};
   std::map<uint64_t, uint64_t> devices;  // the host's, numbered as they are met
 };
 
@@ -57,6 +60,8 @@ class Request {
   Actor attempt(Action action);
   void log_denial();
 
+  // The inode number and the mode alone, which is all that a listing needs.
+  struct stat identity(const Stat& stat);
   struct stat attributes(const Node& node);
 
   // Describes a node that has a name in `directory`. The caller counts the lookup once the kernel has it.

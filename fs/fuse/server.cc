@@ -62,6 +62,7 @@ class Server::Session {
     }
     std::ignore = device.release();
     mount_.session = session_.get();
+    layers.porter.hire();
     mount_.workers.start(mount_.session);
     mount_.watcher.start(mount_.session);
   }
@@ -85,10 +86,12 @@ class Server::Session {
         mount_.files.release(*node);
       }
       node->lookups = node->opens = node->cached_version = 0;
+      node->bytes_cached = node->name_cached = false;
       if (node->directory) *node->directory = {.entries = std::move(node->directory->entries)};
       if (node->removed()) layers.tree.suspect(*node);
     }
     layers.collect();
+    layers.porter.dismiss();
   }
 
   Mount mount_;

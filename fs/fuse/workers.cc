@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <fuse_lowlevel.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <memory>
@@ -15,18 +15,48 @@
 namespace escrow::fs {
 namespace {
 
-constexpr size_t kMostThreads = 32;
 constexpr size_t kLargestRequest = kLargestWrite + 4096;
 
 // A program's next request mostly comes within this time, and sleeping costs more than that.
 // The spin does not yield: beside a busy thread, that would cost the rest of its turn.
 constexpr std::chrono::microseconds kSpin(50);
 
-// With one processor, spinning would only keep the program from making that request.
-bool may_spin() {
-  cpu_set_t processors;
-  return ::sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
-}
+// Where no processor is free, a spin only keeps the program from making that request. So each spin in vain
+// doubles the number of waits that go without one.
+class Spinner {
+ public:
+  // Call it when no request is waiting. Whether to look again at once.
+  bool goes_on() {
+    const Clock::time_point now = Clock::now();
+    if (!spinning_) {
+      if (skips_left_ > 0) {
+        --skips_left_;
+        return false;
+      }
+      spinning_ = true;
+      until_ = now + kSpin;
+    }
+    if (now < until_) return true;
+    spinning_ = false;
+    skips_left_ = skips_;
+    skips_ = std::min(2 * skips_ + 1, kMostSkips);
+    return false;
+  }
+
+  void got_request() {
+    if (spinning_) skips_ = 0;
+    spinning_ = false;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr unsigned kMostSkips = 63;
+
+  bool spinning_ = false;
+  Clock::time_point until_;
+  unsigned skips_ = 0;
+  unsigned skips_left_ = 0;
+};
 
 }  // namespace
 
@@ -59,7 +89,7 @@ void Workers::run_slow(const std::function<void()>& work) {
   };
   {
     const std::lock_guard lock(mutex_);
-    if (serving_ == 1 && parked_ == 0 && !stopping_ && threads_.size() < kMostThreads) {
+    if (serving_ == 1 && parked_ == 0 && !stopping_ && threads_.size() < kMostWorkers) {
       threads_.emplace_back([this] { serve(); });
     } else {
       --serving_;
@@ -76,20 +106,18 @@ void Workers::run_slow(const std::function<void()>& work) {
 }
 
 void Workers::serve() {
-  using Clock = std::chrono::steady_clock;
   // Read here, since libfuse reports the end of a mount on standard error, over the command's screen.
   const auto bytes = std::make_unique_for_overwrite<char[]>(kLargestRequest);
-  Clock::time_point last = Clock::now();
-  const bool spins = may_spin();
+  Spinner spinner;
   while (await_turn()) {
     const ssize_t size = ::read(fuse_session_fd(session_), bytes.get(), kLargestRequest);
     if (size > 0) {
       const fuse_buf buffer = {.size = static_cast<size_t>(size), .mem = bytes.get()};
       fuse_session_process_buf(session_, &buffer);
-      last = Clock::now();
+      spinner.got_request();
     } else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
       break;  // the mount is gone
-    } else if (!spins || Clock::now() - last >= kSpin) {
+    } else if (!spinner.goes_on()) {
       await_request();
     }
   }

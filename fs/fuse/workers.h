@@ -13,6 +13,7 @@ struct fuse_session;
 namespace escrow::fs {
 
 inline constexpr size_t kLargestWrite = 1 << 20;
+inline constexpr size_t kMostWorkers = 32;
 
 // The threads that take requests from the kernel. One serves at a time, which is fastest, since most requests
 // take less than waking a thread does. When it meets slow work, another takes over.

@@ -41,11 +41,10 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
   if (writes) require_writable(layers_.lower, node);
   require_access(node.stat(), (to_execute ? X_OK : reads ? R_OK : 0) | (writes ? W_OK : 0));
 
-  const std::shared_ptr<const Fd> file = bytes_of(node);
+  const auto [file, now] = bytes_of(node);
   if (!node.file) require_room_to_hold(*file);
   bool unchanged = true;
   if (node.content() == 0) {
-    const Stat now = stat_of(file->get());
     unchanged = node.cached_version == 0
                     ? node.staged || Lower::is_made_up(node.seen) || now.same_version(node.seen)
                     : node.cached_version == now.version();
@@ -59,7 +58,10 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
   node.file = file;
   ++node.opens;
   try {
-    if ((flags & O_TRUNC) != 0) truncate(actor, node, 0);
+    if ((flags & O_TRUNC) != 0) {
+      truncate(actor, node, 0);
+      drop_privilege_bits(node);
+    }
   } catch (const Error&) {
     release(node);
     throw;
@@ -84,27 +86,27 @@ void Files::release(Node& node) noexcept {
   layers_.tree.suspect(node);
 }
 
-std::shared_ptr<const Fd> Files::bytes_of(Node& node) {
+Files::Bytes Files::bytes_of(Node& node) {
   if (node.content() != 0) {
-    if (node.file) return node.file;
+    if (node.file) return {node.file};
     Fd file = layers_.store.open_for_writing(node.content());
     if (!file) throw Error("a staged file's content is missing", EIO);
-    return std::make_shared<const Fd>(std::move(file));
+    return {std::make_shared<const Fd>(std::move(file))};
   }
   if (node.file) {
+    const Stat stat = stat_of(node.file->get());
     // The host may have put another file in its place since the first open.
-    if (!node.staged && !node.removed() && stat_of(node.file->get()).links == 0) {
+    if (!node.staged && !node.removed() && stat.links == 0) {
       layers_.resolver.refresh(node);
       if (node.removed()) refuse(ESTALE);
     }
-    return node.file;
+    return {node.file, stat};
   }
-  Fd file = layers_.resolver.open(node);
+  const std::optional<AbsolutePath> origin = Tree::origin_of(node);
+  auto [file, stat] = origin ? layers_.lower.open_and_stat(*origin) : host::Opened();
   if (!file) refuse(node.staged ? ENOENT : ESTALE);
-  if (!node.staged && !Lower::is_made_up(node.seen) && !stat_of(file.get()).same_file(node.seen)) {
-    refuse(ESTALE);
-  }
-  return std::make_shared<const Fd>(std::move(file));
+  if (!node.staged && !Lower::is_made_up(node.seen) && !stat.same_file(node.seen)) refuse(ESTALE);
+  return {std::make_shared<const Fd>(std::move(file)), stat};
 }
 
 // Gives the node a content that may be written, with at most `limit` of its bytes.
@@ -122,7 +124,8 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
       node.copying = false;
       layers_.copied.notify_all();
     });
-    const std::shared_ptr<const Fd> source = limit == 0 && node.content() != 0 ? nullptr : bytes_of(node);
+    const std::shared_ptr<const Fd> source =
+        limit == 0 && node.content() != 0 ? nullptr : bytes_of(node).file;
     const Stat copied = source ? stat_of(source->get()) : Stat();
     if (limit > 0) layers_.quota.require(std::min(copied.blocks * 512, limit));
     Store::Created copy;
@@ -191,7 +194,7 @@ void Files::allocate(Node& node, int mode, uint64_t offset, uint64_t length) {
 
 void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
   copy_up(node, size, actor.pid);
-  check(::ftruncate(bytes_of(node)->get(), size), "cannot truncate a file");
+  check(::ftruncate(bytes_of(node).file->get(), size), "cannot truncate a file");
   layers_.quota.settle(node.content());
   if (node.staged->writing) {
     touch(node);
@@ -225,6 +228,15 @@ void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wan
   version.stat.modified = wanted.modified.value_or(shown.modified);
   version.stat.changed = draft.now();
   version.writing = false;
+  draft.record();
+}
+
+void Files::drop_privilege_bits(Node& node) {
+  // Without the group's right to execute, its bit asks for mandatory locks and gives no privilege.
+  const mode_t bits = node.stat().mode & ((node.stat().mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
+  if (bits == 0) return;
+  Draft draft(layers_);
+  draft.stage(node).stat.mode &= ~bits;
   draft.record();
 }
 

@@ -46,12 +46,22 @@ class Files {
   // Makes the node, and every name, survive a power cut.
   void sync(const Node& node);
 
+  // As a write does, by a process without privilege.
+  void drop_privilege_bits(Node& node);
+
+  // Runs `work` without the mutex, while other requests are served.
+  void unlocked(const std::function<void()>& work);
+
  private:
-  std::shared_ptr<const Fd> bytes_of(Node& node);
+  struct Bytes {
+    std::shared_ptr<const Fd> file;
+    Stat stat;  // of the host's file; not looked at for a content
+  };
+
+  Bytes bytes_of(Node& node);
   void copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter);
   void begin_writing(Node& node);
   void truncate(const Actor& actor, Node& node, uint64_t size);
-  void unlocked(const std::function<void()>& work);
 
   Layers& layers_;
   RunSlow run_slow_;

@@ -55,11 +55,12 @@ std::optional<Stat> stat(const AbsolutePath& path) {
   return found;
 }
 
-Fd open_regular(const AbsolutePath& path) {
+Opened open_and_stat(const AbsolutePath& path) {
   // A FIFO may have taken the file's place, and must not block us.
   Fd file = try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   if (!file && !is_absence(errno) && errno != ENXIO) fail_errno("cannot open {}", path.str());
-  return file && stat_of(file.get()).is_regular() ? std::move(file) : Fd();
+  const Stat stat = file ? stat_of(file.get()) : Stat();
+  return {stat.is_regular() ? std::move(file) : Fd(), stat};
 }
 
 std::string read_link(const AbsolutePath& path) {

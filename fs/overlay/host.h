@@ -27,8 +27,16 @@ std::optional<Stat> try_stat(const AbsolutePath& path);
 // Nothing if it is absent. Other failures throw, here and below.
 std::optional<Stat> stat(const AbsolutePath& path);
 
+struct Opened {
+  Fd file;
+  Stat stat;
+};
+
 // For reading. An empty `Fd` if no regular file is there.
-Fd open_regular(const AbsolutePath& path);
+Opened open_and_stat(const AbsolutePath& path);
+inline Fd open_regular(const AbsolutePath& path) {
+  return open_and_stat(path).file;
+}
 
 std::string read_link(const AbsolutePath& path);
 

@@ -62,8 +62,8 @@ void Layers::record(const Update& update) {
 
 void Layers::collect() {
   for (const ContentId id : tree.collect()) {
-    store.remove(id);
-    quota.settle(id);
+    porter.remove(id);
+    if (!store.frozen(id)) quota.forget(id);
   }
 }
 

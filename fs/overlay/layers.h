@@ -5,6 +5,7 @@
 
 #include "fs/overlay/journal.h"
 #include "fs/overlay/lower.h"
+#include "fs/overlay/porter.h"
 #include "fs/overlay/quota.h"
 #include "fs/overlay/reads.h"
 #include "fs/overlay/resolver.h"
@@ -33,6 +34,7 @@ struct Layers {
   const bool writable;
   Lower lower;
   Store store;
+  Porter porter{store};
   Quota quota{store};
   Journal journal;
   Tree tree;

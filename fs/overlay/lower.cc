@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "fs/overlay/contents.h"
-#include "fs/overlay/host.h"
 
 namespace escrow::fs {
 
@@ -34,11 +33,14 @@ Lower::Lower(rules::FileRules rules, std::vector<GeneratedFile> generated, std::
   for (GeneratedFile& file : generated) generated_[file.path].contents = std::move(file.contents);
 }
 
-Lower::Found Lower::find(const AbsolutePath& path) {
+Lower::Found Lower::find(const AbsolutePath& path, int parent) {
   if (const auto generated = generated_.find(path); generated != generated_.end()) {
     return {made_up(path, S_IFREG | 0644, stat_of(file_of(generated->second)).size), class_of(path, false)};
   }
-  const std::optional<Stat> real = host::try_stat(rules_.source_of(path));
+  const AbsolutePath source = rules_.source_of(path);
+  const bool beside = parent >= 0 && source == path;
+  std::optional<Stat> real = beside ? stat_at(parent, path.name().data()) : std::nullopt;
+  if (!real && (!beside || errno != ENOENT)) real = host::try_stat(source);
   const int failure = real ? 0 : errno;
   const rules::Placement placement = rules_.classify(path, real && real->is_directory());
   if (placement.host == HostEntry::passage) return {made_up(path, S_IFDIR | 0755, 4096), placement.kind};
@@ -47,12 +49,13 @@ Lower::Found Lower::find(const AbsolutePath& path) {
   return {real, placement.kind};
 }
 
-Fd Lower::open(const AbsolutePath& path) {
+host::Opened Lower::open_and_stat(const AbsolutePath& path) {
   if (const auto generated = generated_.find(path); generated != generated_.end()) {
-    return Fd(check(::fcntl(file_of(generated->second), F_DUPFD_CLOEXEC, 0), "cannot open {}", path.str()));
+    const int file = file_of(generated->second);
+    return {Fd(check(::fcntl(file, F_DUPFD_CLOEXEC, 0), "cannot open {}", path.str())), stat_of(file)};
   }
-  return rules_.classify(path, false).host == HostEntry::visible ? host::open_regular(rules_.source_of(path))
-                                                                 : Fd();
+  if (rules_.classify(path, false).host != HostEntry::visible) return {};
+  return host::open_and_stat(rules_.source_of(path));
 }
 
 Fd Lower::masked(const AbsolutePath& path, int file) const {

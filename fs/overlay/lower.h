@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/generated_file.h"
+#include "fs/overlay/host.h"
 #include "fs/overlay/mask.h"
 #include "fs/overlay/stat.h"
 #include "rules/file_rules.h"
@@ -31,12 +32,14 @@ class Lower {
     return rules_.classify(path, is_directory).kind;
   }
 
-  Found find(const AbsolutePath& path);
+  // `parent`, if it is given, is the host's directory at the parent of `path`, and saves the walk to it.
+  Found find(const AbsolutePath& path, int parent = -1);
   std::optional<Stat> stat(const AbsolutePath& path) { return find(path).stat; }
 
   // For reading. An empty `Fd` if no regular file shows there. The bytes are the host's own: what may reach
   // the command passes through `masked`.
-  Fd open(const AbsolutePath& path);
+  host::Opened open_and_stat(const AbsolutePath& path);
+  Fd open(const AbsolutePath& path) { return open_and_stat(path).file; }
 
   // If the rules mask `path`, a masked copy of `file`, which is the host's file there; else an empty `Fd`.
   // Throws EACCES for a file that is too large or not text, where no credential could be told apart.

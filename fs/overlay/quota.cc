@@ -50,6 +50,13 @@ void Quota::settle(ContentId id) {
   give_back();
 }
 
+void Quota::forget(ContentId id) {
+  if (!room_.resize || !counted_) return;
+  set(id, 0);
+  estimated_.erase(id);
+  give_back();
+}
+
 void Quota::require(uint64_t bytes) {
   if (!room_.resize) return;
   if (!counted_) count_existing();

@@ -36,8 +36,11 @@ class Quota {
   void charge_entry(size_t target_size = 0);
   void refund_entry(size_t target_size = 0);
 
-  // After a content was made or removed, or has shrunk.
+  // After a content was made, or has shrunk.
   void settle(ContentId id);
+
+  // After a content was given up, though the porter may not have removed it yet.
+  void forget(ContentId id);
 
   // Throws ENOSPC unless `bytes` more would fit.
   void require(uint64_t bytes);

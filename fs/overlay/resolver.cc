@@ -10,7 +10,7 @@
 
 namespace escrow::fs {
 
-Resolver::Child Resolver::child(Node& directory, std::string_view name) {
+Resolver::Child Resolver::child(Node& directory, std::string_view name, int origin) {
   const auto& entries = directory.directory->entries;
   const auto entry = entries.find(name);
   Node* known = entry == entries.end() ? nullptr : entry->second.node;
@@ -25,8 +25,8 @@ Resolver::Child Resolver::child(Node& directory, std::string_view name) {
     return {known};
   }
 
-  const std::optional<AbsolutePath> origin = directory.removed() ? std::nullopt : Tree::origin_of(directory);
-  const Lower::Found found = origin ? lower_.find(*origin / name) : Lower::Found();
+  const std::optional<AbsolutePath> above = directory.removed() ? std::nullopt : Tree::origin_of(directory);
+  const Lower::Found found = above ? lower_.find(*above / name, origin) : Lower::Found();
   if (!found.stat) {
     tree_.uncache(directory, name);
     return {.withheld = found.withheld, .hidden = found.withheld && found.kind == rules::FileClass::hide};

@@ -22,7 +22,8 @@ class Resolver {
 
   Resolver(Tree& tree, Lower& lower, Store& store) : tree_(tree), lower_(lower), store_(store) {}
 
-  Child child(Node& directory, std::string_view name);
+  // `origin`, if it is given, is the directory's origin on the host, opened a moment ago.
+  Child child(Node& directory, std::string_view name, int origin = -1);
 
   // Every name that `child` may find, and perhaps others. Sorted.
   std::vector<std::string> candidates(const Node& directory);

@@ -71,8 +71,12 @@ void Store::reserve(ContentId id) {
 }
 
 void Store::remove(ContentId id) {
+  if (id != 0 && !frozen(id)) remove_unused(id);
+}
+
+void Store::remove_unused(ContentId id) {
   // A failure only wastes space, until `remove_all_but` comes by.
-  if (id != 0 && !frozen(id)) ::unlinkat(directory(), std::to_string(id).c_str(), 0);
+  ::unlinkat(directory(), std::to_string(id).c_str(), 0);
 }
 
 void Store::remove_all_but(const std::unordered_set<ContentId>& live) {

@@ -43,6 +43,9 @@ class Store {
   bool frozen(ContentId id) const { return id < frozen_below_; }
 
   void remove(ContentId id);
+
+  // Even if it is frozen: for a content that no checkpoint can refer to.
+  void remove_unused(ContentId id);
   void remove_all_but(const std::unordered_set<ContentId>& live);
 
   // Makes the names of the contents survive a power cut.

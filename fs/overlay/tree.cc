@@ -42,10 +42,6 @@ bool in_use(const Node& node) {
 
 }  // namespace
 
-bool Directory::has_staged_entries() const {
-  return std::ranges::any_of(entries, [](const auto& entry) { return entry.second.staged; });
-}
-
 Tree::Tree() {
   const Stat stat{.mode = S_IFDIR | 0755, .links = 2, .uid = ::geteuid(), .gid = ::getegid()};
   add(kRootNode, stat, false).staged = std::make_unique<Version>(kRootNode, stat, AbsolutePath());

@@ -29,8 +29,6 @@ struct Directory {
 
   int watch = -1;                             // on the host's directory
   std::set<std::string, std::less<>> missed;  // names that the kernel may remember as absent
-
-  bool has_staged_entries() const;
 };
 
 struct Link {
@@ -49,6 +47,8 @@ struct Node {
   uint64_t lookups = 0;  // references that the kernel holds
   uint32_t opens = 0;
   bool copying = false;            // a thread is copying it up, without the lock
+  bool bytes_cached = false;       // the kernel may hold some of its bytes
+  bool name_cached = false;        // the kernel holds its name and attributes until the watcher objects
   std::shared_ptr<const Fd> file;  // its bytes, while it is open
   Fd masked;                       // what the command reads instead, if those are the host's and masked
   uint64_t cached_version = 0;     // of the host's bytes that the kernel may have cached

@@ -16,6 +16,9 @@ namespace {
 // A command that ends sooner would only pay for it.
 constexpr std::chrono::milliseconds kHeadStart(100);
 
+// The filesystem answers EBUSY while the command is making requests of its own.
+constexpr std::chrono::milliseconds kPause(10);
+
 // A name costs memory in the supervisor, and a directory one of the user's inotify watches.
 constexpr size_t kMostNames = 40'000;
 constexpr size_t kMostDirectories = 4'000;
@@ -38,9 +41,13 @@ int WarmUp::delay() const {
 }
 
 void WarmUp::step() {
+  const Fd directory(::open(ahead_.front().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!directory && errno == EBUSY) {
+    due_ = std::chrono::steady_clock::now() + kPause;
+    return;
+  }
   const std::string path = std::move(ahead_.front());
   ahead_.pop_front();
-  const Fd directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!directory) return;
   alignas(dirent64) std::array<char, 32768> buffer;
   while (names_ < kMostNames) {

@@ -89,6 +89,20 @@ def test_what_ends_as_it_began_is_no_change(escrow):
     assert escrow.changes() == {}
 
 
+def test_the_store_of_a_busy_run_holds_what_is_staged_or_frozen_and_no_more(escrow):
+    shell = Shell(escrow)
+    shell("for n in {1..300}; do echo $n > old$n; done")
+    escrow("checkpoint", "half")
+    shell("for n in {1..1500}; do echo $n > new$n; done; rm old* new??*")
+    shell.finish()
+    assert len(list(escrow.state.glob("workspaces/*/*/overlay/contents/*"))) == 300 + 9
+    assert sorted(escrow.changes()) == [f"new{n}" for n in range(1, 10)]
+    escrow("rewind", "half")
+    escrow("commit")
+    assert {path.name: path.read_text() for path in escrow.workspace.iterdir()} == {
+        f"old{n}": f"{n}\n" for n in range(1, 301)}
+
+
 def test_a_checkpoint_is_made_while_the_command_writes(escrow):
     escrow.host("echo host > kept")
     shell = Shell(escrow)

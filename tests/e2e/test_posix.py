@@ -124,6 +124,38 @@ print(early[:], shared[:], os.pread(held, 9, 0))"""),
     "a new directory passes on its group bit": (":", "chmod g+s dir; mkdir dir/new; stat -c %a dir/new"),
     "what the person had sealed": ("chmod 200 file; chmod 0 other dir/sub dir", """echo more >> file
         chmod -R u+rwX .; cat file other dir/sub/file; mv dir/sub/file .; rm -r dir/sub"""),
+    "readers and mappings see a writer's bytes at once": (":", PYTHON % """
+writer = os.open("new", os.O_WRONLY | os.O_CREAT | os.O_DSYNC)
+for turn in range(3):
+    with open("new", "r+b", buffering=0) as reader:
+        for piece in b"a" * 100, b"b" * 5000, b"c":
+            os.write(writer, piece)
+            print(reader.read()[-len(piece):] == piece)
+        with mmap.mmap(reader.fileno(), 0) as pages:
+            pages[turn:turn + 2] = b"mm"
+            os.pwrite(writer, b"w", turn + 1)
+            print(pages[:6])
+    os.pwrite(writer, b"alone", 50)
+    print(open("new", "rb").read(60))
+    os.pwrite(writer, b"again", 50)"""),
+    "many files are followed while they are written": (":", PYTHON % """
+import threading
+def follow(name, file):
+    seen = b""
+    while len(seen) < 30000:
+        seen += os.read(file, 65536)
+        os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        time.sleep(0.001)
+    results[name] = seen == name.encode() * 10000
+def fill(name, file):
+    for _ in range(20):
+        os.write(file, name.encode() * 500)
+results = {}
+threads = [threading.Thread(target=work, args=(name, os.open(name, flags))) for name in map(str, range(100, 140))
+           for work, flags in ((fill, os.O_WRONLY | os.O_CREAT), (follow, os.O_RDONLY))]
+for step in "start", "join":
+    [getattr(thread, step)() for thread in threads]
+print(sorted(results.items()))"""),
     "programs are written and run":
         (":", "cp /bin/echo program; ./program one; cp /bin/true program; ./program two"),
     "a database in WAL mode": (":", PYTHON % """
@@ -153,6 +185,13 @@ def test_as_in_a_plain_directory(escrow, name):
         escrow("undo")
     assert tree_of(escrow.workspace) == before
     assert escrow.changes() == changed
+
+
+@pytest.mark.parametrize("change", ["echo more >> file", ": > file", "truncate -s1 file",
+                                    "{ chmod 6755 file; echo more; } > file"])
+def test_a_write_drops_the_bits_that_give_privilege(escrow, change):
+    assert escrow.sh(f"echo text > file; chmod 6755 file; {change}; ls file; stat --cached=never -c %a file",
+                     "-q").stdout == "file\n755\n"
 
 
 def test_a_directory_that_loses_its_search_bit_closes(escrow):

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 from support.escrow import wait_until
+from support.shell import Shell
 
 
 def watched_inodes(pid):
@@ -27,3 +28,11 @@ def test_the_warm_up_is_unlogged_and_passes_over_dependencies(escrow):
     reads = [(event["path"], Path(event["program"]).name) for event in escrow.log("--type", "read")
              if event["path"].startswith(str(escrow.workspace))]
     assert reads == [(f"{escrow.workspace}/a/b", "ls"), (f"{escrow.workspace}/a/b/file", "cat")]
+
+
+def test_a_name_that_the_kernel_has_is_listed_as_what_it_has_become(escrow):
+    escrow.host("touch name other")
+    shell = Shell(escrow)
+    assert shell("test -e name; find . -type f -name name") == "./name\n"
+    escrow.host("rm name; mkdir name")
+    shell.wait_for("find . -type d", ".\n./name\n")
