@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.table import in_turn
 from support.certificates import Authority
 from support.escrow import BINARY, ROOT, Escrow
-from support.model import LAST_WORDS, Model
+from support.model import HOSTS, LAST_WORDS, Model
 
 
 def start(directory, table, rounds):
@@ -25,15 +25,17 @@ def agent(directory, table, rounds):
     assert agents.exists(), "run scripts/test-agents first"
     authority = Authority(directory / "authority")
     command = "claude -p hello --dangerously-skip-permissions"
+    # Natively the model has its usual name too: told another address, the agent leaves out a dozen requests.
+    (directory / "hosts").write_text(f"127.0.0.1 localhost {' '.join(HOSTS)}\n")
+    native = (f"exec unshare -cm --keep-caps sh -ec 'mount --bind {directory}/hosts /etc/hosts;"
+              f"exec setpriv --inh-caps=-all {command}'")
     with Model(authority, "echo made > made.txt") as model:
         for number, peer in enumerate(in_turn(["native", "escrow"], rounds)):
             escrow = Escrow(directory / str(number))
             escrow.env.update(PATH=f"{agents}:{Path(shutil.which('node')).parent}:/usr/bin:/bin",
                               ANTHROPIC_API_KEY="made-up-0123456789abcdefghijklmnop")
             escrow.host("git init -q")
-            # Natively there is no name server, so the agent is told where the model is.
-            native = {"ANTHROPIC_BASE_URL": "https://localhost", "NODE_EXTRA_CA_CERTS": authority.pem}
             with table.timing("Claude Code's scripted run", peer):
                 result = (escrow("run", *model.flags, "--", *command.split()) if peer == "escrow" else
-                          escrow.host(command, env=native))
+                          escrow.host(native, env={"NODE_EXTRA_CA_CERTS": authority.pem}))
             assert LAST_WORDS in result.stdout

@@ -151,7 +151,8 @@ def fill(name, file):
     for _ in range(20):
         os.write(file, name.encode() * 500)
 results = {}
-threads = [threading.Thread(target=work, args=(name, os.open(name, flags))) for name in map(str, range(100, 140))
+threads = [threading.Thread(target=work, args=(name, os.open(name, flags)))
+           for name in map(str, range(100, 140))
            for work, flags in ((fill, os.O_WRONLY | os.O_CREAT), (follow, os.O_RDONLY))]
 for step in "start", "join":
     [getattr(thread, step)() for thread in threads]
