@@ -55,12 +55,12 @@ add_library(fs STATIC
   overlay/names.cc
   overlay/overlay.cc
   overlay/owners_rights.cc
-  overlay/porter.cc
   overlay/quota.cc
   overlay/reads.cc
   overlay/resolver.cc
   overlay/stat.cc
   overlay/store.cc
+  overlay/sweeper.cc
   overlay/tree.cc
 )
 target_compile_definitions(fs PRIVATE FUSE_USE_VERSION=312)

@@ -62,7 +62,7 @@ class Server::Session {
     }
     std::ignore = device.release();
     mount_.session = session_.get();
-    layers.porter.hire();
+    layers.sweeper.begin();
     mount_.workers.start(mount_.session);
     mount_.watcher.start(mount_.session);
   }
@@ -91,7 +91,7 @@ class Server::Session {
       if (node->removed()) layers.tree.suspect(*node);
     }
     layers.collect();
-    layers.porter.dismiss();
+    layers.sweeper.finish();
   }
 
   Mount mount_;

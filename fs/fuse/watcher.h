@@ -18,8 +18,8 @@ namespace escrow::fs {
 // Decides how long the kernel may cache what it is told, and makes it forget when the host changes.
 // What a watch covers is cached for good, anything else for half a second.
 //
-// The kernel takes its own locks to forget, which a request may hold while it waits for us. So only this
-// class's thread tells it to, and never with the mutex held. All but `start` and `stop` need the mutex.
+// The kernel takes its own locks to forget, which a request may hold while it waits for us. So this
+// class's own thread tells it to, and never with the mutex held. All but `start` and `stop` need the mutex.
 class Watcher {
  public:
   explicit Watcher(Layers& layers);

@@ -62,7 +62,7 @@ void Layers::record(const Update& update) {
 
 void Layers::collect() {
   for (const ContentId id : tree.collect()) {
-    porter.remove(id);
+    sweeper.remove(id);
     if (!store.frozen(id)) quota.forget(id);
   }
 }

@@ -5,11 +5,11 @@
 
 #include "fs/overlay/journal.h"
 #include "fs/overlay/lower.h"
-#include "fs/overlay/porter.h"
 #include "fs/overlay/quota.h"
 #include "fs/overlay/reads.h"
 #include "fs/overlay/resolver.h"
 #include "fs/overlay/store.h"
+#include "fs/overlay/sweeper.h"
 #include "fs/overlay/tree.h"
 
 namespace escrow::fs {
@@ -34,7 +34,7 @@ struct Layers {
   const bool writable;
   Lower lower;
   Store store;
-  Porter porter{store};
+  Sweeper sweeper{store};
   Quota quota{store};
   Journal journal;
   Tree tree;

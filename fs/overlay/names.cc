@@ -153,7 +153,7 @@ Node& make_node(Layers& layers, const Actor& actor, Place place, mode_t mode, st
     version.stat.size = target.size();
   } else if (S_ISREG(mode)) {
     draft.keep_base_bytes(slot.path);
-    Store::Created created = layers.porter.create();
+    Store::Created created = layers.store.create();
     draft.adopt(created.id);
     if (for_opening) require_room_to_hold(created.file);
     version.content = created.id;

@@ -39,7 +39,7 @@ class Quota {
   // After a content was made, or has shrunk.
   void settle(ContentId id);
 
-  // After a content was given up, though the porter may not have removed it yet.
+  // After a content was given up, though the sweeper may not have removed it yet.
   void forget(ContentId id);
 
   // Throws ENOSPC unless `bytes` more would fit.

@@ -1,0 +1,67 @@
+#include "fs/overlay/sweeper.h"
+
+#include <sys/statvfs.h>
+
+#include <chrono>
+
+namespace escrow::fs {
+namespace {
+
+constexpr uint64_t kRemovalsAlone = 100;
+
+// Removals gather this long, so that one waking serves many.
+constexpr std::chrono::milliseconds kGathering(10);
+
+// At most two batches wait: one in hand, and one gathering. A roomy disk has twice that free.
+constexpr size_t kLargestBatch = 1024;
+constexpr uint64_t kLargestFile = 256 << 10;
+constexpr uint64_t kRoomyInodes = 4 * kLargestBatch;
+constexpr uint64_t kRoomyBytes = kRoomyInodes * kLargestFile;
+
+}  // namespace
+
+void Sweeper::finish() {
+  {
+    const std::lock_guard lock(mutex_);
+    finishing_ = true;
+  }
+  wake_.notify_one();
+  if (thread_.joinable()) thread_.join();
+  may_defer_ = finishing_ = false;
+}
+
+void Sweeper::remove(ContentId id) {
+  if (store_.frozen(id)) return;
+  const std::optional<Stat> stat =
+      may_defer_ && ++removals_ > kRemovalsAlone ? store_.stat(id) : std::nullopt;
+  if (stat && stat->blocks * 512 <= kLargestFile) {
+    const std::lock_guard lock(mutex_);
+    if (doomed_.empty() ? disk_is_roomy() : doomed_.size() < kLargestBatch) {
+      if (!thread_.joinable()) thread_ = std::thread([this] { sweep(); });
+      doomed_.push_back(id);
+      if (doomed_.size() == 1) wake_.notify_one();
+      return;
+    }
+  }
+  store_.remove(id);
+}
+
+bool Sweeper::disk_is_roomy() const {
+  struct statvfs disk{};
+  return ::fstatvfs(store_.directory(), &disk) == 0 && disk.f_bavail * disk.f_frsize >= kRoomyBytes &&
+         (disk.f_files == 0 || disk.f_favail >= kRoomyInodes);
+}
+
+void Sweeper::sweep() {
+  std::unique_lock lock(mutex_);
+  while (!finishing_ || !doomed_.empty()) {
+    wake_.wait(lock, [this] { return finishing_ || !doomed_.empty(); });
+    wake_.wait_for(lock, kGathering, [this] { return finishing_; });
+    const std::vector<ContentId> batch = std::exchange(doomed_, {});
+    lock.unlock();
+    for (const ContentId id : batch) store_.remove_unused(id);  // a checkpoint may have come meanwhile
+    lock.lock();
+  }
+}
+
+}  // namespace escrow::fs
