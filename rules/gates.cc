@@ -13,7 +13,13 @@ std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words;
   char quote = 0;
   bool in_word = false;
-  for (const char c : text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    char c = text[at];
+    // Text from a web page has no-break spaces, and with one inside a word a rule would forbid nothing.
+    if (quote == 0 && text.substr(at).starts_with("\xc2\xa0")) {
+      c = ' ';
+      ++at;
+    }
     if (quote == 0 && trim({&c, 1}).empty()) {
       in_word = false;
       continue;

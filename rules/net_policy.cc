@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "rules/limits.h"
 
 namespace escrow::rules {
 namespace {
@@ -26,14 +27,10 @@ void add_port(std::string_view text, std::set<uint16_t>& ports, const std::set<u
 }
 
 std::chrono::seconds parse_timeout(std::string_view text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const std::string unit = lower(trim(text.substr(digits)));
-  const uint64_t factor = unit.empty() || unit == "s" ? 1 : unit == "m" ? 60 : unit == "h" ? 3600 : 0;
-  const uint64_t count = parse_number(text.substr(0, digits)).value_or(0);
-  if (factor == 0 || count == 0 || count > 24 * 3600 / factor) {
+  const auto time = std::chrono::floor<std::chrono::seconds>(parse_duration(text));
+  if (time.count() == 0 || time > std::chrono::hours(24))
     fail_usage("'{}' is not a time from 1s to 24h: write one such as 90s or 15m", text);
-  }
-  return std::chrono::seconds(count * factor);
+  return time;
 }
 
 void refuse_localhost(const HostPattern& host) {

@@ -16,11 +16,20 @@ TEST(CommandRule, MatchesLeadingWordsPastOptions) {
   EXPECT_TRUE(matches("git push", {"/usr/bin/git", "push", "origin"}));
   EXPECT_TRUE(matches("git push", {"git", "-C", "..", "--no-pager", "push"}));
   EXPECT_TRUE(matches(" say  'two words' ", {"say", "two words"}));
+  EXPECT_TRUE(matches("git\u00a0push", {"git", "push"}));
   EXPECT_FALSE(matches("git push", {"git"}));
   EXPECT_FALSE(matches("git push", {"git", "stash", "push"}));
   EXPECT_FALSE(matches("git push", {"git", "pushed"}));
   EXPECT_FALSE(matches("git push", {"legit", "push"}));
   EXPECT_THROW(CommandRule(true, " ", ""), UsageError);
+}
+
+TEST(NetPolicy, TheUpstreamTimeoutIsWrittenLikeAnyOtherTime) {
+  NetPolicy policy;
+  policy.set("upstream_timeout", "1h 30 min", "");
+  EXPECT_EQ(policy.upstream_timeout(), std::chrono::minutes(90));
+  for (const char* text : {"0", "500ms", "2d", "soon"})
+    EXPECT_THROW(policy.set("upstream_timeout", text, ""), UsageError) << text;
 }
 
 TEST(NetPolicy, DenyBeatsAskBeatsHoldBeatsAllow) {
