@@ -36,16 +36,6 @@ add_library(shim STATIC
   console/output.cc
   console/progress.cc
   doctor/checks.cc
-  history/contacts.cc
-  history/filter.cc
-  history/follow.cc
-  history/har.cc
-  history/host_table.cc
-  history/learn.cc
-  history/paragraph.cc
-  history/stale_reads.cc
-  history/story.cc
-  history/times.cc
   gates/desk.cc
   gates/dispatch.cc
   gates/encoding.cc
@@ -58,10 +48,24 @@ add_library(shim STATIC
   gates/sensitive_reads.cc
   gates/sentry.cc
   gates/session_rules.cc
+  history/activity.cc
+  history/contacts.cc
+  history/event_text.cc
+  history/filter.cc
+  history/follow.cc
+  history/har.cc
+  history/host_table.cc
+  history/learn.cc
+  history/paragraph.cc
+  history/stale_reads.cc
+  history/story.cc
+  history/times.cc
+  history/traffic.cc
   limits/cgroup.cc
   limits/disk_share.cc
   limits/usage.cc
   limits/watchdog.cc
+  policy/check.cc
   policy/layers.cc
   policy/starter.cc
   policy/trust.cc
@@ -69,17 +73,14 @@ add_library(shim STATIC
   relay/screen_modes.cc
   relay/terminal_relay.cc
   relay/user_terminal.cc
-  review/activity.cc
   review/answers.cc
   review/comparison.cc
   review/content_search.cc
   review/decisions.cc
-  review/event_text.cc
   review/git_config.cc
   review/hunk_view.cc
   review/install_scripts.cc
   review/interruption.cc
-  review/limits_reached.cc
   review/patch_view.cc
   review/prompt.cc
   review/requests.cc
@@ -87,7 +88,6 @@ add_library(shim STATIC
   review/risks.cc
   review/staged.cc
   review/summary.cc
-  review/traffic.cc
   review/visible.cc
   review/walk.cc
   run/command_files.cc
@@ -134,8 +134,6 @@ add_executable(escrow cli/main.cc)
 # The loader searches the libraries in order, and finds most symbols in these.
 target_link_options(escrow PRIVATE
   LINKER:--no-as-needed,$<TARGET_FILE:OpenSSL::Crypto>,-lstdc++,$<TARGET_FILE:spdlog::spdlog>,-l:libc.so.6,--as-needed)
-target_link_libraries(escrow PRIVATE shim)
-target_compile_definitions(escrow PRIVATE ESCROW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(escrow PRIVATE shim)
 set_source_files_properties(cli/main.cc history/har.cc PROPERTIES
   COMPILE_DEFINITIONS ESCROW_VERSION="${PROJECT_VERSION}")

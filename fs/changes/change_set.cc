@@ -2,11 +2,8 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
 #include "fs/changes/git_directory.h"
-#include "fs/changes/ignore_rules.h"
 #include "fs/changes/judge.h"
-#include "fs/changes/sides.h"
 
 namespace escrow::fs {
 namespace {
@@ -38,7 +35,7 @@ std::optional<Change> change_at(const Differences& differences, const AbsolutePa
   if (difference.from) {
     const Difference& source = differences.at(*difference.from);
     before = &source.before->stat;
-    change.from = difference.from;
+    change.from = *difference.from;
     if (change.conflict.empty()) change.conflict = source.conflict;
   }
   if (before == nullptr && after == nullptr) return std::nullopt;
@@ -51,19 +48,6 @@ std::optional<Change> change_at(const Differences& differences, const AbsolutePa
   const Stat& sized = after != nullptr ? *after : *before;
   change.size = sized.is_directory() ? 0 : sized.size;
   return change;
-}
-
-void add_scratch(const Layers& layers, const Node& directory, const AbsolutePath& path,
-                 std::vector<AbsolutePath>& files) {
-  for (const auto& [name, entry] : directory.directory->entries) {
-    if (!entry.staged || entry.node == nullptr) continue;
-    if (entry.node->directory) {
-      add_scratch(layers, *entry.node, path / name, files);
-    } else if (entry.node->content() != 0 &&
-               layers.lower.class_of(path / name, false) == rules::FileClass::scratch) {
-      files.push_back(path / name);
-    }
-  }
 }
 
 }  // namespace
@@ -84,56 +68,26 @@ std::string_view name_of(ChangeKind kind) {
 
 std::vector<Change> list_changes(const Layers& layers, const Differences& differences) {
   std::vector<Change> changes;
+  changes.reserve(differences.size());
   for (const auto& [path, difference] : differences) {
     if (!difference.live() || (difference.hidden && difference.conflict.empty())) continue;
     if (std::optional<Change> change = change_at(differences, path, difference)) {
       const bool is_directory = S_ISDIR(change->old_mode) || S_ISDIR(change->new_mode);
       change->in_git = git_directory_of(layers, path, is_directory).has_value();
+      if (change->in_git) {
+        const std::optional<GitPlace> place = git_place_of(layers, differences, path);
+        change->git_data = place && place->part != GitPart::setting;
+      }
       changes.push_back(std::move(*change));
     }
   }
   return changes;
 }
 
-void measure_changes(const Layers& layers, const Differences& differences, std::vector<Change>& changes,
-                     const Progress& progress) {
-  IgnoreRules ignore_rules(layers.lower.rules());
-  const auto measure = [&](Change& change) {
-    const auto [before, after] = sides_of(layers, differences, change);
-    const LineCounts counts = count_lines(before, after);
-    change.binary = counts.binary;
-    change.lines_added = counts.added;
-    change.lines_removed = counts.removed;
-  };
-  std::vector<Change*> stored;
-  uint64_t done = 0;
-  for (Change& change : changes) {
-    if (progress) progress("applying ignore rules", done++, changes.size());
-    change.ignored = !change.in_git && ignore_rules.ignores(change);
-    if (change.in_git || change.ignored) continue;
-    const Difference& difference = differences.at(change.path);
-    if (change.from && difference.is_reference()) continue;
-    !change.from&& is_all_stored(difference) ? stored.push_back(&change) : measure(change);
-  }
-  in_parallel(stored.size(), [&](size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      if (progress && begin == 0) progress("counting lines", i, end);
-      measure(*stored[i]);
-    }
-  });
-}
-
-ChangeSet change_set_of(const Layers& layers, const Survey& found, const Progress& progress) {
-  ChangeSet set{list_changes(layers, found.differences), found.branches};
-  measure_changes(layers, found.differences, set.changes, progress);
-  add_scratch(layers, layers.tree.root(), AbsolutePath(), set.scratch);
-  return set;
-}
-
-ChangeSet find_changes(const Overlay& overlay, const Progress& progress, std::string_view session) {
+std::vector<Change> find_changes(const Overlay& overlay) {
   Layers& layers = overlay.layers();
   const std::lock_guard lock(layers.mutex);
-  return change_set_of(layers, survey(layers, session, progress), progress);
+  return list_changes(layers, survey(layers).differences);
 }
 
 }  // namespace escrow::fs

@@ -29,10 +29,11 @@ struct Change {
   std::string conflict;  // why it cannot be committed as it is; empty if it can
   bool merges = false;   // the person edited it too, and the edits go together
 
-  bool ignored = false;  // by git's rules as they are on the host, and not tracked
-  bool in_git = false;   // part of a git directory
+  bool in_git = false;    // part of a git directory
+  bool git_data = false;  // and goes with the rest of it, unlike hooks and settings
 
-  // Not counted for what is ignored or in a git directory.
+  // The rest is set by an `Inspection`. Lines are not counted for git's data or for what is ignored.
+  bool ignored = false;  // by git's rules as they are on the host, and not tracked
   bool binary = false;
   uint64_t lines_added = 0;
   uint64_t lines_removed = 0;
@@ -59,9 +60,8 @@ struct ChangeSet {
   std::vector<AbsolutePath> scratch;  // files written that no commit applies
 };
 
-// What a commit would apply. Costs by what the command touched, not by the size of the workspace.
-// `session` names refs/escrow/SESSION/.
-ChangeSet find_changes(const Overlay& overlay, const Progress& progress = {},
-                       std::string_view session = "session");
+// What a commit would apply, for those who need no more than an `Inspection`'s list: it reads a file only to
+// tell whether it has changed.
+std::vector<Change> find_changes(const Overlay& overlay);
 
 }  // namespace escrow::fs

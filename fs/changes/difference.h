@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "fs/changes/boxed.h"
 #include "fs/overlay/layers.h"
 
 // The staged tree, flattened to one three-way comparison for each path. Status, diff, commit, discard and
@@ -21,26 +22,26 @@ enum class Verdict {
 };
 
 struct Difference {
-  std::optional<Base> before;    // what the command started from
+  Boxed<Base> before;            // what the command started from
   std::optional<Version> after;  // what the view has. Names of one inode share its `id`
   bool hidden = false;           // a renamed directory takes it along; it is never listed
 
   // Where the host has the bytes of `before`, if that is a checkpoint's version and has no content.
-  std::optional<AbsolutePath> before_origin;
+  Boxed<AbsolutePath> before_origin;
 
   // The rest is set by `judge`.
-  std::optional<Stat> host;  // what is there now
+  Boxed<Stat> host;  // what is there now
   bool host_changed = false;
   Verdict verdict = Verdict::same;
   std::string conflict;
-  bool unforceable = false;          // not even the staged version can be chosen
-  bool inseparable = false;          // it cannot be dropped alone: its repository would be left unsound
-  std::optional<std::string> bytes;  // to write in place of those of `after`
-  bool synthetic = false;            // the commit needs it, and the command did not make it
+  bool unforceable = false;  // not even the staged version can be chosen
+  bool inseparable = false;  // it cannot be dropped alone: its repository would be left unsound
+  Boxed<std::string> bytes;  // to write in place of those of `after`
+  bool synthetic = false;    // the commit needs it, and the command did not make it
 
   // The other end of a rename.
-  std::optional<AbsolutePath> from;
-  std::optional<AbsolutePath> to;
+  Boxed<AbsolutePath> from;
+  Boxed<AbsolutePath> to;
 
   bool live() const { return verdict != Verdict::same && verdict != Verdict::moot; }
   bool was_directory() const { return before && before->stat.is_directory(); }

@@ -59,7 +59,6 @@ uint64_t lines_in(const Side& side) {
 
 // The patch points into both strings.
 Handle<git_patch, git_patch_free> compare(const std::string& before, const std::string& after, bool binary) {
-  start_libgit2();
   git_diff_options options;
   git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
   options.flags = GIT_DIFF_INDENT_HEURISTIC |
@@ -110,7 +109,6 @@ FileDiff diff_contents(const Side& before, const Side& after, bool binary) {
   if (unreadable(before) || unreadable(after) || std::max(size_of(before), size_of(after)) > kLargestPatch) {
     return {.omitted = true};
   }
-  start_libgit2();
   const std::string old_bytes = bytes_of(before);
   const std::string new_bytes = bytes_of(after);
   FileDiff diff{id_of(before, old_bytes), id_of(after, new_bytes), "", is_binary(before) || is_binary(after)};

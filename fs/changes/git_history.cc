@@ -203,7 +203,6 @@ struct GitHistory::Objects {
 
 GitHistory::GitHistory(const Layers& layers, const Differences& differences, const AbsolutePath& repository)
     : objects_(std::make_unique<Objects>()) {
-  start_libgit2();
   objects_->incomplete = is_incomplete(differences, repository);
   const AbsolutePath hosts = repository / "objects";
   const AbsolutePath links(std::filesystem::absolute(objects_->links).string());

@@ -26,19 +26,11 @@ void* load() {
   return library;
 }
 
-void* library() {
-  static void* const loaded = load();
-  return loaded;
-}
-
 }  // namespace
 
-void start_libgit2() {
-  library();
-}
-
 void* find_in_libgit2(const char* name) {
-  return find(library(), name);
+  static void* const library = load();
+  return find(library, name);
 }
 
 void check_git(int result, std::string_view action) {

@@ -8,12 +8,10 @@
 // it. So the program is not linked to it, and finds each function at its first call.
 namespace escrow::fs {
 
-// Loads and starts libgit2, which takes about 15 ms the first time. Throws if it is not installed.
-void start_libgit2();
-
 // Throws with libgit2's own reason if `result` is negative.
 void check_git(int result, std::string_view action);
 
+// The first call loads and starts libgit2, which takes about 15 ms. Throws if it is not installed.
 void* find_in_libgit2(const char* name);
 
 template <typename Name, typename Function>

@@ -28,7 +28,6 @@ int add_line(const git_diff_delta*, const git_diff_hunk*, const git_diff_line* l
 }  // namespace
 
 std::vector<Hunk> split_into_hunks(const std::string& before, const std::string& after) {
-  start_libgit2();
   git_diff_options options;
   git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
   options.flags = GIT_DIFF_INDENT_HEURISTIC | GIT_DIFF_FORCE_TEXT;

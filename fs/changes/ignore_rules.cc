@@ -15,7 +15,6 @@ class IgnoreRules::WorkTree {
       if (top.is_root()) return nullptr;
       top = top.parent();
     }
-    start_libgit2();
     git_repository* repository = nullptr;
     if (git_repository_open_ext(&repository, top.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr) != 0) {
       return nullptr;

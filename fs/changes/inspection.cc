@@ -1,26 +1,77 @@
 #include "fs/changes/inspection.h"
 
+#include <mutex>
+
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
-#include "fs/changes/git_directory.h"
+#include "fs/changes/ignore_rules.h"
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
 #include "fs/changes/sides.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
+namespace {
+
+// Whether both sides are plain files in the store, or new, and the host has done nothing since. Those can be
+// read from any thread.
+bool is_all_stored(const Difference& difference) {
+  return difference.verdict == Verdict::apply && !difference.host_changed && difference.after &&
+         difference.after->content != 0 && (!difference.before || difference.before->content != 0);
+}
+
+void measure_changes(const Layers& layers, const Differences& differences, std::vector<Change>& changes,
+                     const Progress& progress) {
+  std::mutex mutex;  // over whatever reads or masks the host's files
+  in_parallel(changes.size(), [&](size_t begin, size_t end) {
+    IgnoreRules ignore_rules(layers.lower.rules());  // libgit2 lets no two threads share a repository
+    for (size_t i = begin; i < end; ++i) {
+      if (progress && begin == 0) progress("counting lines", i, end);
+      Change& change = changes[i];
+      change.ignored = !change.in_git && ignore_rules.ignores(change);
+      const Difference& difference = differences.at(change.path);
+      if (change.git_data || change.ignored || (change.from && difference.is_reference())) continue;
+      std::unique_lock lock(mutex, std::defer_lock);
+      if (change.from || !is_all_stored(difference)) lock.lock();
+      const auto [before, after] = sides_of(layers, differences, change);
+      const LineCounts counts = count_lines(before, after);
+      change.binary = counts.binary;
+      change.lines_added = counts.added;
+      change.lines_removed = counts.removed;
+    }
+  });
+}
+
+void add_scratch(const Layers& layers, const Node& directory, const AbsolutePath& path,
+                 std::vector<AbsolutePath>& files) {
+  for (const auto& [name, entry] : directory.directory->entries) {
+    if (!entry.staged || entry.node == nullptr) continue;
+    if (entry.node->directory) {
+      add_scratch(layers, *entry.node, path / name, files);
+    } else if (entry.node->content() != 0 &&
+               layers.lower.class_of(path / name, false) == rules::FileClass::scratch) {
+      files.push_back(path / name);
+    }
+  }
+}
+
+}  // namespace
 
 Inspection::Inspection(const Overlay& overlay, const Progress& progress, std::string_view session)
     : layers_(overlay.layers()),
       found_(survey(layers_, session, progress)),
-      set_(change_set_of(layers_, found_, progress)) {}
+      set_{list_changes(layers_, found_.differences), found_.branches} {
+  measure_changes(layers_, found_.differences, set_.changes, progress);
+  add_scratch(layers_, layers_.tree.root(), AbsolutePath(), set_.scratch);
+}
 
 std::pair<Side, Side> Inspection::sides(const Change& change) const {
   const Difference& difference = at(change);
   if (change.from || !(difference.host_changed || !change.conflict.empty())) {
     return {sides_of(layers_, found_.differences, change).first, after(change)};
   }
-  const std::optional<Stat>& host = difference.host;
+  const Boxed<Stat>& host = difference.host;
   Side now;
   if (host && host->is_regular()) now = {host->mode, open_shown(layers_, change.path)};
   if (host && host->is_symlink()) now = {host->mode, Fd(), host::read_link(change.path)};
@@ -46,10 +97,8 @@ std::string Inspection::fingerprint(const Change& change) const {
   return of(at(change)) + (change.from ? ' ' + of(found_.differences.at(*change.from)) : "");
 }
 
-bool Inspection::is_git_data(const Change& change) const {
-  if (!change.in_git) return false;
-  const std::optional<GitPlace> place = git_place_of(layers_, found_.differences, change.path);
-  return place && place->part != GitPart::setting;
+bool Inspection::is_self_contained(const Change& change) const {
+  return !change.from && is_all_stored(at(change)) && !gets_unmasked(change);
 }
 
 bool Inspection::gets_unmasked(const Change& change) const {

@@ -12,14 +12,18 @@
 
 namespace escrow::fs {
 
-// A change set, kept together with what it was made from, for a review to ask about. The overlay must outlive
-// it, and have no `Server`. Each `Change` must be one of its own.
+// A change set, kept together with what it was made from, for a review to ask about. It costs by what the
+// command touched, not by the size of the workspace. The overlay must outlive it, and have no `Server`. Each
+// `Change` must be one of its own.
 class Inspection {
  public:
+  // `session` names refs/escrow/SESSION/.
   Inspection(const Overlay& overlay, const Progress& progress, std::string_view session);
 
   const ChangeSet& set() const { return set_; }
-  const Survey& found() const { return found_; }
+
+  // For a commit, which uses it up. Afterwards only `set` may be asked for.
+  Survey take_survey() { return std::move(found_); }
 
   // What the host has now, and what a commit would put in its place. Masked files are masked.
   std::pair<Side, Side> sides(const Change& change) const;
@@ -34,8 +38,8 @@ class Inspection {
   // Whether the new version is a host's file with its bytes as they were, as after a rename or a chmod.
   bool keeps_bytes(const Change& change) const { return at(change).is_reference(); }
 
-  // Whether it goes with the rest of its git directory, unlike hooks and settings.
-  bool is_git_data(const Change& change) const;
+  // Whether its sides can be read from any thread.
+  bool is_self_contained(const Change& change) const;
 
   // Whether a commit puts real values back into it; and `text` as that commit would write it.
   bool gets_unmasked(const Change& change) const;

@@ -22,16 +22,9 @@ struct Survey {
 };
 
 // Scans, judges, settles git's directories and reconciles. `session` names refs/escrow/SESSION/.
-Survey survey(Layers& layers, std::string_view session, const Progress& progress);
+Survey survey(Layers& layers, std::string_view session = "session", const Progress& progress = {});
 
 // The differences as a person sees them, without line counts and ignore rules.
 std::vector<Change> list_changes(const Layers& layers, const Differences& differences);
-
-// Adds those two.
-void measure_changes(const Layers& layers, const Differences& differences, std::vector<Change>& changes,
-                     const Progress& progress);
-
-// Both steps, and the scratch files.
-ChangeSet change_set_of(const Layers& layers, const Survey& found, const Progress& progress);
 
 }  // namespace escrow::fs

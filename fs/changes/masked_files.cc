@@ -124,7 +124,7 @@ std::optional<AbsolutePath> source_of_values(const Layers& layers, const Absolut
                                              const Difference& difference) {
   const rules::FileRules& rules = layers.lower.rules();
   if ((!difference.host && !difference.from) || !rules.masks(path)) return std::nullopt;
-  if (difference.from && rules.masks(*difference.from)) return difference.from;
+  if (difference.from && rules.masks(*difference.from)) return *difference.from;
   return difference.host ? std::optional(path) : std::nullopt;
 }
 

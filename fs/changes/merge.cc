@@ -28,7 +28,6 @@ std::optional<std::string> merge_sides(const Layers& layers, const AbsolutePath&
       related ? text_of(open_before(layers, path, difference)) : std::nullopt;
   if (!yours || !agents || (!base && !markers)) return std::nullopt;
 
-  start_libgit2();
   const std::string common = base.value_or("");
   const git_merge_file_input ancestor = input_of(common);
   const git_merge_file_input ours = input_of(*yours);

@@ -14,11 +14,4 @@ Side side_after(const Layers& layers, const Difference& difference);
 // Of a change that `list_changes` made of `differences`.
 std::pair<Side, Side> sides_of(const Layers& layers, const Differences& differences, const Change& change);
 
-// Whether both sides are plain files in the store, or new, and the host has done nothing since. Those can be
-// read from any thread.
-inline bool is_all_stored(const Difference& difference) {
-  return difference.verdict == Verdict::apply && !difference.host_changed && difference.after &&
-         difference.after->content != 0 && (!difference.before || difference.before->content != 0);
-}
-
 }  // namespace escrow::fs

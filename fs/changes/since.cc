@@ -20,7 +20,7 @@ bool differ(const Layers& layers, const AbsolutePath& path, const Difference& di
   if (before->stat.mode != after->stat.mode || before->target != after->target) return true;
   if (!after->stat.is_regular()) return false;
   if (before->content == after->content &&
-      (after->content != 0 || difference.before_origin == after->origin)) {
+      (after->content != 0 || difference.before_origin.unboxed() == after->origin)) {
     return false;
   }
   const Side old = side_before(layers, path, difference);

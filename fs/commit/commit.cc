@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fs/changes/judge.h"
+#include "fs/changes/inspection.h"
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
 #include "fs/commit/picks.h"
@@ -58,8 +58,19 @@ void settle(const Layers& layers, Differences& differences, OnConflict choice, C
     result.conflicts.push_back({path, std::move(reason)});
 }
 
-// Adds the branches of the repositories that were chosen.
-void describe(CommitResult& result, const Survey& found, const Differences& chosen) {
+// A directory that is listed only because its contents stay behind has nothing to measure.
+void copy_measures(const std::vector<Change>& measured, std::vector<Change>& changes) {
+  const auto measures = [](auto& each) {
+    return std::tie(each.ignored, each.binary, each.lines_added, each.lines_removed);
+  };
+  for (Change& change : changes) {
+    const auto found = std::ranges::lower_bound(measured, change.path, {}, &Change::path);
+    if (found != measured.end() && found->path == change.path) measures(change) = measures(*found);
+  }
+}
+
+// Those of the repositories that were chosen.
+void add_branches(CommitResult& result, const Survey& found, const Differences& chosen) {
   for (const BranchChange& branch : found.branches) {
     const auto live = [](const auto& each) { return each.second.live(); };
     if (std::ranges::any_of(beneath(found.differences, branch.repository / "refs"), live)) continue;
@@ -70,10 +81,9 @@ void describe(CommitResult& result, const Survey& found, const Differences& chos
 
 }  // namespace
 
-CommitResult commit(Overlay& overlay, const CommitOptions& options) {
+CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOptions& options) {
   Layers& layers = overlay.layers();
-  Survey found =
-      options.surveyed != nullptr ? *options.surveyed : survey(layers, options.session, options.progress);
+  Survey found = inspection.take_survey();
   Differences chosen = options.picks ? pick(layers, found.differences, *options.picks)
                                      : select(layers, found.differences, options.paths, Purpose::commit);
   Differences& staying = found.differences;
@@ -86,8 +96,8 @@ CommitResult commit(Overlay& overlay, const CommitOptions& options) {
   if (!approved || !result.conflicts.empty())
     return {.conflicts = std::move(result.conflicts), .remaining = staged};
   std::erase_if(result.applied, [&](const Change& change) { return !chosen.at(change.path).live(); });
-  measure_changes(layers, chosen, result.applied, options.progress);
-  describe(result, found, chosen);
+  copy_measures(inspection.set().changes, result.applied);
+  add_branches(result, found, chosen);
   if (options.dry_run || chosen.empty()) return result;
 
   Disk real;
@@ -99,11 +109,11 @@ CommitResult commit(Overlay& overlay, const CommitOptions& options) {
   result.remaining += remainders.size();
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     // A commit of nothing leaves the one before it to be undone.
-    const UndoRecord undo = edits.empty() && result.settled.empty() && !options.picks
-                                ? read_undo_record(layers.directory, disk)
-                                : undo_record_for(layers, chosen, edits);
+    std::string undo = edits.empty() && result.settled.empty() && !options.picks
+                           ? encode(read_undo_record(layers.directory, disk))
+                           : encoded_undo_record(layers, std::move(chosen), edits);
     stage_remainders(staying, std::move(remainders), examine);
-    return Transaction::Sequel{restage(layers, staying, examine), encode(undo)};
+    return Transaction::Sequel{restage(layers, staying, examine), std::move(undo)};
   };
   if (const auto overtaken = carry_out(layers, disk, std::move(transaction), options.progress)) {
     return {.conflicts = {{*overtaken, "you changed it during the commit"}}, .remaining = staged};
@@ -113,7 +123,7 @@ CommitResult commit(Overlay& overlay, const CommitOptions& options) {
 
 size_t discard(Overlay& overlay, const std::vector<AbsolutePath>& paths) {
   Layers& layers = overlay.layers();
-  Differences staying = survey(layers, "session", {}).differences;
+  Differences staying = survey(layers).differences;
   const Differences chosen = select(layers, staying, paths, Purpose::discard);
   Disk disk;
   if (paths.empty()) {

@@ -17,7 +17,7 @@
 namespace escrow::fs {
 
 class Disk;
-struct Survey;
+class Inspection;
 
 enum class OnConflict {
   stop,     // change nothing
@@ -40,15 +40,13 @@ struct Picks {
 };
 
 struct CommitOptions {
-  std::string session;              // names refs/escrow/SESSION/
   std::vector<AbsolutePath> paths;  // only these and what is beneath them; none means everything
   OnConflict on_conflict = OnConflict::stop;
   bool dry_run = false;
   Progress progress;     // an `Error` that it throws takes the commit back
   Disk* disk = nullptr;  // for tests
 
-  std::optional<Picks> picks;        // in place of `paths`
-  const Survey* surveyed = nullptr;  // of the overlay as it is, so that what was reviewed is what is applied
+  std::optional<Picks> picks;  // in place of `paths`
 
   // Is shown what would be applied, conflicts included. If it refuses, nothing is changed.
   std::function<bool(const std::vector<Change>&)> approve;
@@ -68,8 +66,9 @@ struct CommitResult {
 };
 
 // Applies staged changes wholly or not at all. Scratch files stay with the session; checkpoints go.
+// `inspection` is of the overlay as it is, so that what was reviewed is what is applied, and is used up.
 // Throws `UsageError` for a path that has no change.
-CommitResult commit(Overlay& overlay, const CommitOptions& options);
+CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOptions& options);
 
 struct UndoResult {
   std::vector<Conflict> conflicts;  // edits made since the commit. If there are any, nothing was changed

@@ -31,7 +31,7 @@ void add_reference(Item& item, const Differences& differences, const AbsolutePat
   const Version& after = *difference.after;
   const auto found = differences.find(*after.origin);
   const std::optional<Stat> original =
-      found != differences.end() ? found->second.host : host::stat(*after.origin);
+      found != differences.end() ? found->second.host.unboxed() : host::stat(*after.origin);
   if (!original || original->type() != after.stat.type()) return;
   if (original->is_symlink() && host::read_link(*after.origin) != after.target) return;
   item.source = after.origin;
@@ -52,14 +52,14 @@ void add_reference(Item& item, const Differences& differences, const AbsolutePat
 }
 
 // The real values go into this one name, whatever others the staged file has.
-void unmask(const Layers& layers, Item& item, const AbsolutePath& source, ContentId content) {
-  if (item.source) {
-    const Fd file = layers.store.open(content);
+void unmask(const Layers& layers, Item& item, const AbsolutePath& source) {
+  if (item.content != 0) {
+    const Fd file = layers.store.open(item.content);
     if (stat_of(file.get()).size > kLargestMerge) return;
     item.bytes = whole_contents(file.get());
   }
   item.bytes = layers.lower.unmasked(source, item.bytes);
-  item.source.reset();
+  item.content = 0;
   item.inode = 0;
 }
 
@@ -71,7 +71,7 @@ Item item_for(const Layers& layers, const Differences& differences, const Absolu
     item.inode = 0;
     item.bytes = *difference.bytes;
   } else if (after.content != 0) {
-    item.source = layers.store.path_of(after.content);
+    item.content = after.content;
     // A time that was set on purpose, as tar does, stays if nothing was built from this path before.
     const bool chosen = after.stat.modified < after.stat.born || after.stat.modified > after.stat.changed;
     if (chosen && !difference.host) item.modified = after.stat.modified;
@@ -79,8 +79,7 @@ Item item_for(const Layers& layers, const Differences& differences, const Absolu
     add_reference(item, differences, path, difference);
   }
   if (difference.bytes || after.content != 0) {
-    if (const auto source = source_of_values(layers, path, difference))
-      unmask(layers, item, *source, after.content);
+    if (const auto source = source_of_values(layers, path, difference)) unmask(layers, item, *source);
   }
   return item;
 }
@@ -95,6 +94,17 @@ void stamp(std::vector<std::pair<Time, Item*>> written) {
       now = now.nanoseconds > 0 ? Time{now.seconds, now.nanoseconds - 1} : Time{now.seconds - 1, 999'999'999};
     }
     written[i].second->modified = now;
+  }
+}
+
+void unshare_lone_inodes(Edits& edits) {
+  std::vector<NodeId> inodes;
+  for (const auto& [path, edit] : edits) {
+    if (edit.fresh) inodes.push_back(edit.fresh->inode);
+  }
+  std::ranges::sort(inodes);
+  for (auto& [path, edit] : edits) {
+    if (edit.fresh && std::ranges::equal_range(inodes, edit.fresh->inode).size() == 1) edit.fresh->inode = 0;
   }
 }
 
@@ -116,6 +126,7 @@ Edits edits_for(const Layers& layers, const Differences& differences) {
     written.emplace_back(as_written ? difference.after->stat.modified : Time::now(), &item);
   }
   stamp(std::move(written));
+  unshare_lone_inodes(edits);
   return edits;
 }
 

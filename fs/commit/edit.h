@@ -11,25 +11,26 @@ namespace escrow::fs {
 // What is to stand at a path.
 struct Item {
   uint32_t mode = 0;
-  NodeId inode = 0;                    // items that share one become hard links; 0 shares with none
-  std::optional<AbsolutePath> source;  // a file with its bytes, in the store or on the host
-  std::optional<Stat> original;        // of a source on the host, as it must still be
-  bool linked = false;                 // it is to be that very inode, if the disk allows
-  std::string bytes;                   // of a file with no source; a symlink's target
+  NodeId inode = 0;            // items that share one become hard links; 0 shares with none
+  ContentId content = 0;       // its bytes, if the store has them
+  Boxed<AbsolutePath> source;  // or the host's file that has them
+  Boxed<Stat> original;        // of that file, as it must still be
+  bool linked = false;         // it is to be that very inode, if the disk allows
+  std::string bytes;           // of a file with neither; a symlink's target
   std::optional<Time> modified;
 };
 
 // One path of the host's, from what it has to what it gets. A directory that comes or goes has an edit for
 // everything beneath it.
 struct Edit {
-  std::optional<Stat> old;
-  std::string old_target;  // of a symlink
+  Boxed<Stat> old;
+  Boxed<std::string> old_target;  // of a symlink
   std::optional<Item> fresh;
   int order = 0;  // lower ones are applied first
 
   // Set as it is carried out.
-  ContentId kept = 0;                    // the old bytes, in the store
-  std::optional<AbsolutePath> moved_to;  // or where that inode is now
+  ContentId kept = 0;            // the old bytes, in the store
+  Boxed<AbsolutePath> moved_to;  // or where that inode is now
   std::optional<Stat> result;
 };
 

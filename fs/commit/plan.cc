@@ -1,6 +1,7 @@
 #include "fs/commit/plan.h"
 
 #include <unordered_set>
+#include <utility>
 
 #include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
@@ -18,9 +19,10 @@ bool is_unedited(const Stat& expected, const Stat& now, bool unmoved) {
 
 }  // namespace
 
-void publish(Disk& disk, const AbsolutePath& path, std::string_view payload) {
+void publish(Disk& disk, const AbsolutePath& path, std::string payload) {
   const AbsolutePath partial(path.str() + ".partial");
-  const std::string bytes = sealed_file(framed(payload));
+  std::string bytes = framed(std::exchange(payload, {}));  // it can be large, and is copied twice
+  bytes = sealed_file(bytes);
   disk.remove(partial);
   disk.make_file(partial, {.bytes = bytes, .durable = true});
   disk.replace(partial, path);
@@ -30,10 +32,12 @@ void publish(Disk& disk, const AbsolutePath& path, std::string_view payload) {
 std::optional<std::string> read_published(Disk& disk, const AbsolutePath& path) {
   const Fd file = disk.open(path);
   if (!file) return std::nullopt;
-  const std::string bytes = whole_contents(file.get());
+  std::string bytes = whole_contents(file.get());
   const Frames found = parse_frames(bytes, path);
   if (found.frames.size() != 1) fail_damaged(path, found.end);
-  return std::string(found.frames.front().payload);
+  const std::string_view payload = found.frames.front().payload;
+  bytes.erase(0, payload.data() - bytes.data()).resize(payload.size());
+  return bytes;
 }
 
 bool is_same_inode(const Stat& first, const Stat& second) {

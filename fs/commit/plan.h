@@ -74,7 +74,7 @@ struct PlanFiles {
 };
 
 // Writes a file of one frame durably, so that it is whole or absent.
-void publish(Disk& disk, const AbsolutePath& path, std::string_view payload);
+void publish(Disk& disk, const AbsolutePath& path, std::string payload);
 
 // The frame of such a file. Nothing if it is absent.
 std::optional<std::string> read_published(Disk& disk, const AbsolutePath& path);

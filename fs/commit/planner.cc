@@ -15,7 +15,7 @@ bool is_open_to_owner(mode_t mode) {
 
 Manifest old_tree(const Edits& edits, const AbsolutePath& top) {
   Manifest manifest;
-  if (const std::optional<Stat>& old = edits.at(top).old) manifest.push_back({"", *old});
+  if (const Boxed<Stat>& old = edits.at(top).old) manifest.push_back({"", *old});
   for (const auto& [path, edit] : beneath(edits, top)) {
     if (edit.old) manifest.push_back({std::string(*path.relative_to(top)), *edit.old});
   }

@@ -1,5 +1,6 @@
 #include "fs/commit/restage.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"
@@ -102,7 +103,7 @@ class Builder {
   void add_nameless(const Differences& differences) {
     std::map<FileId, Version> files;
     for (const auto& [path, difference] : differences) {
-      const std::optional<Base>& before = difference.before;
+      const Boxed<Base>& before = difference.before;
       if (!before || difference.hidden || !before->stat.has_other_names()) continue;
       const Version file{.stat = before->stat, .origin = path, .target = before->target, .shared = true};
       uint32_t& links = files.try_emplace(before->stat.id(), file).first->second.stat.links;
@@ -150,22 +151,26 @@ class Builder {
 
 void prune(Differences& differences) {
   std::erase_if(differences, [](const auto& each) { return each.second.synthetic; });
-  std::set<NodeId> inodes;
+  const auto is_same = [](const auto& each) { return each.second.verdict == Verdict::same; };
+  if (std::ranges::none_of(differences, is_same)) return;
+  std::vector<NodeId> inodes;
   std::set<AbsolutePath> needed;
   for (const auto& [path, difference] : differences) {
     if (difference.verdict == Verdict::same) continue;
-    if (difference.after) inodes.insert(difference.after->id);
+    if (difference.after) inodes.push_back(difference.after->id);
     if (difference.is_reference()) needed.insert(*difference.after->origin);
     for (AbsolutePath above = path.parent(); needed.insert(above).second;) above = above.parent();
   }
+  std::ranges::sort(inodes);
   std::erase_if(differences, [&](const auto& each) {
     const auto& [path, difference] = each;
     return difference.verdict == Verdict::same && !needed.contains(path) &&
-           !(difference.after && inodes.contains(difference.after->id));
+           !(difference.after && std::ranges::binary_search(inodes, difference.after->id));
   });
 }
 
 std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, const Differences& leaving) {
+  if (staying.empty()) return {};
   std::set<ContentId> taken;
   for (const auto& [path, difference] : leaving) {
     if (difference.after) taken.insert(difference.after->content);

@@ -61,7 +61,7 @@ class Selector {
     if (leaves_directory && !takes_directory) add_tree(path);
 
     const bool needs_parent =
-        purpose_ == Purpose::commit ? difference.after.has_value() : difference.before.has_value();
+        purpose_ == Purpose::commit ? difference.after.has_value() : static_cast<bool>(difference.before);
     if (const auto parent = differences_.find(path.parent()); needs_parent && parent != differences_.end()) {
       if (!directory_sides(parent->second).first) add(parent->first);
     }

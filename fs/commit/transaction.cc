@@ -99,6 +99,7 @@ class Executor {
       if (!edit.result) throw Overtaken(path);
       step.fresh.push_back({std::move(name), *edit.result});
     };
+    step.fresh.reserve(1 + std::ranges::distance(beneath(edits_, step.path)));
     add(step.path, edits_.at(step.path));
     for (auto& [path, edit] : beneath(edits_, step.path)) add(path, edit);
   }
@@ -119,8 +120,10 @@ class Executor {
     if (S_ISLNK(item.mode)) return disk_.make_symlink(place, item.bytes);
     if (!S_ISREG(item.mode)) return disk_.make_special(place, item.mode);
 
-    const Fd source = item.source ? disk_.open(*item.source) : Fd();
-    if (item.source && !source) throw Overtaken(*item.source);
+    const std::optional<AbsolutePath> from =
+        item.content != 0 ? layers_.store.path_of(item.content) : item.source.unboxed();
+    const Fd source = from ? disk_.open(*from) : Fd();
+    if (from && !source) throw Overtaken(*from);
     const AbsolutePath* forebear = edit.old && edit.old->is_regular() ? &path : nullptr;
     disk_.make_file(place, {source.get(), item.bytes, item.mode & ALLPERMS, item.modified,
                             item.original ? &*item.source : forebear, few_});
@@ -193,10 +196,10 @@ class Executor {
     }
     for (const ModeChange& change : plan_.directory_modes) last_modes_[change.path] = change.permissions;
     for (auto& [path, edit] : edits_) edit.result = edit.fresh ? examine(path) : std::nullopt;
-    const Transaction::Sequel sequel =
+    Transaction::Sequel sequel =
         transaction_.sequel(edits_, [this](const auto& path) { return examine(path); });
     disk_.make_file(files_.next_journal, {.bytes = Journal::holding(sequel.state), .durable = true});
-    publish(disk_, files_.next_undo, sequel.undo);
+    publish(disk_, files_.next_undo, std::move(sequel.undo));
     // The journal is about to forget the staged files, so the host must have them for good.
     std::set<AbsolutePath> directories = directories_of(plan_);
     directories.insert(layers_.store.path());

@@ -59,24 +59,31 @@ std::vector<Conflict> find_obstacles(const Differences& inverse, const Differenc
 
 std::optional<Time> last_commit(const AbsolutePath& directory) {
   Disk disk;
-  const UndoRecord record = read_undo_record(nearly_real(directory), disk);
-  return record.empty() ? std::nullopt : std::optional(record.time);
+  bool is_empty = true;
+  const Time time =
+      visit_undo_record(nearly_real(directory), disk, [&](UndoList, StoredDifference&) { is_empty = false; });
+  return is_empty ? std::nullopt : std::optional(time);
 }
 
 UndoResult undo(Overlay& overlay, const Progress& progress, Disk* disk) {
   Layers& layers = overlay.layers();
   Disk real;
   Disk& used = disk != nullptr ? *disk : real;
-  const UndoRecord record = read_undo_record(layers.directory, used);
-  if (record.empty()) fail("this session has no commit to undo");
+  Differences inverse;
+  Differences restaged;
+  visit_undo_record(layers.directory, used, [&](UndoList list, StoredDifference& each) {
+    (list == UndoList::inverse ? inverse : restaged)[each.path] = {.before = std::move(each.before),
+                                                                   .after = std::move(each.after),
+                                                                   .hidden = each.hidden,
+                                                                   .host_changed = each.host_changed};
+  });
+  if (inverse.empty() && restaged.empty()) fail("this session has no commit to undo");
 
-  Differences inverse = differences_of(record.inverse);
   relink(layers, inverse);
   judge(layers, inverse, false, progress);
   reconcile(layers, inverse);
   Differences current = survey(layers, "session", progress).differences;
   prune(current);
-  Differences restaged = differences_of(record.staged);
   std::erase_if(current, [&](const auto& each) {
     const auto whole = restaged.find(each.first);
     return whole != restaged.end() && is_remainder(each.second, whole->second);

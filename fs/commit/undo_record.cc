@@ -1,5 +1,7 @@
 #include "fs/commit/undo_record.h"
 
+#include <algorithm>
+
 #include "fs/changes/git_directory.h"
 #include "fs/commit/plan.h"
 #include "fs/commit/planner.h"
@@ -16,32 +18,60 @@ bool stays_in_repository(const Layers& layers, const Differences& committed, con
   return place && place->part == GitPart::object && !edits.at(path).old && !edits.contains(place->repository);
 }
 
+StoredDifference inverse_of(const AbsolutePath& path, const Difference& difference, const Edit& edit,
+                            std::map<FileId, NodeId>& inodes) {
+  StoredDifference inverse{.path = path, .hidden = difference.hidden};
+  if (edit.result) {
+    const ContentId content = difference.bytes ? 0 : difference.after->content;
+    inverse.before = {*edit.result, content, difference.after->target};
+  }
+  if (!edit.old) return inverse;
+  const NodeId id = inodes.try_emplace(edit.old->id(), inodes.size() + 1).first->second;
+  inverse.after = {id, *edit.old, stays_in_place(edit) ? path : edit.moved_to.unboxed(), edit.kept,
+                   edit.old_target.value_or("")};
+  inverse.after->stat.changed = {};  // so that its time counts as chosen
+  return inverse;
+}
+
 }  // namespace
 
-UndoRecord undo_record_for(const Layers& layers, const Differences& committed, const Edits& edits) {
-  UndoRecord record{Time::now()};
+std::string encoded_undo_record(const Layers& layers, Differences committed, const Edits& edits) {
+  Encoder record;
+  record.put(Time::now());
+  const auto is_undone = [&](const auto& each) {
+    return !stays_in_repository(layers, committed, each.first, edits);
+  };
+  record.put(std::ranges::count_if(edits, is_undone));
   std::map<FileId, NodeId> inodes;
-  for (const auto& [path, edit] : edits) {
-    if (stays_in_repository(layers, committed, path, edits)) continue;
-    const Difference& difference = committed.at(path);
-    StoredDifference& inverse =
-        record.inverse.emplace_back(StoredDifference{.path = path, .hidden = difference.hidden});
-    if (edit.result) {
-      const ContentId content = difference.bytes ? 0 : difference.after->content;
-      inverse.before = {*edit.result, content, difference.after->target};
+  for (const auto& each : edits) {
+    if (is_undone(each)) record.put(inverse_of(each.first, committed.at(each.first), each.second, inodes));
+  }
+  prune(committed);
+  record.put(committed.size());
+  for (const auto& [path, difference] : committed) {
+    record.put(StoredDifference{path, difference.before.unboxed(), difference.after, difference.hidden,
+                                difference.host_changed});
+  }
+  return record.take();
+}
+
+Time visit_undo_record(const AbsolutePath& overlay, Disk& disk,
+                       const std::function<void(UndoList, StoredDifference&)>& visit) {
+  Time time;
+  const std::optional<std::string> bytes = read_published(disk, PlanFiles(overlay).undo);
+  if (!bytes) return time;
+  Decoder record(*bytes);
+  record.get(time);
+  for (const UndoList list : {UndoList::inverse, UndoList::staged}) {
+    size_t count = 0;
+    for (record.get(count); count > 0; --count) {
+      StoredDifference each;
+      record.get(each);
+      visit(list, each);
     }
-    if (!edit.old) continue;
-    const NodeId id = inodes.try_emplace(edit.old->id(), inodes.size() + 1).first->second;
-    inverse.after = {id, *edit.old, stays_in_place(edit) ? path : edit.moved_to, edit.kept, edit.old_target};
-    inverse.after->stat.changed = {};  // so that its time counts as chosen
   }
-  Differences staged = committed;
-  prune(staged);
-  for (auto& [path, difference] : staged) {
-    record.staged.push_back({path, std::move(difference.before), std::move(difference.after),
-                             difference.hidden, difference.host_changed});
-  }
-  return record;
+  record.finish();
+  return time;
 }
 
 UndoRecord read_undo_record(const AbsolutePath& overlay, Disk& disk) {
@@ -49,25 +79,13 @@ UndoRecord read_undo_record(const AbsolutePath& overlay, Disk& disk) {
   return bytes ? decode<UndoRecord>(*bytes) : UndoRecord();
 }
 
-Differences differences_of(const std::vector<StoredDifference>& stored) {
-  Differences differences;
-  for (const StoredDifference& each : stored) {
-    differences[each.path] = {
-        .before = each.before, .after = each.after, .hidden = each.hidden, .host_changed = each.host_changed};
-  }
-  return differences;
-}
-
 void remove_unused_contents(Layers& layers, Disk& disk) {
   std::unordered_set<ContentId> live;
   for_each_content(layers.tree.snapshot(), [&](ContentId id) { live.insert(id); });
-  const UndoRecord record = read_undo_record(layers.directory, disk);
-  for (const auto* list : {&record.inverse, &record.staged}) {
-    for (const StoredDifference& each : *list) {
-      if (each.before) live.insert(each.before->content);
-      if (each.after) live.insert(each.after->content);
-    }
-  }
+  visit_undo_record(layers.directory, disk, [&](UndoList, const StoredDifference& each) {
+    if (each.before) live.insert(each.before->content);
+    if (each.after) live.insert(each.after->content);
+  });
   layers.store.remove_all_but(live);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -26,16 +27,19 @@ struct UndoRecord {
   std::vector<StoredDifference> inverse;  // from what the commit left to what it found
   std::vector<StoredDifference> staged;   // what it took out of the session
 
-  bool empty() const { return inverse.empty() && staged.empty(); }
-
   static auto fields(auto& self) { return std::tie(self.time, self.inverse, self.staged); }
 };
 
 // `edits` have been carried out, and came from `committed`.
-UndoRecord undo_record_for(const Layers& layers, const Differences& committed, const Edits& edits);
-UndoRecord read_undo_record(const AbsolutePath& overlay, Disk& disk);
+std::string encoded_undo_record(const Layers& layers, Differences committed, const Edits& edits);
 
-Differences differences_of(const std::vector<StoredDifference>& stored);
+// Decodes an overlay's record one difference at a time, since the whole takes many times its encoded size.
+// Returns its time.
+enum class UndoList { inverse, staged };
+Time visit_undo_record(const AbsolutePath& overlay, Disk& disk,
+                       const std::function<void(UndoList, StoredDifference&)>& visit);
+
+UndoRecord read_undo_record(const AbsolutePath& overlay, Disk& disk);
 
 // Removes the contents that neither the tree, a checkpoint nor `undo` can need.
 void remove_unused_contents(Layers& layers, Disk& disk);

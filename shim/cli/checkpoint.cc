@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "shim/cli/selection.h"
+#include "shim/history/times.h"
 #include "shim/review/decisions.h"
-#include "shim/review/event_text.h"
 
 namespace escrow::cli {
 namespace {
@@ -11,7 +11,7 @@ using Access = fs::Overlay::Access;
 void list(console::Output& out, const session::Session& session) {
   review::Staged staged(session, Access::read_only);
   for (const fs::Checkpoint& each : staged.overlay().checkpoints()) {
-    out.line(fmt::format("{}  {}", review::local_time(each.time), printable(each.name)));
+    out.line(fmt::format("{}  {}", history::to_local_time(each.time * 1000), printable(each.name)));
   }
 }
 

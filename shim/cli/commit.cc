@@ -16,19 +16,18 @@ fs::OnConflict on_conflict(const Arguments& arguments) {
   fail_usage("--on-conflict takes stop, agent, mine or markers, not '{}'", word);
 }
 
-std::string as_json(const review::Review& review, const review::Outcome& result, bool dry_run) {
+void print_outcome(console::Output& out, const review::Review& review, const review::Outcome& result,
+                   bool dry_run) {
   const review::Staged& staged = review.staged();
   std::vector<JsonObject> conflicts;
   for (const fs::Conflict& conflict : result.conflicts) {
     conflicts.emplace_back()
-        .text("path", review::name_in(staged.workspace(), conflict.path))
+        .text("path", session::name_in(staged.workspace(), conflict.path))
         .text("reason", conflict.reason);
   }
   JsonObject json;
   json.text("session", staged.session().name()).text("workspace", staged.workspace().str());
   json.flag("committed", !dry_run && !result.stopped());
-  json.objects("risky", review::changes_as_json(review, result.risky));
-  json.objects("changes", review::changes_as_json(review, result.applied));
   std::vector<JsonObject> requests;
   for (const gates::Pending& pending : result.outbox.due) {
     const bool is_sent = requests.size() < result.outbox.sent.size();
@@ -38,7 +37,8 @@ std::string as_json(const review::Review& review, const review::Outcome& result,
     if (has_failed) request.text("error", result.outbox.failure);
   }
   json.objects("requests", requests);
-  return json.objects("conflicts", conflicts).number("remaining", result.remaining).str();
+  json.objects("conflicts", conflicts).number("remaining", result.remaining);
+  review::print_json(out, review, json, {{"risky", result.risky}, {"changes", result.applied}});
 }
 
 int commit_by_hunk(const Arguments& arguments) {
@@ -54,13 +54,13 @@ int commit(const Arguments& arguments) {
   fs::CommitOptions options = {.on_conflict = on_conflict(arguments), .dry_run = arguments.has("--dry-run")};
   review::Staged staged(session_to_change(arguments), fs::Overlay::Access::read_write);
   options.paths = selected_paths(arguments, staged.workspace());
-  const review::Review review(staged);
+  review::Review review(staged);
   const review::Outcome result = review::commit(review, options, arguments.has("--accept-risky"));
 
   const bool stopped = result.stopped();
   console::Output out({.stream = stopped && !arguments.has("--json") ? STDERR_FILENO : STDOUT_FILENO});
   if (arguments.has("--json")) {
-    out.line(as_json(review, result, options.dry_run));
+    print_outcome(out, review, result, options.dry_run);
   } else {
     review::report_commit(out, review, result, options.dry_run);
   }

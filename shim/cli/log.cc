@@ -7,9 +7,9 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "shim/cli/selection.h"
+#include "shim/history/event_text.h"
 #include "shim/history/follow.h"
 #include "shim/history/times.h"
-#include "shim/review/event_text.h"
 
 namespace escrow::cli {
 namespace {
@@ -27,7 +27,7 @@ class EventList : public history::Report {
   EventList(console::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
 
   void add(std::string_view line) override {
-    as_json_ ? out_.line(line) : out_.line(review::event_text(out_, Record(line)));
+    as_json_ ? out_.line(line) : out_.line(history::event_text(out_, Record(line)));
   }
 
  private:

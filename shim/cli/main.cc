@@ -31,6 +31,8 @@ std::string overview(const std::vector<Verb>& verbs) {
 const Verb& find_verb(const std::vector<Verb>& verbs, std::string_view name) {
   const auto verb = std::ranges::find(verbs, name, &Verb::name);
   if (verb != verbs.end()) return *verb;
+  if (name.starts_with('-'))
+    fail_usage("the verb comes first, as in `escrow status -s NAME`; see `escrow --help`");
   std::vector<std::string> names;
   names.reserve(verbs.size());
   for (const Verb& each : verbs) names.emplace_back(each.name);
@@ -55,11 +57,11 @@ int dispatch(char** argv, bool is_run) {
   std::vector<Verb> verbs = {
       run_verb(sandbox), ls_verb(),      status_verb(), diff_verb(),       review_verb(),
       commit_verb(),     discard_verb(), undo_verb(),   checkpoint_verb(), rewind_verb(),
-      cat_verb(),        log_verb(),     rm_verb(),
+      cat_verb(),        log_verb(),     rm_verb(),     prune_verb(),
   };
   std::ranges::move(gate_verbs(), std::back_inserter(verbs));
-  verbs.insert(verbs.end(), {prune_verb(), rules_verb(), init_verb(), trust_verb(), doctor_verb(),
-                             completions_verb(verbs), manual_verb(verbs)});
+  verbs.insert(verbs.end(), {rules_verb(), init_verb(), trust_verb(), doctor_verb(), completions_verb(verbs),
+                             manual_verb(verbs)});
   std::vector<std::string> words;
   while (*++argv != nullptr) words.emplace_back(*argv);
   if (words.empty()) {

@@ -1,28 +1,16 @@
-#include <sys/stat.h>
-
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "shim/cli/request.h"
 #include "shim/cli/selection.h"
 #include "shim/history/learn.h"
-#include "shim/sandbox/root.h"
-#include "shim/session/places.h"
+#include "shim/policy/check.h"
 
 namespace escrow::cli {
 namespace {
 
 using console::Style;
-using rules::FileClass;
-
-// What would happen to one request or path.
-struct Answer {
-  JsonObject json;
-  std::string decision;
-  std::string explanation;
-};
 
 // A single value that a later layer replaces is not in force.
 std::vector<rules::Setting> in_force(const std::vector<rules::Setting>& layers) {
@@ -52,130 +40,6 @@ void list_rules(console::Output& out, const run::Terms& terms, bool as_json) {
                          out.styled(Style::dim, setting.source)));
   }
   if (as_json) out.line(json_array(objects));
-}
-
-Answer check_request(const rules::Policy& policy, const std::string& method, std::string_view url) {
-  const bool tls = !lower(url).starts_with("http://");
-  if (const size_t scheme = url.find("://"); scheme < url.find('/')) {
-    if (tls && !lower(url).starts_with("https://"))
-      fail_usage("'{}' is neither an https nor an http URL", url);
-    url.remove_prefix(scheme + 3);
-  }
-  url = url.substr(0, url.find_first_of("?#"));
-  const size_t slash = std::min(url.find('/'), url.size());
-  const std::optional<rules::Authority> authority = rules::Authority::parse(url.substr(0, slash));
-  if (!authority)
-    fail_usage("'{}' is not a host's name; a path starts with /, ./ or ~", url.substr(0, slash));
-  const rules::Origin origin = {authority->host, authority->port.value_or(tls ? 443 : 80), tls};
-  const std::string path = rules::normalize_path(slash < url.size() ? url.substr(slash) : "/");
-
-  rules::NetVerdict verdict = policy.net.decide(origin, method, path);
-  std::string why =
-      verdict.source.empty()
-          ? fmt::format("no rule speaks of it{}",
-                        verdict.allowed() ? "" : "; to allow: --allow " + shell_word(origin.as_rule()))
-          : fmt::format("by the rule '{}' from {}", verdict.rule, verdict.source);
-  if (const auto tunnel = policy.net.decide_tunnel(origin.host, origin.port); tunnel && tunnel->allowed()) {
-    verdict = *tunnel;
-    why = fmt::format("as raw TCP, by the tunnel '{}' from {}", verdict.rule, verdict.source);
-  }
-  std::vector<std::string> secrets;
-  for (const rules::SecretBinding& binding : policy.secrets.all()) {
-    if (verdict.allowed() && binding.goes_to(origin)) secrets.push_back(binding.name);
-  }
-  if (!secrets.empty()) why += "; it may carry " + join(secrets, ", ");
-
-  Answer answer = {.decision = std::string(rules::name_of(verdict.action)),
-                   .explanation = fmt::format("{} {}{}: {}", method, origin.as_rule(), path, why)};
-  answer.json.text("method", method)
-      .text("host", origin.host.str())
-      .number("port", origin.port)
-      .text("path", path);
-  answer.json.text("decision", answer.decision)
-      .text("rule", verdict.rule)
-      .text("source", verdict.source)
-      .texts("secrets", secrets);
-  return answer;
-}
-
-std::string_view meaning_of(rules::Placement placement, bool is_private) {
-  if (is_private) return "private to the run, and gone after it";
-  if (placement.kind == FileClass::hide) return "does not exist inside";
-  if (placement.kind == FileClass::stage) return "visible, and writes are held for review";
-  const bool visible = placement.host == rules::HostEntry::visible;
-  if (placement.kind == FileClass::read)
-    return visible ? "visible and read-only" : "only what leads to something visible shows";
-  return visible ? "visible, and writes are never committed"
-                 : "the host's is not visible, and writes are never committed";
-}
-
-Answer check_path(const rules::FileRules& view, const AbsolutePath& named) {
-  const AbsolutePath path = nearly_real(named);
-  struct stat status = {};
-  const bool is_directory = ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-  const rules::Placement placement = view.classify(path, is_directory);
-  const bool visible = placement.host == rules::HostEntry::visible;
-  const bool is_private = !visible && view.explain(path, is_directory) == sandbox::kOwnDirectory;
-  const std::string_view source = view.explain(path, is_directory);
-
-  if (view.source_of(path) != path) {
-    Answer answer = {.decision = "keep",
-                     .explanation = fmt::format("{}: writes pass to later sessions, never to the host ({})",
-                                                path.str(), source)};
-    answer.json.text("path", path.str())
-        .text("class", answer.decision)
-        .flag("visible", false)
-        .text("source", source);
-    return answer;
-  }
-
-  if (visible && !is_directory && view.masks(path)) {
-    Answer answer = {.decision = "mask",
-                     .explanation = fmt::format("{}: {}; its credentials show as placeholders ({})",
-                                                path.str(), meaning_of(placement, false), source)};
-    answer.json.text("path", path.str())
-        .text("class", answer.decision)
-        .flag("visible", true)
-        .text("source", source);
-    return answer;
-  }
-
-  // What matters most about a file of the host's is whether it can be read.
-  const bool out_of_sight = placement.host == rules::HostEntry::absent && status.st_mode != 0;
-  Answer answer = {
-      .decision = std::string(rules::name_of(out_of_sight ? FileClass::hide
-                                             : is_private ? FileClass::scratch
-                                                          : placement.kind)),
-      .explanation = fmt::format("{}: {} ({})", path.str(), meaning_of(placement, is_private),
-                                 source.empty() ? "no rule shows it; to show: --read PATH" : source)};
-  answer.json.text("path", path.str())
-      .text("class", answer.decision)
-      .flag("visible", visible)
-      .text("source", source);
-  return answer;
-}
-
-// A bare word with a dot could be either. It is a path if there is such a file.
-bool is_url(const std::string& word, const AbsolutePath& as_path) {
-  if (word.find("://") != std::string::npos) return true;
-  const std::string_view first = split(word, '/')[0];
-  return first.find_first_of(".:") != std::string_view::npos && !first.starts_with('.') &&
-         !real_path(as_path);
-}
-
-Answer check(const run::Terms& terms, std::span<const std::string> operands) {
-  const std::string text(trim(join(operands, " ")));
-  if (text.empty()) fail_usage("rules check needs a URL or a path");
-  const size_t space = text.find(' ');
-  const AbsolutePath path =
-      rules::PathContext{session::home_directory(), session::current_directory()}.resolve(text);
-  std::string method = text.substr(0, space);
-  std::ranges::transform(method, method.begin(), [](unsigned char c) { return std::toupper(c); });
-  const bool has_method = space != std::string::npos &&
-                          method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos;
-  const std::string target(has_method ? trim(std::string_view(text).substr(space)) : text);
-  if (is_url(target, path)) return check_request(terms.policy, has_method ? method : "GET", target);
-  return check_path(terms.description.files, path);
 }
 
 int learn(const Arguments& arguments) {
@@ -220,7 +84,9 @@ int show_rules(const Arguments& arguments) {
   if (operands.empty()) {
     list_rules(out, terms, as_json);
   } else {
-    const Answer answer = check(terms, std::span(operands).subspan(1));
+    const policy::Answer answer =
+        policy::check(join(std::span(operands).subspan(1), " "), terms.policy, terms.description.files,
+                      terms.sensitive ? &*terms.sensitive : nullptr);
     out.line(as_json ? answer.json.str()
                      : out.styled(Style::bold, answer.decision) + "  " + printable(answer.explanation));
   }

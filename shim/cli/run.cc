@@ -40,7 +40,7 @@ int conclude(const Arguments& arguments, const run::Outcome& outcome) {
     if (has_changes) review::report_discard(out, staged, count);
   } else if (arguments.has("--commit") && outcome.exit_code == 0) {
     review::Staged staged(outcome.session, Access::read_write);
-    const review::Review review(staged);
+    review::Review review(staged);
     const review::Outcome result = review::commit(review, {}, arguments.has("--accept-risky"));
     const bool has_failed = result.stopped() || !result.outbox.failure.empty();
     if (has_changes || has_failed) review::report_commit(out, review, result);

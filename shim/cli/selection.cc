@@ -28,7 +28,7 @@ bool may_have_changes(const Session& session) {
   try {
     if (gates::Outbox(session).size() > 0) return true;
     review::Staged staged(session, fs::Overlay::Access::read_only);
-    return !staged.overlay().untouched() && !fs::find_changes(staged.overlay()).changes.empty();
+    return !staged.overlay().untouched() && !fs::find_changes(staged.overlay()).empty();
   } catch (const Error&) {
     return true;
   }

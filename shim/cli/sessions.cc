@@ -8,7 +8,7 @@
 #include "shim/cli/selection.h"
 #include "shim/console/messages.h"
 #include "shim/gates/outbox.h"
-#include "shim/review/event_text.h"
+#include "shim/history/times.h"
 #include "shim/review/staged.h"
 #include "shim/session/masking.h"
 
@@ -34,7 +34,7 @@ Listing examine(const Session& session) {
     listing.description = session.description();
     listing.held = gates::Outbox(session).size();
     review::Staged staged(session, Access::read_only);
-    if (!staged.overlay().untouched()) listing.changes = fs::find_changes(staged.overlay()).changes.size();
+    if (!staged.overlay().untouched()) listing.changes = fs::find_changes(staged.overlay()).size();
   } catch (const Error& error) {
     listing.error = error.what();
   }
@@ -70,7 +70,7 @@ std::vector<std::string> as_row(const Listing& listing, bool with_workspace) {
   }
   std::vector<std::string> row = {
       printable(listing.session.name()), listing.error.empty() ? state : "unreadable",
-      review::local_time(std::chrono::system_clock::to_time_t(listing.session.last_run()))};
+      history::to_local_time(1000 * std::chrono::system_clock::to_time_t(listing.session.last_run()))};
   if (with_workspace) row.push_back(printable(listing.description.workspace.str()));
   row.push_back(printable(listing.error.empty() ? command : listing.error));
   return row;
@@ -125,7 +125,7 @@ std::string what_is_at_stake(const Session& session) {
     fs::Overlay overlay(session.overlay_directory(), session.description().files, Access::read_write, {},
                         session::mask_for(session, false));
     review::recover(session, overlay);
-    const size_t changes = fs::find_changes(overlay).changes.size();
+    const size_t changes = fs::find_changes(overlay).size();
     return changes > 0 ? fmt::format("has {} staged", counted(changes, "change")) : "";
   } catch (const Error& error) {
     return fmt::format("cannot be checked for staged changes ({})", error.what());

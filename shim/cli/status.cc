@@ -19,7 +19,7 @@ int status(const Arguments& arguments) {
     std::vector<JsonObject> pending;
     for (const gates::Pending& each : gates::list(staged.session())) pending.push_back(each.json());
     json.objects("pending", pending);
-    out.line(json.objects("changes", review::changes_as_json(review, review.set().changes)).str());
+    review::print_json(out, review, json, {{"changes", review.set().changes}});
   } else {
     review::show_summary(out, review, SIZE_MAX);
     history::show_stale_reads(out, staged.session(), staged.description());

@@ -56,8 +56,4 @@ void Contacts::finish() {
   started_.clear();
 }
 
-std::string_view program_name(std::string_view program) {
-  return program.substr(program.rfind('/') + 1);
-}
-
 }  // namespace escrow::history

@@ -40,7 +40,4 @@ class Contacts {
   std::multimap<std::string, audit::Record> started_;
 };
 
-// "git", for the event's /usr/bin/git.
-std::string_view program_name(std::string_view program);
-
 }  // namespace escrow::history

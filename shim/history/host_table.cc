@@ -4,6 +4,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "shim/history/contacts.h"
+#include "shim/history/event_text.h"
 #include "shim/history/report.h"
 
 namespace escrow::history {

@@ -10,8 +10,9 @@
 #include "audit/record.h"
 #include "base/text.h"
 #include "fs/overlay/host.h"
-#include "shim/history/contacts.h"
-#include "shim/review/staged.h"
+#include "shim/history/event_text.h"
+#include "shim/history/times.h"
+#include "shim/session/workspace.h"
 
 namespace escrow::history {
 namespace {
@@ -41,6 +42,10 @@ struct Work {
   }
 };
 
+bool is_whole(const Record& decision) {
+  return decision.texts("paths").empty() && decision.number("remaining") == 0;
+}
+
 class Replay {
  public:
   explicit Replay(const session::Description& description) {
@@ -54,7 +59,7 @@ class Replay {
     const std::string_view type = Record::type_of(line);
     if (type == "read" || type == "write" || type == "create" || type == "delete" || type == "rename") {
       add_file_event(type, line);
-    } else if ((type == "commit" || type == "discard") && Record(line).texts("paths").empty()) {
+    } else if ((type == "commit" || type == "discard") && is_whole(Record(line))) {
       if (type == "commit" && Record(line).number("changes") > 0) committed_ = std::move(work);
       work = {};
     } else if (type == "undo") {
@@ -107,7 +112,7 @@ std::vector<StaleRead> find_stale_reads(const session::Session& session,
     const std::optional<fs::Stat> now = fs::stat_at(AT_FDCWD, path.c_str());
     if (now ? now->changed.seconds * 1000 + now->changed.nanoseconds / 1'000'000 > time
             : fs::host::is_absence(errno)) {
-      stale.push_back({review::name_in(description.workspace, AbsolutePath(path)), time, !now});
+      stale.push_back({session::name_in(description.workspace, AbsolutePath(path)), time, !now});
     }
   }
   std::ranges::sort(stale, {}, &StaleRead::name);

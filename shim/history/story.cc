@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "shim/history/contacts.h"
+#include "shim/history/event_text.h"
 #include "shim/history/paragraph.h"
 #include "shim/history/report.h"
-#include "shim/review/event_text.h"
 
 namespace escrow::history {
 namespace {
@@ -36,12 +36,6 @@ bool is_beneath(std::string_view path, const AbsolutePath& directory) {
   const std::string& start = directory.str();
   return directory.is_root() ||
          (path.starts_with(start) && (path.size() == start.size() || path[start.size()] == '/'));
-}
-
-std::string command_line(const Record& event) {
-  std::vector<std::string> words;
-  for (const std::string& argument : event.texts("argv")) words.push_back(shell_word(argument));
-  return join(words, " ");
 }
 
 // "src/" for src/a/b.c, and "~/.npm/" for what is in there.
@@ -92,15 +86,14 @@ class Story : public Report {
       heading(event, Style::bold, fmt::format("exit {}", event.text("code")),
               event.number("signal") == 0 ? "" : fmt::format("by signal {}", event.number("signal")));
     } else if (std::ranges::count(kMilestones, type) > 0) {
-      heading(event, type == "gap" ? Style::red : Style::bold, std::string(type), review::details_of(event));
+      heading(event, type == "gap" ? Style::red : Style::bold, std::string(type), details_of(event));
     } else if (type == "approval") {
       tell_of_approval(event);
     } else if (type == "dns") {
       if (event.denied()) tell(denial(event, fmt::format("lookup {}", event.text("host"))));
     } else if (!Contacts::needs(type)) {
-      Deed deed =
-          deed_for(event, type, review::subject_of(event), event.denied() ? Style::red : Style::yellow);
-      deed.group = deed.detail = review::details_of(event);
+      Deed deed = deed_for(event, type, subject_of(event), event.denied() ? Style::red : Style::yellow);
+      deed.group = deed.detail = details_of(event);
       tell(std::move(deed));
     }
   }
@@ -156,7 +149,7 @@ class Story : public Report {
     const std::string_view action = event.text("action");
     for (const auto& [known, verb] : kApprovalVerbs) {
       if (action != known) continue;
-      Deed deed = deed_for(event, verb, review::subject_of(event), Style::yellow);
+      Deed deed = deed_for(event, verb, subject_of(event), Style::yellow);
       deed.detail = event.text("id");
       if (action == "ask") deed.detail += fmt::format(", why: {}", event.text("why"));
       if (action == "always") deed.detail += ", for the rest of the session";

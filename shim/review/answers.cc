@@ -39,7 +39,7 @@ void add_picks(const Review& review, const Item& item, const Answer& answer, fs:
 }
 
 // Returns false if a conflict stopped it.
-bool settle_files(const Review& review, const Answers& answers, console::Output& out) {
+bool settle_files(Review& review, const Answers& answers, console::Output& out) {
   fs::Picks picks;
   size_t rejected = 0;
   for (const auto& [id, answer] : answers) {
@@ -57,6 +57,7 @@ bool settle_files(const Review& review, const Answers& answers, console::Output&
   if (result.stopped() || rejected == 0) return !result.stopped();
   audit::Event event("discard");
   event.number("changes", rejected);
+  if (result.remaining > 0) event.number("remaining", result.remaining);
   review.staged().record(event);
   out.line(fmt::format("  rejected: {}, wholly or in part; `escrow undo` stages all again",
                        counted(rejected, "change")));
@@ -80,7 +81,7 @@ Ending carry_out(const session::Session& session, std::string_view version, cons
   std::vector<Item> requests;
   {
     Staged staged(session, fs::Overlay::Access::read_write);
-    const Review review(staged);
+    Review review(staged);
     if (review.version() != version) throw Stale();
     if (!settle_files(review, answers, out)) return Ending::stopped;
     std::ranges::copy_if(review.items(), std::back_inserter(requests), [&](const Item& item) {

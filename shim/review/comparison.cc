@@ -162,8 +162,7 @@ Comparison compare(const Review& review, const Item& item, const std::optional<s
   size_t members = 0;
   for (const fs::Change* change : item.changes) {
     // The commits speak for the objects, refs and index.
-    const bool is_routine =
-        review.inspection().is_git_data(*change) || change->path.name().ends_with(".sample");
+    const bool is_routine = change->git_data || change->path.name().ends_with(".sample");
     if (!item.commits.empty() && is_routine && review.risks_of(*change).empty()) continue;
     if (++members > kMostMembers) continue;
     result.notes.push_back(fmt::format("{} {}{}", "AMDR"[static_cast<size_t>(change->kind)],

@@ -88,10 +88,8 @@ void report_branch(console::Output& out, const Staged& staged, const fs::BranchC
 
 }  // namespace
 
-Outcome commit(const Review& review, fs::CommitOptions options, bool accept_risky) {
+Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky) {
   Staged& staged = review.staged();
-  options.session = staged.session().name();
-  options.surveyed = &review.inspection().found();
   const std::set<AbsolutePath> named(options.paths.begin(), options.paths.end());
   std::optional<gates::Dispatch> dispatch;
   if (options.paths.empty() && !options.picks) dispatch.emplace(staged.session());
@@ -107,12 +105,13 @@ Outcome commit(const Review& review, fs::CommitOptions options, bool accept_risk
   };
   Outcome result{attended(staged, "committing", [&](fs::Progress progress) {
     options.progress = std::move(progress);
-    return fs::commit(staged.overlay(), options);
+    return fs::commit(staged.overlay(), review.inspection(), options);
   })};
   result.risky = std::move(risky);
   if (!options.dry_run && !(result.applied.empty() && result.settled.empty())) {
     audit::Event event("commit");
     event.number("changes", result.applied.size()).texts("paths", as_texts(options.paths));
+    if (result.remaining > 0) event.number("remaining", result.remaining);
     staged.record(event);
   }
   if (dispatch && accept_risky && !options.dry_run && !result.stopped()) dispatch->send();

@@ -22,7 +22,8 @@ struct Outcome : fs::CommitResult {
 
 // Applies what `review` shows. A risky change is accepted by `accept_risky`, by a pick, or by naming its very
 // path. With neither paths nor picks, the held requests are part of it, and only `accept_risky` accepts them.
-Outcome commit(const Review& review, fs::CommitOptions options, bool accept_risky = false);
+// Afterwards `review` can still list its items, but no longer compare them.
+Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky = false);
 void report_commit(console::Output& out, const Review& review, const Outcome& result, bool dry_run = false);
 
 struct Discarded {

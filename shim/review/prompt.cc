@@ -39,7 +39,7 @@ bool act(const session::Session& session, std::string_view version, std::string_
     return walk(session, {.stream = STDERR_FILENO}) != Ending::stopped;
   } else if (answer == "c" || answer == "commit") {
     Staged staged(session, Access::read_write);
-    const Review review(staged);
+    Review review(staged);
     if (review.version() != version) throw Stale();
     const Outcome result = commit(review, {});
     report_commit(out, review, result);

@@ -21,6 +21,7 @@ using Changes = std::vector<const Change*>;
 // Up to this many files of an ignored tree are named, if they are deleted, renamed or risky.
 constexpr size_t kMostUnfolded = 10;
 constexpr size_t kMostFilesOfCommit = 20;
+constexpr size_t kRoomForOthers = 1000;  // trees, repositories and requests, without moving the files' items
 
 std::string short_digest(std::string_view text) {
   return hex(sha256({text}).substr(0, 12));
@@ -72,9 +73,10 @@ class Arranger {
   std::vector<Item> run() && {
     const fs::Layers& layers = review_.staged().overlay().layers();
     std::map<AbsolutePath, Changes> repositories;
+    items_.reserve(std::ranges::count_if(review_.set().changes, is_listed) + kRoomForOthers);
     for (const Change& change : review_.set().changes) {
       const bool stands_out = is_listed(change) || (change.in_git && !review_.risks_of(change).empty());
-      if (change.in_git && (!stands_out || review_.inspection().is_git_data(change))) {
+      if (change.in_git && (!stands_out || change.git_data)) {
         repositories[*fs::git_directory_of(layers, change.path, true)].push_back(&change);
       } else if (stands_out) {
         add_file(change);
@@ -197,14 +199,15 @@ Review::Review(Staged& staged) : staged_(staged) {
   std::string ids;
   for (const Item& item : items_) {
     ids += item.id;
-    by_id_[item.id] = &item;
+    by_id_.push_back(&item);
   }
+  std::ranges::sort(by_id_, {}, &Item::id);
   version_ = short_digest(ids);
 }
 
 const Item* Review::find(std::string_view id) const {
-  const auto found = by_id_.find(id);
-  return found != by_id_.end() ? found->second : nullptr;
+  const auto found = std::ranges::lower_bound(by_id_, id, std::less(), &Item::id);
+  return found != by_id_.end() && (*found)->id == id ? *found : nullptr;
 }
 
 const std::vector<std::string>& Review::risks_of(const Change& change) const {
@@ -216,6 +219,7 @@ const std::vector<std::string>& Review::risks_of(const Change& change) const {
 bool is_listed(const Change& change) {
   if (!change.conflict.empty()) return true;
   if (!change.in_git) return !change.ignored;
+  if (change.git_data) return false;
   const bool hook = change.path.parent().name() == "hooks" && !change.path.name().ends_with(".sample");
   return hook || change.path.name().starts_with("config");
 }

@@ -3,7 +3,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "fs/changes/inspection.h"
@@ -52,6 +51,7 @@ class Review {
 
   Staged& staged() const { return staged_; }
   const fs::Inspection& inspection() const { return *inspection_; }
+  fs::Inspection& inspection() { return *inspection_; }
   const fs::ChangeSet& set() const { return inspection_->set(); }
   const std::vector<Item>& items() const { return items_; }
   const Item* find(std::string_view id) const;
@@ -65,7 +65,7 @@ class Review {
   std::optional<fs::Inspection> inspection_;
   Assessment assessment_;
   std::vector<Item> items_;
-  std::unordered_map<std::string_view, const Item*> by_id_;
+  std::vector<const Item*> by_id_;  // sorted
   std::string version_;
 };
 

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "fs/changes/sides.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/host.h"
 #include "rules/risk_list.h"
@@ -87,10 +86,8 @@ class Assessor {
       Assessor part(staged_, inspection_, aliases_);
       for (const Change& change : std::span(changes_).subspan(begin, end - begin)) {
         if (begin == 0) progress("looking for risks", done++, end);
-        const bool is_apart = !change.from &&
-                              fs::is_all_stored(inspection_.found().differences.at(change.path)) &&
-                              !inspection_.gets_unmasked(change);
-        const auto lock = is_apart ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
+        const auto lock =
+            inspection_.is_self_contained(change) ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
         part.judge(change);
       }
       const std::lock_guard lock(mutex);
@@ -331,7 +328,7 @@ class Assessor {
     // Any of a repository's data takes the rest along, so its ref is as good a place as any other.
     const Change* carrier = nullptr;
     for (const Change& change : changes_) {
-      if (!branch.repository.contains(change.path) || !inspection_.is_git_data(change)) continue;
+      if (!branch.repository.contains(change.path) || !change.git_data) continue;
       if (carrier == nullptr || change.path == branch.repository / branch.ref) carrier = &change;
     }
     if (carrier == nullptr) return;

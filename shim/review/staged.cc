@@ -36,11 +36,6 @@ Staged::Staged(Session session, Access access)
                    std::vector<GeneratedFile>(), session::mask_for(session_, false));
 }
 
-fs::ChangeSet Staged::changes() const {
-  console::ProgressLine progress("comparing");
-  return fs::find_changes(*overlay_, progress.reporter(), session_.name());
-}
-
 void Staged::record(const audit::Event& event) const {
   try {
     audit::LogWriter(session_.log_path()).record_now(event);
@@ -60,11 +55,6 @@ void recover(const Session& session, fs::Overlay& overlay) {
                     recovery.outcome == fs::Recovery::Outcome::finished ? "finished" : "rolled back"));
   }
   for (const std::string& note : recovery.notes) console::say(note);
-}
-
-std::string name_in(const AbsolutePath& workspace, const AbsolutePath& path) {
-  const std::string_view name = path.relative_to(workspace).value_or(path.str());
-  return std::string(name.empty() ? "." : name);
 }
 
 }  // namespace escrow::review

@@ -5,11 +5,13 @@
 
 #include "audit/event.h"
 #include "base/path.h"
-#include "fs/changes/change_set.h"
 #include "fs/overlay/overlay.h"
 #include "shim/session/session.h"
+#include "shim/session/workspace.h"
 
 namespace escrow::review {
+
+using session::name_in;
 
 // A session opened for review. A commit that was cut short is finished or rolled back first.
 class Staged {
@@ -21,9 +23,6 @@ class Staged {
   const session::Description& description() const { return description_; }
   const AbsolutePath& workspace() const { return description_.workspace; }
   fs::Overlay& overlay() { return *overlay_; }
-
-  // What a commit would apply. Shows progress on a terminal.
-  fs::ChangeSet changes() const;
 
   // Adds to the log of a session that is open to write. A log that cannot take it earns a warning and no
   // more: it must not stand between the person and their work.
@@ -38,8 +37,5 @@ class Staged {
 
 // Finishes or rolls back an interrupted commit, and says which.
 void recover(const session::Session& session, fs::Overlay& overlay);
-
-// Relative to the workspace, and absolute outside it.
-std::string name_in(const AbsolutePath& workspace, const AbsolutePath& path);
 
 }  // namespace escrow::review

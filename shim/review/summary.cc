@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "shim/gates/presentation.h"
-#include "shim/review/traffic.h"
+#include "shim/history/traffic.h"
 #include "shim/review/visible.h"
 
 namespace escrow::review {
@@ -41,6 +41,17 @@ std::vector<std::string> stray_files(const session::Description& description, co
     names.push_back(with_commas(more) + " more");
   }
   return names;
+}
+
+JsonObject as_json(const Review& review, const Change& change) {
+  const AbsolutePath& workspace = review.staged().workspace();
+  JsonObject object;
+  object.text("path", name_in(workspace, change.path)).text("kind", fs::name_of(change.kind));
+  if (change.from) object.text("from", name_in(workspace, *change.from));
+  object.flag("conflict", !change.conflict.empty());
+  if (!change.conflict.empty()) object.text("conflict_reason", change.conflict);
+  object.texts("risks", review.risks_of(change)).flag("ignored", change.ignored);
+  return object;
 }
 
 }  // namespace
@@ -140,21 +151,20 @@ void show_summary(console::Output& out, const Review& review, size_t most_files)
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
   gates::summarise(out, session);
-  show_traffic(out, session.log_path());
+  history::show_traffic(out, session.log_path());
 }
 
-std::vector<JsonObject> changes_as_json(const Review& review, std::span<const Change> changes) {
-  const AbsolutePath& workspace = review.staged().workspace();
-  std::vector<JsonObject> objects;
-  for (const Change& change : changes) {
-    JsonObject& object = objects.emplace_back();
-    object.text("path", name_in(workspace, change.path)).text("kind", fs::name_of(change.kind));
-    if (change.from) object.text("from", name_in(workspace, *change.from));
-    object.flag("conflict", !change.conflict.empty());
-    if (!change.conflict.empty()) object.text("conflict_reason", change.conflict);
-    object.texts("risks", review.risks_of(change)).flag("ignored", change.ignored);
+void print_json(console::Output& out, const Review& review, const JsonObject& rest, ChangeLists lists) {
+  out.write('{' + rest.members());
+  for (const auto& [key, changes] : lists) {
+    out.write(fmt::format(",\"{}\":[", key));
+    for (const Change& change : changes) {
+      if (&change != changes.data()) out.write(",");
+      out.write(as_json(review, change).str());
+    }
+    out.write("]");
   }
-  return objects;
+  out.line("}");
 }
 
 }  // namespace escrow::review

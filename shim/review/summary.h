@@ -27,7 +27,9 @@ std::string line_for(const console::Output& out, const Item& item);
 void list_items(console::Output& out, const Review& review,
                 const std::function<bool(const fs::Change&)>& wanted, size_t most_files);
 
-// The `changes` of the JSON that `status` and `commit` print.
-std::vector<JsonObject> changes_as_json(const Review& review, std::span<const fs::Change> changes);
+// Prints the object of `status` or `commit`: the members of `rest`, and then each list of changes under its
+// key. Those can be long, and are never held whole.
+using ChangeLists = std::initializer_list<std::pair<std::string_view, std::span<const fs::Change>>>;
+void print_json(console::Output& out, const Review& review, const JsonObject& rest, ChangeLists lists);
 
 }  // namespace escrow::review

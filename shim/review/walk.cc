@@ -13,11 +13,11 @@
 #include "shim/console/editor.h"
 #include "shim/console/keyboard.h"
 #include "shim/console/messages.h"
+#include "shim/history/traffic.h"
 #include "shim/review/answers.h"
 #include "shim/review/hunk_view.h"
 #include "shim/review/requests.h"
 #include "shim/review/summary.h"
-#include "shim/review/traffic.h"
 
 namespace escrow::review {
 namespace {
@@ -296,7 +296,7 @@ class Walk {
   bool confirm() {
     if (options_.is_patch) return true;
     out_.line("");
-    show_traffic(out_, session_.log_path());
+    history::show_traffic(out_, session_.log_path());
     if (count(Choice::accept) + count(Choice::reject) == 0) return true;
     const auto sends = std::ranges::count_if(answers_, [&](const auto& each) {
       return review().find(each.first)->kind == Item::Kind::request &&

@@ -41,7 +41,6 @@ std::string small_text(const AbsolutePath& path) {
 
 void for_each_tracked(const AbsolutePath& workspace,
                       const std::function<void(std::string_view, const git_oid&)>& visit) {
-  fs::start_libgit2();
   git_repository* opened = nullptr;
   git_repository_open_ext(&opened, workspace.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr);
   const Handle<git_repository, git_repository_free> repository(opened);

@@ -69,4 +69,9 @@ std::optional<AbsolutePath> outside_git_directory(const AbsolutePath& work_tree)
   return std::nullopt;
 }
 
+std::string name_in(const AbsolutePath& workspace, const AbsolutePath& path) {
+  const std::string_view name = path.relative_to(workspace).value_or(path.str());
+  return std::string(name.empty() ? "." : name);
+}
+
 }  // namespace escrow::session

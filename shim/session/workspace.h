@@ -19,4 +19,7 @@ AbsolutePath choose_workspace(const std::optional<std::string>& named);
 // directory, so this one counts only if it names the work tree in return.
 std::optional<AbsolutePath> outside_git_directory(const AbsolutePath& work_tree);
 
+// Relative to the workspace, and absolute outside it.
+std::string name_in(const AbsolutePath& workspace, const AbsolutePath& path);
+
 }  // namespace escrow::session

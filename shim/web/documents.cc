@@ -106,11 +106,11 @@ std::vector<JsonObject> question_documents(const session::Session& session) {
   return documents;
 }
 
-JsonObject activity_document(const review::Activity& activity, size_t first) {
+JsonObject activity_document(const history::Activity& activity, size_t first) {
   first = std::max(first, activity.forgotten());
   std::vector<JsonObject> moments;
   for (size_t i = first - activity.forgotten(); i < activity.moments().size(); ++i) {
-    const review::Activity::Moment& moment = activity.moments()[i];
+    const history::Activity::Moment& moment = activity.moments()[i];
     JsonObject& json = moments.emplace_back();
     json.text("time", moment.time).text("lane", moment.lane).text("program", visible(moment.program));
     json.texts("lines", all_visible(moment.lines))

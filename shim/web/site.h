@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "shim/review/activity.h"
+#include "shim/history/activity.h"
 #include "shim/review/answers.h"
 #include "shim/web/server.h"
 
@@ -26,7 +26,7 @@ class Site {
 
   const session::Session session_;
   std::unique_ptr<review::Snapshot> snapshot_;
-  review::Activity activity_;
+  history::Activity activity_;
 };
 
 }  // namespace escrow::web

@@ -71,7 +71,7 @@ def test_doctor_finds_this_machine_ready_and_leaves_nothing(escrow):
 @pytest.mark.parametrize("arguments, code, word", [
     (["comit"], 2, "did you mean commit"), (["status", "--jsn"], 2, "did you mean --json"),
     (["status", "name"], 2, "-s"), (["cat"], 2, "path"), (["status"], 1, "escrow run"),
-    (["diff", "-s", "absent"], 1, "escrow ls")])
+    (["diff", "-s", "absent"], 1, "escrow ls"), (["-s", "name", "status"], 2, "the verb comes first")])
 def test_other_verbs(escrow, arguments, code, word):
     assert_refused(escrow, escrow(*arguments, code=code), word)
 

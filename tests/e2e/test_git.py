@@ -38,6 +38,12 @@ def test_commits_are_counted_and_arrive_under_the_users_name_unsigned(project):
     assert "2 commits on main" in project("status").stdout
 
 
+def test_settings_count_as_files_and_branches_of_any_name_do_not(project):
+    project.sh("git branch config-fix; git branch hooks/new; git config push.default simple")
+    assert "1 file changed (+2 -0)" in project("status").stdout
+    assert "1 file changed (+2 -0)" in project("commit").stdout
+
+
 def test_looking_is_no_change(project):
     project.sh("git diff-files --quiet && touch text && git status && git diff && git log && git stash list")
     assert project.changes() == {}

@@ -97,6 +97,14 @@ def test_check_says_what_would_happen_and_why(escrow):
     assert classes == ["stage", "hide", "read", "hide", "scratch"]
 
 
+def test_check_knows_sensitive_files_and_forwarded_ports(escrow):
+    escrow.host("mkdir data; touch data/all.csv notes")
+    answers = [check(escrow, "--sensitive=data/", path) for path in ["data/all.csv", "data", "notes"]]
+    assert [answer["sensitive"] for answer in answers] == [True, True, False]
+    assert check(escrow, "--forward=5432", "localhost:5432")["decision"] == "allow"
+    assert "--forward 5433" in escrow("rules", "check", "--forward=5432", "localhost:5433").stdout
+
+
 def test_a_pattern_holds_from_where_it_was_written(escrow):
     escrow.host("git init -q; mkdir -p 's[u]b/priv'; cd s*; echo x > priv/k; touch priv/other;"
                 "echo 'files.hide = \"priv/k\"' > pol.toml")

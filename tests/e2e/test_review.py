@@ -42,6 +42,12 @@ def test_the_summary_counts_and_folds(project):
     assert len(summary.splitlines()) < 10
 
 
+def test_thousands_of_changes_are_each_counted_or_ignored(escrow):
+    escrow.host("git init -q; echo '*.o' > .gitignore; touch 9.o; git add -f 9.o")
+    escrow.sh("for n in {1..1100}; do echo $n > $n.c; echo $n > $n.o; done")
+    assert "1,101 files changed (+1,101 -0), 1,099 ignored files" in escrow("status").stdout
+
+
 def test_a_git_hook_is_listed_however_much_else_changed(project):
     project.host("git init -q")
     summary = project.sh("touch f{1..100}; echo true > .git/hooks/pre-commit").stderr

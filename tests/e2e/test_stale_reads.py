@@ -46,3 +46,12 @@ def test_the_sessions_own_moves_and_commits_are_not_the_persons(escrow):
     assert stale(escrow) == {}
     escrow("undo")
     assert stale(escrow) == {"notes": False}
+
+
+def test_it_outlasts_a_review_that_leaves_something_staged(escrow):
+    escrow.host("touch notes")
+    escrow.sh("cat notes; touch accepted rejected skipped")
+    after_the_last_read(escrow)
+    escrow.host("echo b > notes")
+    escrow("review", input="ynsy")
+    assert escrow.changes() == {"skipped": "added"} and stale(escrow) == {"notes": False}

@@ -50,7 +50,7 @@ class Scene : public Staging {
     before_ = host();
     after_ = staged_ = view();
     if (!setting.undoing) return;
-    fs::commit(overlay(), {});
+    commit();
     std::swap(before_, after_);
   }
 
@@ -67,7 +67,7 @@ class Scene : public Staging {
 
   void act(fs::Disk& disk) {
     const bool stopped = setting_.undoing ? !fs::undo(overlay(), {}, &disk).conflicts.empty()
-                                          : !fs::commit(overlay(), {.disk = &disk}).conflicts.empty();
+                                          : !commit({.disk = &disk}).conflicts.empty();
     if (stopped) throw std::logic_error("a conflict, though the person did nothing");
   }
 
@@ -85,8 +85,7 @@ class Scene : public Staging {
     fs::Disk sound;
     if (!went_through) act(sound);
     EXPECT_EQ(host(), after_);
-    EXPECT_TRUE(setting_.undoing ? fs::commit(overlay(), {}).conflicts.empty()
-                                 : fs::undo(overlay()).conflicts.empty());
+    EXPECT_TRUE(setting_.undoing ? commit().conflicts.empty() : fs::undo(overlay()).conflicts.empty());
     EXPECT_EQ(host(), before_);
     EXPECT_EQ(view(), staged_);
     return went_through;
@@ -198,7 +197,7 @@ TEST(Commit, IsTakenBackWhenItsProgressThrows) {
     const auto interrupt = [&](std::string_view now, uint64_t done, uint64_t /*total*/) {
       if (now == activity && done == 3) fail("interrupted");
     };
-    EXPECT_THROW(fs::commit(scene.overlay(), {.progress = interrupt}), Error) << activity;
+    EXPECT_THROW(scene.commit({.progress = interrupt}), Error) << activity;
     EXPECT_TRUE(scene.is_untouched());
     EXPECT_FALSE(scene.expect_whole());
   }

@@ -46,7 +46,7 @@ void at_each_call(const std::function<void(Staging&)>& meddle,
     HookedDisk disk([&](std::string_view, const AbsolutePath&) {
       if (++calls == moment) meddle(scene);
     });
-    const fs::CommitResult result = fs::commit(scene.overlay(), {.disk = &disk});
+    const fs::CommitResult result = scene.commit({.disk = &disk});
     if (calls < moment) break;
     outcomes.insert(result.conflicts.empty());
     verify(scene, result);
@@ -109,7 +109,7 @@ TEST(CommitRace, AnEditBetweenACrashAndItsRecoveryIsKept) {
       if (++calls == moment) throw Crash();
     });
     try {
-      fs::commit(scene.overlay(), {.disk = &disk});
+      scene.commit({.disk = &disk});
       break;
     } catch (const Crash&) {
       scene.host_write("edited", kTheirs);
@@ -133,7 +133,7 @@ TEST(CommitRace, AWriteThroughAnOpenFileIsKept) {
     const auto write = [&](std::string_view now, uint64_t done, uint64_t total) {
       if (now == activity && done + 1 == (now == "writing" ? 1 : total)) write_all(held.get(), kTheirs, "it");
     };
-    EXPECT_EQ(fs::commit(scene.overlay(), {.progress = write}).conflicts.size(), 1) << activity;
+    EXPECT_EQ(scene.commit({.progress = write}).conflicts.size(), 1) << activity;
     EXPECT_TRUE(has_their_words(scene)) << activity;
   }
 }
@@ -152,7 +152,7 @@ TEST(Commit, PutsGitsObjectsBeforeItsRefs) {
     if (call == "rename" || call == "exchange")
       order.emplace_back(path.name().ends_with(".old") ? "old" : path.name());
   });
-  fs::commit(scene.overlay(), {.disk = &disk});
+  scene.commit({.disk = &disk});
   EXPECT_EQ(order, (std::vector<std::string>{"new", "zzz", "HEAD", "main", "old"}));
 }
 

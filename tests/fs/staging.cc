@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "fs/changes/inspection.h"
 #include "fs/commit/disk.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/files.h"
@@ -73,6 +74,11 @@ void Staging::host_write(std::string_view name, std::string_view bytes) const {
 
 void Staging::host_chmod(std::string_view name, mode_t permissions) const {
   fs::Disk().set_permissions(*this / name, permissions);
+}
+
+fs::CommitResult Staging::commit(const fs::CommitOptions& options) {
+  fs::Inspection inspection(overlay(), options.progress, "session");
+  return fs::commit(overlay(), inspection, options);
 }
 
 Listing Staging::host() const {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/path.h"
+#include "fs/commit/commit.h"
 #include "fs/overlay/overlay.h"
 
 namespace escrow::fs {
@@ -40,6 +41,7 @@ class Staging {
   void host_write(std::string_view name, std::string_view bytes) const;
   void host_chmod(std::string_view name, mode_t permissions) const;
   Listing host() const;
+  fs::CommitResult commit(const fs::CommitOptions& options = {});
 
   // What the command does.
   fs::Node& node(std::string_view name);

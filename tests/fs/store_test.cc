@@ -69,7 +69,7 @@ TEST_F(Store, HolesSurviveACopyUpAndACommit) {
   fs::write_at(open_file(scene_ / "sparse", O_WRONLY | O_CREAT).get(), "end", kSize);
   write_into(files(), "sparse", "start", 0);
   EXPECT_LT(scene_.overlay().layers().resolver.describe(scene_.node("sparse")).blocks, 10'000);
-  fs::commit(scene_.overlay(), {});
+  scene_.commit();
   const Fd file = open_file(scene_ / "sparse", O_RDONLY);
   EXPECT_EQ(read_at(file.get(), 0, 5, "it") + read_at(file.get(), kSize, 5, "it"), "startend");
   EXPECT_LT(fs::stat_of(file.get()).blocks, 10'000);
@@ -107,12 +107,11 @@ TEST_F(Store, AMissingContentIsAConflictUnlessTheCommandHasJustRemovedIt) {
   };
   const fs::Overlay early = reader();
   scene_.remove("file");
-  EXPECT_TRUE(fs::find_changes(early).changes.empty());
+  EXPECT_TRUE(fs::find_changes(early).empty());
 
   scene_.write("file", "text");
   remove_tree(scene_.overlay().layers().store.path_of(scene_.node("file").content()));
-  EXPECT_EQ(fs::find_changes(reader()).changes.at(0).conflict,
-            "its staged content is missing from the store");
+  EXPECT_EQ(fs::find_changes(reader()).at(0).conflict, "its staged content is missing from the store");
 }
 
 TEST_F(Store, TheNamesThatARunAddsAreLimitedHoweverLargeTheDisk) {

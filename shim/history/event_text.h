@@ -1,12 +1,11 @@
 #pragma once
 
-#include <ctime>
 #include <string>
 
 #include "audit/record.h"
 #include "shim/console/output.h"
 
-namespace escrow::review {
+namespace escrow::history {
 
 // An event as one line for a person, in local time.
 std::string event_text(const console::Output& out, const audit::Record& event);
@@ -15,7 +14,13 @@ std::string event_text(const console::Output& out, const audit::Record& event);
 std::string subject_of(const audit::Record& event);
 std::string details_of(const audit::Record& event);
 
-// "2026-03-01 14:05:09", in local time.
-std::string local_time(std::time_t time);
+// The event's `argv`, as a shell would take it.
+std::string command_line(const audit::Record& event);
 
-}  // namespace escrow::review
+// Its `host` or `address`, with its port unless that is 443: "example.com", "[2001:db8::1]:8443".
+std::string place_of(const audit::Record& event);
+
+// "git", for /usr/bin/git.
+std::string_view program_name(std::string_view program);
+
+}  // namespace escrow::history

@@ -1,4 +1,4 @@
-#include "shim/review/event_text.h"
+#include "shim/history/event_text.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "shim/history/times.h"
 
-namespace escrow::review {
+namespace escrow::history {
 namespace {
 
 using console::Style;
@@ -27,7 +27,7 @@ std::string subject_of(const audit::Record& event) {
   place += event.text("path");
   if (!place.empty()) words.push_back(place);
   if (!event.text("to").empty()) words.push_back("-> " + std::string(event.text("to")));
-  for (const std::string& argument : event.texts("argv")) words.push_back(shell_word(argument));
+  if (!event.texts("argv").empty()) words.push_back(command_line(event));
   return join(words, " ");
 }
 
@@ -46,19 +46,30 @@ std::string details_of(const audit::Record& event) {
 std::string event_text(const console::Output& out, const audit::Record& event) {
   std::string details = details_of(event);
   if (!details.empty()) details.insert(0, " ");
-  if (const std::string_view program = event.text("program"); event.number("pid") != 0) {
-    details += fmt::format(" [{} {}]", program.substr(program.rfind('/') + 1), event.number("pid"));
-  }
-  return fmt::format(
-      "{} {} {}{}{}",
-      out.styled(Style::dim, history::to_local_time(history::from_log_time(event.text("time")))),
-      out.styled(Style::cyan, fmt::format("{:7}", event.text("type"))),
-      out.painted(Style::red, event.denied() ? "DENIED " : ""), printable(subject_of(event)),
-      out.styled(Style::dim, details));
+  if (event.number("pid") != 0)
+    details += fmt::format(" [{} {}]", program_name(event.text("program")), event.number("pid"));
+  return fmt::format("{} {} {}{}{}", out.styled(Style::dim, to_local_time(from_log_time(event.text("time")))),
+                     out.styled(Style::cyan, fmt::format("{:7}", event.text("type"))),
+                     out.painted(Style::red, event.denied() ? "DENIED " : ""), printable(subject_of(event)),
+                     out.styled(Style::dim, details));
 }
 
-std::string local_time(std::time_t time) {
-  return history::to_local_time(time * 1000);
+std::string command_line(const audit::Record& event) {
+  std::vector<std::string> words;
+  for (const std::string& word : event.texts("argv")) words.push_back(shell_word(word));
+  return join(words, " ");
 }
 
-}  // namespace escrow::review
+std::string place_of(const audit::Record& event) {
+  std::string host(event.text(event.text("host").empty() ? "address" : "host"));
+  const uint64_t port = event.number("port");
+  if (port == 443 || port == 0) return host;
+  if (host.find(':') != std::string::npos) host = '[' + host + ']';
+  return fmt::format("{}:{}", host, port);
+}
+
+std::string_view program_name(std::string_view program) {
+  return program.substr(program.rfind('/') + 1);
+}
+
+}  // namespace escrow::history

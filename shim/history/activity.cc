@@ -1,26 +1,16 @@
-#include "shim/review/activity.h"
+#include "shim/history/activity.h"
 
 #include "base/error.h"
 #include "base/text.h"
-#include "shim/review/staged.h"
+#include "shim/history/event_text.h"
+#include "shim/session/workspace.h"
 
-namespace escrow::review {
+namespace escrow::history {
 namespace {
 
 constexpr size_t kMostMoments = 20'000;
 constexpr size_t kMostLines = 20;
 constexpr size_t kEventsAtOnce = 20'000;
-
-std::string command_line(const audit::Record& event) {
-  std::vector<std::string> words;
-  for (const std::string& word : event.texts("argv")) words.push_back(shell_word(word));
-  return join(words, " ");
-}
-
-std::string_view program_of(const audit::Record& event) {
-  const std::string_view program = event.text("program");
-  return program.substr(program.rfind('/') + 1);
-}
 
 // Its type and all its keys.
 std::string spelled_out(const audit::Record& event) {
@@ -61,14 +51,14 @@ void Activity::add(const audit::Record& event) {
 void Activity::add_write(const audit::Record& event) {
   const auto name = [&](std::string_view key) {
     const std::string_view path = event.text(key);
-    return path.starts_with('/') ? name_in(workspace_, AbsolutePath(path)) : std::string(path);
+    return path.starts_with('/') ? session::name_in(workspace_, AbsolutePath(path)) : std::string(path);
   };
   std::string text = fmt::format("{} {}", event.text("type"), name("path"));
   if (!event.text("to").empty()) text += " -> " + name("to");
   const bool is_repeat =
       std::exchange(last_written_, event.text("path")) == event.text("path") && event.text("type") == "write";
   Moment* const last = moments_.empty() ? nullptr : &moments_.back();
-  if (last == nullptr || last->lane != "write" || last->program != program_of(event) ||
+  if (last == nullptr || last->lane != "write" || last->program != program_name(event.text("program")) ||
       last->denied != event.denied())
     return add_moment(event, "write", std::move(text));
   if (!is_repeat && ++last->count <= kMostLines) last->lines.push_back(std::move(text));
@@ -79,8 +69,7 @@ void Activity::add_traffic(const audit::Record& event) {
   const std::string_view protocol = event.text("protocol");
   // Its requests speak for such a connection.
   if (!is_request && (protocol == "https" || protocol == "http")) return;
-  std::string place(event.text(event.text("host").empty() ? "address" : "host"));
-  if (const uint64_t port = event.number("port"); port != 443 && port != 0) place += fmt::format(":{}", port);
+  const std::string place = place_of(event);
   Host& host = hosts_[place];
   if (event.text("decision") != "hold") ++(event.denied() ? host.denied : host.allowed);
   host.sent += event.number("sent");
@@ -96,7 +85,7 @@ void Activity::add_traffic(const audit::Record& event) {
 void Activity::add_moment(const audit::Record& event, std::string_view lane, std::string text) {
   moments_.push_back({std::string(event.text("time")),
                       lane,
-                      std::string(program_of(event)),
+                      std::string(program_name(event.text("program"))),
                       {std::move(text)},
                       1,
                       event.denied()});
@@ -105,4 +94,4 @@ void Activity::add_moment(const audit::Record& event, std::string_view lane, std
   ++forgotten_;
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::history

@@ -1,4 +1,4 @@
-#include "shim/review/traffic.h"
+#include "shim/history/traffic.h"
 
 #include <algorithm>
 #include <map>
@@ -7,9 +7,9 @@
 #include "audit/record.h"
 #include "audit/verify.h"
 #include "base/text.h"
-#include "shim/review/limits_reached.h"
+#include "shim/history/event_text.h"
 
-namespace escrow::review {
+namespace escrow::history {
 namespace {
 
 using console::Style;
@@ -57,12 +57,23 @@ class Tally {
   bool is_partial_ = false;
 };
 
-std::string place_of(const audit::Record& event) {
-  std::string host(event.text(event.text("host").empty() ? "address" : "host"));
-  const uint64_t port = event.number("port");
-  if (port == 443 || port == 0) return host;
-  if (host.find(':') != std::string::npos) host = '[' + host + ']';
-  return fmt::format("{}:{}", host, port);
+std::string describe_limit(const audit::Record& event) {
+  const std::string_view limit = event.text("limit");
+  const uint64_t value = event.number("value");
+  const std::string_view killed = event.text("killed");
+  if (limit == "files") return fmt::format("new files were refused after {} in one run", with_commas(value));
+  std::string what = fmt::format("reached {} {}", with_commas(value), limit);
+  if (limit == "time") {
+    what = fmt::format("ended after {} s", static_cast<double>(value) / 1000);
+  } else if (limit == "memory") {
+    what =
+        fmt::format("{} was killed at {} of memory", killed.empty() ? "a process" : killed, byte_size(value));
+  } else if (limit == "upload" || limit == "download") {
+    what = fmt::format("reached {} of {}", byte_size(value), limit);
+  } else if (limit == "disk") {
+    what = fmt::format("writes were refused at {} of disk", byte_size(value));
+  }
+  return fmt::format("{}; to raise: --max-{}", what, limit);
 }
 
 std::string describe_scrub(const audit::Record& event) {
@@ -180,4 +191,4 @@ void show_traffic(console::Output& out, const AbsolutePath& log) {
   out.line(seal);
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::history
