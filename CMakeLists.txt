@@ -24,9 +24,18 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 set(ESCROW_SANITIZE "" CACHE STRING "address,undefined or thread: see scripts/sanitize")
 option(ESCROW_COVERAGE "Count the lines that run" OFF)
+# Defined before the flags below, which it must not have.
+add_library(sanitized OBJECT EXCLUDE_FROM_ALL tests/support/sanitized.cc)
+target_compile_definitions(sanitized PRIVATE ESCROW_REPORTS="${PROJECT_BINARY_DIR}/reports")
 if(ESCROW_SANITIZE)
+  link_libraries(sanitized)
   add_compile_options(-fsanitize=${ESCROW_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${ESCROW_SANITIZE})
+endif()
+if(ESCROW_SANITIZE STREQUAL thread)
+  # Asio has fences, which TSan does not follow.
+  add_compile_options(-Wno-tsan)
+  add_link_options(LINKER:--wrap=fork,--wrap=clone)
 endif()
 if(ESCROW_COVERAGE)
   add_compile_options(--coverage)

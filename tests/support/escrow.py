@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("ESCROW_BINARY", ROOT / "build/escrow"))
 TIMEOUT = 60
-SANITIZER_OPTIONS = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+SANITIZER = os.environ.get("ESCROW_SANITIZER")  # "address" or "thread", from scripts/sanitize
 
 
 def wait_until(condition, what, timeout=TIMEOUT):
@@ -22,7 +22,7 @@ def wait_until(condition, what, timeout=TIMEOUT):
 
 class Escrow:
     # Under sanitizers the size of a process says nothing.
-    is_instrumented = bool(SANITIZER_OPTIONS)
+    is_instrumented = bool(SANITIZER)
 
     def __init__(self, directory):
         self.directory = Path(directory).resolve()
@@ -30,8 +30,7 @@ class Escrow:
         self.workspace = self.home / "project"
         self.workspace.mkdir(parents=True)
         self.state = self.home / ".local/state/escrow"
-        self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8",
-                    **SANITIZER_OPTIONS}
+        self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
         self._started = []
         (self.home / ".gitconfig").write_text(
             "[user]\nname = Tester\nemail = tester@example.test\n[init]\ndefaultBranch = main\n")
