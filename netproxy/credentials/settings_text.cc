@@ -267,6 +267,16 @@ std::vector<Span> values_and_urls(std::string_view text) {
 
 }  // namespace
 
+std::vector<Span> merged(std::vector<Span> spans) {
+  std::ranges::sort(spans, {}, &Span::start);
+  std::vector<Span> apart;
+  for (const Span& span : spans) {
+    if (apart.empty() || apart.back().end <= span.start) apart.push_back(span);
+    apart.back().end = std::max(apart.back().end, span.end);
+  }
+  return apart;
+}
+
 std::vector<Assignment> assignments_in(std::string_view text) {
   std::vector<Assignment> found;
   for (size_t at = text.find('='); at != npos; at = text.find('=', at + 1)) {
@@ -284,13 +294,7 @@ std::vector<Span> credentials_by_place(std::string_view text) {
   std::vector<Span> all = values_and_urls(text);
   add_web_tokens(text, all);
   add_arguments(text, all);
-  std::ranges::sort(all, {}, &Span::start);
-  std::vector<Span> found;
-  for (const Span& span : all) {
-    if (found.empty() || found.back().end <= span.start) found.push_back(span);
-    found.back().end = std::max(found.back().end, span.end);
-  }
-  return found;
+  return merged(std::move(all));
 }
 
 std::vector<std::string> places_of(std::string_view text, const std::vector<size_t>& positions) {

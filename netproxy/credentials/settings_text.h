@@ -15,6 +15,9 @@ struct Span {
   std::string_view of(std::string_view text) const { return text.substr(start, end - start); }
 };
 
+// In order, with those that overlap made one.
+std::vector<Span> merged(std::vector<Span> spans);
+
 struct Assignment {
   std::string_view key;
   Span value;  // without its quotes

@@ -70,6 +70,26 @@ TEST(Masker, AShortPlaceholderIsNotTakenForAWordOfItsLine) {
   expect_masks(line);
 }
 
+TEST(Masker, AWordThatLooksLikeAPlaceholderInItsPlaceStaysAsItIs) {
+  const std::string twin = masker().mask("pass=B").text.substr(5);
+  expect_masks("pass\":«B» \":" + twin);
+
+  const std::string line = "pass\":B \":" + twin + "\n";
+  const std::string shown = masker().mask(line).text;
+  EXPECT_EQ(masker().restore("A=1\n" + shown + shown, line), "A=1\n" + line + line);
+}
+
+TEST(Masker, RestoresAKeyThatReachesBeyondItsValue) {
+  const std::string half = "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5hJ7kL9mN";
+  const std::string text =
+      "-----BEGIN PRIVATE"
+      " KEY-----\nx pass=" +
+      half + "\\/" + half + "\n-----END";
+  const std::string shown = masker().mask(text).text;
+  EXPECT_EQ(shown.find(half), std::string::npos);
+  EXPECT_EQ(masker().restore(shown, text), text);
+}
+
 TEST(Masker, KnowsNamesWithoutBreaksAndWithOwners) {
   expect_masks(
       "DBPASS=«hunter2»\nSMTPPASS=«hunter2»\nGITHUBTOKEN=«abcdef»\nPASSWORD_FOR_ADMIN_USER=«hunter2»\n");
