@@ -54,7 +54,7 @@ add_library(netproxy STATIC
   relay/ssh_agent.cc
   road/admission.cc
   road/journal.cc
-  road/message_relay.cc
+  road/websocket_relay.cc
   road/road.cc
   scrub/issued_tokens.cc
   scrub/scrubbed_body.cc

@@ -7,6 +7,7 @@
 #include "base/headroom.h"
 #include "base/text.h"
 #include "netproxy/capture/refused_packet.h"
+#include "netproxy/counted.h"
 #include "netproxy/dns/answer.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/http/http1.h"
@@ -24,17 +25,6 @@ constexpr int kSpareDescriptors = 64;
 
 // In SMTP or MySQL the server speaks first. Without a tunnel, such a client would wait for ever.
 constexpr Duration kSilenceOnOtherPorts{2000};
-
-class Counted {
- public:
-  explicit Counted(size_t& count) : count_(++count) {}
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
-  ~Counted() { --count_; }
-
- private:
-  size_t& count_;
-};
 
 // Where the command meant to connect, before the firewall redirected it.
 Endpoint original_destination(int socket) {
@@ -176,6 +166,7 @@ Task<> Entrance::inspect(Connection& client, LoggedConnection& logged) {
     if (!has_spoken) co_return;
   }
   if (!looks_like_http(client.input())) co_return refuse_raw(logged, "the client does not speak HTTP");
+  if (!origin.tls && kHttp2Preface.starts_with(client.input())) co_await client.fill_to(kHttp2Preface.size());
 
   record.protocol = origin.tls ? "https" : "http";
   const RequestHandler handle = [&](Downstream& request) {

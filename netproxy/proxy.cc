@@ -47,25 +47,23 @@ class Proxy::Service {
  public:
   // All that can fail for the user's reasons fails here, on the caller's thread.
   Service(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-          Keeper& keeper, Budget budget)
+          Keeper& keeper, Budget budget, RequestIds& ids)
       : policy_(std::move(policy)),
         credentials_(credentials),
         log_(log),
         logins_(policy_.logins(), credentials),
         login_files_(logins_.files()),
         journal_(log, credentials),
+        ids_(ids),
         gate_(&keeper, budget),
         company_(std::getenv),
+        extra_roots_(read_certificates(policy_.ca_files())),
         capture_(std::move(sandbox.capture)),
         init_(sandbox.init),
+        kill_(std::move(sandbox.kill)),
         wake_(check(::eventfd(0, EFD_CLOEXEC), "cannot start the proxy")) {
     if (capture_.size() <= kConntrack) fail("the sandbox's network was not set up");
-    for (const AbsolutePath& path : policy_.ca_files()) {
-      for (Certificate& root : read_certificates(path)) {
-        extra_roots_der_.push_back(to_der(root.get()));
-        extra_roots_.push_back(std::move(root));
-      }
-    }
+    for (const Certificate& root : extra_roots_) extra_roots_der_.push_back(to_der(root.get()));
     for (const uint16_t port : policy_.forwarded()) {
       bridges_.emplace_back(PortBridge::Direction::forward, port, sandbox.make_socket);
     }
@@ -81,6 +79,8 @@ class Proxy::Service {
     tell([](Orders& orders) { orders.stop = true; });
     thread_.join();
   }
+
+  const std::optional<std::string>& failure() const { return failure_; }
 
   void relay_ssh_agent(Fd listener) {
     tell([&](Orders& orders) { orders.ssh_listener = std::move(listener); });
@@ -125,13 +125,28 @@ class Proxy::Service {
     return std::exchange(orders_, {});
   }
 
-  // Should the loop fail, its sockets close with it, and nothing leaves the sandbox any more.
+  void give_up(const std::exception& error) {
+    diagnose("the proxy has failed: {}", error.what());
+    if (failure_) return;
+    failure_ = error.what();
+    kill_();
+  }
+
+  // For what must last as long as the run, unlike a connection.
+  Task<> essential(Task<> service) {
+    try {
+      co_await service;
+    } catch (const std::exception& error) {
+      give_up(error);
+    }
+  }
+
   void run() {
     pthread_setname_np(pthread_self(), "proxy");
     try {
       run_loop(serve());
     } catch (const std::exception& error) {
-      diagnose("the proxy has stopped: {}", error.what());
+      give_up(error);
     }
   }
 
@@ -140,17 +155,18 @@ class Proxy::Service {
     Dialer dialer(policy_, company_, tls);
     Pool pool(dialer);
     Refresher refresher(logins_, pool, log_);
-    Road road{policy_, credentials_, logins_, refresher, journal_, pool, gate_};
+    Road road{policy_, credentials_, logins_, refresher, journal_, ids_, pool, gate_};
     Callers callers(std::move(capture_[kSocketDiag]), std::move(capture_[kConntrack]), init_);
     Entrance entrance(road, tls, dialer, callers);
 
     TaskGroup services;
-    services.spawn(entrance.answer_questions(std::move(capture_[kNameServer])));
-    services.spawn(entrance.log_refused_packets(std::move(capture_[kPacketLog])));
-    for (Fd& listener : capture_) {
-      if (listener) services.spawn(entrance.accept_connections(std::move(listener)));
+    const auto start = [&](Task<> service) { services.spawn(essential(std::move(service))); };
+    start(entrance.answer_questions(std::move(capture_[kNameServer])));
+    start(entrance.log_refused_packets(std::move(capture_[kPacketLog])));
+    for (const size_t listener : {kTcpListener, kTcpListener6}) {
+      if (listener < capture_.size()) start(entrance.accept_connections(std::move(capture_[listener])));
     }
-    for (PortBridge& bridge : bridges_) services.spawn(bridge.serve(journal_, callers));
+    for (PortBridge& bridge : bridges_) start(bridge.serve(journal_, callers));
 
     Descriptor wake(Fd(check(::fcntl(wake_.get(), F_DUPFD_CLOEXEC, 0), "cannot start the proxy")));
     for (;;) {
@@ -158,8 +174,7 @@ class Proxy::Service {
       Orders orders = take_orders();
       if (orders.stop) break;
       for (const auto& [rule, source] : orders.rules) policy_.set("allow", rule, source);
-      if (orders.ssh_listener)
-        services.spawn(ssh_agent_.value().serve(std::move(orders.ssh_listener), journal_));
+      if (orders.ssh_listener) start(ssh_agent_.value().serve(std::move(orders.ssh_listener), journal_));
     }
     co_await refresher.finish();
   }
@@ -170,6 +185,7 @@ class Proxy::Service {
   Logins logins_;
   const std::vector<GeneratedFile> login_files_;
   Journal journal_;
+  RequestIds& ids_;
   Gate gate_;
   CompanyProxy company_;
   std::shared_ptr<Authority> authority_ = std::make_shared<Authority>();
@@ -177,6 +193,8 @@ class Proxy::Service {
   std::vector<std::string> extra_roots_der_;
   std::vector<Fd> capture_;
   pid_t init_;
+  std::function<void()> kill_;
+  std::optional<std::string> failure_;
   std::vector<PortBridge> bridges_;
   std::optional<SshAgentRelay> ssh_agent_;
   std::mutex mutex_;
@@ -186,9 +204,9 @@ class Proxy::Service {
 };
 
 Proxy::Proxy(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-             Keeper& keeper, Budget budget)
+             Keeper& keeper, Budget budget, RequestIds& ids)
     : service_(std::make_unique<Service>(std::move(policy), credentials, log, std::move(sandbox), keeper,
-                                         budget)) {}
+                                         budget, ids)) {}
 
 Proxy::~Proxy() {
   stop();
@@ -204,6 +222,10 @@ void Proxy::allow(std::string rule, std::string source) {
 
 void Proxy::stop() {
   service_->stop();
+}
+
+std::optional<std::string> Proxy::failure() const {
+  return service_->failure();
 }
 
 std::vector<GeneratedFile> Proxy::files() const {

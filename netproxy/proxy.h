@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "base/generated_file.h"
 #include "netproxy/credentials/credentials.h"
 #include "netproxy/gate/budget.h"
+#include "netproxy/road/request_ids.h"
 #include "rules/net_policy.h"
 
 namespace escrow::netproxy {
@@ -28,13 +30,16 @@ class Proxy {
     std::function<Fd(int family, int type)> make_socket;
 
     pid_t init = 0;  // its first process, by the id on the host
+
+    // Ends the run. Called on the proxy's thread if it can serve no more; `failure` then says why.
+    std::function<void()> kill;
   };
 
   // Serves from now on. The references must outlive it. A company proxy and the SSH agent are taken
   // from this process's environment. Throws for a `ca` file that cannot be read, a port that is taken, a bad
   // HTTPS_PROXY or a missing agent.
   Proxy(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-        Keeper& keeper, Budget budget);
+        Keeper& keeper, Budget budget, RequestIds& ids);
   ~Proxy();
 
   // Relays the user's SSH agent to a listening socket inside. At most once, and only if the policy asks.
@@ -46,6 +51,9 @@ class Proxy {
   // Finishes the renewal of a login, ends every connection, logs what was in flight and joins the thread. The
   // destructor does it too.
   void stop();
+
+  // Why the proxy gave up before it was stopped, if it did. Call it after `stop`.
+  std::optional<std::string> failure() const;
 
   // What the command must find at these paths, whether or not the host has such a file or its directory.
   // The contents stay valid after the proxy is gone.

@@ -131,6 +131,7 @@ std::vector<std::string> secrets_used(const Credentials& credentials, const rule
 
 void swap_placeholders(const Credentials& credentials, const rules::Origin& origin, Fields& fields) {
   for_each_carrier(credentials, origin, fields, [](const Secret& secret, Field& field) {
+    field.never_indexed = true;
     edit_decoded(field.value, [&](std::string& text) {
       const std::string& placeholder = secret.placeholder;
       for (size_t at = text.find(placeholder); at != std::string::npos; at = text.find(placeholder, at + 1)) {

@@ -1,5 +1,6 @@
 #include "netproxy/dns/resolver.h"
 
+#define CARES_NO_DEPRECATED  // later releases warn of ares_getsock
 #include <ares.h>
 #include <fcntl.h>
 

@@ -86,11 +86,8 @@ Task<bool> carry(Road& road, Sender& sender, const rules::Origin& origin) {
 }
 
 Task<> travel(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-              audit::Sink& log, Delivery& delivery) {
-  std::vector<Certificate> roots;
-  for (const AbsolutePath& path : policy.ca_files())
-    std::ranges::move(read_certificates(path), std::back_inserter(roots));
-  TlsSessions tls(nullptr, std::move(roots));
+              audit::Sink& log, RequestIds& ids, Delivery& delivery) {
+  TlsSessions tls(nullptr, read_certificates(policy.ca_files()));
   const CompanyProxy company(std::getenv);
   Dialer dialer(policy, company, tls);
   Pool pool(dialer);
@@ -98,7 +95,7 @@ Task<> travel(const Parcel& parcel, const rules::NetPolicy& policy, const Creden
   Refresher refresher(logins, pool, log);
   Journal journal(log, credentials);
   Gate gate(nullptr, Budget({}, log));
-  Road road{policy, credentials, logins, refresher, journal, pool, gate};
+  Road road{policy, credentials, logins, refresher, journal, ids, pool, gate};
   Sender sender(head_of(parcel, *logins.credentials_for(parcel.origin)), parcel.body);
 
   delivery.fate = Delivery::Fate::unknown;
@@ -109,10 +106,10 @@ Task<> travel(const Parcel& parcel, const rules::NetPolicy& policy, const Creden
 }  // namespace
 
 Delivery deliver(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-                 audit::Sink& log) {
+                 audit::Sink& log, RequestIds& ids) {
   Delivery delivery = {Delivery::Fate::not_sent};
   try {
-    run_loop(travel(parcel, policy, credentials, log, delivery));
+    run_loop(travel(parcel, policy, credentials, log, ids, delivery));
   } catch (const Error& error) {
     delivery.text = error.what();
   }

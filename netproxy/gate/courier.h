@@ -5,6 +5,7 @@
 #include "audit/event.h"
 #include "netproxy/credentials/credentials.h"
 #include "netproxy/gate/keeper.h"
+#include "netproxy/road/request_ids.h"
 #include "rules/net_policy.h"
 
 namespace escrow::netproxy {
@@ -23,6 +24,6 @@ struct Delivery {
 
 // Sends a held request along the road, once, on the caller's thread and over a connection of its own.
 Delivery deliver(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-                 audit::Sink& log);
+                 audit::Sink& log, RequestIds& ids);
 
 }  // namespace escrow::netproxy

@@ -7,6 +7,7 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "netproxy/counted.h"
 #include "netproxy/credentials/authentication.h"
 
 namespace escrow::netproxy {
@@ -14,17 +15,6 @@ namespace {
 
 constexpr size_t kMostPacking = 32;
 constexpr Duration kHangUpCheck{200};
-
-class Counted {
- public:
-  explicit Counted(size_t& count) : count_(count) { ++count_; }
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
-  ~Counted() { --count_; }
-
- private:
-  size_t& count_;
-};
 
 Task<bool> answered(const Question& question) {
   Descriptor bell(Fd(check(::fcntl(question.fd(), F_DUPFD_CLOEXEC, 0), "cannot wait for an answer")));

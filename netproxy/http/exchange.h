@@ -49,13 +49,15 @@ class Upstream : public Exchange {
 // The connection ended before any of the response came.
 class Unanswered : public Error {
  public:
-  Unanswered(const std::string& message, bool unprocessed) : Error(message), unprocessed_(unprocessed) {}
+  // As far as the server has said.
+  enum class Cause { unknown, unprocessed, needs_http1 };
 
-  // Whether the server has said that it did nothing with the request.
-  bool unprocessed() const { return unprocessed_; }
+  Unanswered(const std::string& message, Cause cause) : Error(message), cause_(cause) {}
+
+  Cause cause() const { return cause_; }
 
  private:
-  bool unprocessed_;
+  Cause cause_;
 };
 
 using RequestHandler = std::function<Task<>(Downstream&)>;

@@ -57,6 +57,9 @@ class Http1Exchange : public Side {
       const bool open = co_await connection_.fill();
       if (open) continue;
       if (decoder_.framing() != Framing::until_close) fail("the connection closed in the middle of a body");
+      // Nothing else marks this body's end. After a 101, WebSocket has a farewell of its own.
+      if (connection_.lacks_tls_farewell() && !has_switched_)
+        fail("the connection closed without TLS's closure alert, so the body may be cut short");
       break;
     }
     input_ended_ = true;
@@ -93,6 +96,7 @@ class Http1Exchange : public Side {
   void switch_protocols() {
     decoder_ = BodyDecoder(Framing::until_close);
     keep_alive_ = false;
+    has_switched_ = true;
   }
 
   Connection& connection_;
@@ -100,6 +104,7 @@ class Http1Exchange : public Side {
   Signal changed_;
   bool chunked_ = false;
   bool keep_alive_ = false;
+  bool has_switched_ = false;
   bool input_ended_ = false;  // and no piece points into the connection's buffer any more
   bool output_ended_ = false;
 };
@@ -143,7 +148,7 @@ class Http1Downstream : public Http1Exchange<Downstream> {
   Task<> abandoned() {
     while (!input_ended_) co_await changed_.wait();
     const bool open = co_await connection_.fill_to(kMaxHeadSize);
-    while (open || decoder_.framing() == Framing::until_close) co_await changed_.wait();
+    while (open || has_switched_) co_await changed_.wait();
   }
 
   bool is_answered() const { return output_ended_; }
@@ -171,8 +176,10 @@ class Http1Upstream : public Http1Exchange<Upstream> {
     method_ = head.method;
     wants_websocket_ = head.websocket;
     received_before_ = connection_.received();
-    std::string text = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n", head.method,
-                                   via_ ? "http://" + head.authority : "", head.target, head.authority);
+    // To a proxy, "*" is spelled as a URL with no path.
+    const std::string target =
+        via_ ? "http://" + head.authority + (head.target == "*" ? "" : head.target) : head.target;
+    std::string text = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\n", head.method, target, head.authority);
     if (via_ && !via_->authorization.empty()) text += "Proxy-Authorization: " + via_->authorization + "\r\n";
     if (head.websocket) text += kUpgrade;
     if (head.fields.count("te") > 0) text += "Connection: te\r\n";
@@ -188,7 +195,8 @@ class Http1Upstream : public Http1Exchange<Upstream> {
     }
     if (text.empty() && connection_.received() > received_before_)
       fail("the headers of its answer do not end");
-    if (text.empty()) throw Unanswered("it closed the connection without an answer", false);
+    if (text.empty())
+      throw Unanswered("it closed the connection without an answer", Unanswered::Cause::unknown);
 
     Parsed<ResponseHead> response = as_servers_fault([&] { return parse_response(text, method_); });
     if (via_ && response.head.status == 407) {
@@ -250,8 +258,13 @@ Task<std::string_view> read_http1_head(Connection& connection) {
 Task<> serve_http1(Connection& connection, const RequestHandler& handle) {
   for (bool reusable = true; reusable;) {
     co_await connection.drain();
-    const bool open = co_await connection.fill_to(1);
+    bool open = co_await connection.fill_to(1);
+    if (connection.input() == "\r") open = co_await connection.fill();
     if (!open) break;
+    if (connection.input().starts_with("\r\n")) {  // old clients end a body so
+      connection.consume(2);
+      continue;
+    }
     Http1Downstream exchange(connection);
     co_await either(handle(exchange), exchange.abandoned());
     if (!exchange.is_answered()) {

@@ -16,8 +16,12 @@ constexpr size_t kMaxMethod = 32;
 constexpr size_t npos = std::string_view::npos;
 
 // The messages never quote the input: it may hold a credential.
+Refusal malformed(const char* complaint, int status) {
+  return {status, "malformed", fmt::format("malformed HTTP: {}", complaint)};
+}
+
 void require(bool holds, const char* complaint, int status = 400) {
-  if (!holds) throw Refusal(status, "malformed", fmt::format("malformed HTTP: {}", complaint));
+  if (!holds) throw malformed(complaint, status);
 }
 
 bool is_token(std::string_view text) {
@@ -83,13 +87,21 @@ void parse_target(std::string_view target, RequestHead& head) {
   if (scheme == "http" || scheme == "https") {
     take_until(target, "://");
     const std::string_view authority = target.substr(0, target.find_first_of("/?"));
-    require(head.authority.empty() || equal_ignoring_case(authority, head.authority),
+    require(!authority.empty(), "the URL has no host");
+    require(head.authority.empty() || is_same_authority(authority, head.authority, scheme),
             "the URL and Host name different servers");
     head.authority = authority;
     target.remove_prefix(authority.size());
-    if (!target.starts_with('/')) head.target = "/";
+    if (!target.starts_with('/')) head.target = target.empty() && head.method == "OPTIONS" ? "*" : "/";
   }
   head.target += target;
+}
+
+// Blanks may stand before an extension, and nowhere else.
+std::optional<uint64_t> chunk_size_in(std::string_view line) {
+  const size_t end = std::min(line.find_first_of("; \t"), line.size());
+  if (end < line.size() && !trim(line.substr(end)).starts_with(';')) return std::nullopt;
+  return parse_number(line.substr(0, end), 16);
 }
 
 }  // namespace
@@ -97,6 +109,12 @@ void parse_target(std::string_view target, RequestHead& head) {
 BodyDecoder::BodyDecoder(Framing framing, uint64_t length)
     : framing_(framing), left_(framing == Framing::until_close ? UINT64_MAX : length) {
   state_ = framing == Framing::chunked ? State::chunk_size : left_ > 0 ? State::data : State::done;
+}
+
+BodyDecoder BodyDecoder::chunks_after(const Fields& head) {
+  BodyDecoder decoder(Framing::chunked);
+  decoder.connection_options_ = head.items("connection");
+  return decoder;
 }
 
 bool BodyDecoder::take_line(std::string_view& input) {
@@ -112,11 +130,12 @@ bool BodyDecoder::take_line(std::string_view& input) {
     require(line.empty(), "a chunk is longer than it says");
     state_ = State::chunk_size;
   } else if (state_ == State::chunk_size) {
-    const auto size = parse_number(line.substr(0, line.find(';')), 16);
+    const auto size = chunk_size_in(line);
     require(size && is_text(line), "a chunk's size is not valid");
     left_ = *size;
     state_ = left_ > 0 ? State::data : State::trailers;
   } else if (line.empty()) {
+    for (const std::string& name : connection_options_) trailers_.remove(name);
     trailers_.remove_hop_by_hop();
     state_ = State::done;
   } else {
@@ -143,12 +162,12 @@ std::optional<size_t> head_size(std::string_view input, size_t searched) {
     require(feed > 0 && most[feed - 1] == '\r', "a line does not end in CR LF");
     if (feed >= 3 && most[feed - 2] == '\n') return feed + 1;
   }
-  require(input.size() < kMaxHeadSize, "the headers are longer than 64 KiB", 431);
-  return std::nullopt;
+  if (input.size() < kMaxHeadSize) return std::nullopt;
+  require(most.find('\n') != npos, "the first line is longer than 64 KiB", 414);
+  throw malformed("the headers are longer than 64 KiB", 431);
 }
 
 Parsed<RequestHead> parse_request(std::string_view head) {
-  if (head.starts_with("\r\n")) head.remove_prefix(2);  // old clients end a body so
   Parsed<RequestHead> message;
   RequestHead& request = message.head;
   std::string_view line = take_until(head, "\r\n");
@@ -164,12 +183,14 @@ Parsed<RequestHead> parse_request(std::string_view head) {
   parse_target(target, request);
 
   const bool chunked = parse_framing(message);
-  message.body = BodyDecoder(chunked ? Framing::chunked : Framing::length, request.length.value_or(0));
+  message.body = chunked ? BodyDecoder::chunks_after(request.fields)
+                         : BodyDecoder(Framing::length, request.length.value_or(0));
   request.has_body = !message.body.done();
   request.websocket = request.method == "GET" && !request.has_body && !message.is_http10 &&
                       request.fields.has_item("upgrade", "websocket") &&
                       request.fields.has_item("connection", "upgrade");
-  request.fields.remove_hop_by_hop();
+  if (message.is_http10) request.fields.remove("expect");  // it would count once sent on as HTTP/1.1
+  request.fields.remove_hop_by_hop_of_request();
   return message;
 }
 
@@ -182,19 +203,26 @@ Parsed<ResponseHead> parse_response(std::string_view head, std::string_view meth
   require(code.size() == 3 && parse_number(code) >= 100U && is_text(line), "the status is not valid");
   response.status = static_cast<int>(*parse_number(code));
   response.reason = line;
-  require(response.status != 101 || response.fields.has_item("upgrade", "websocket"),
+  require(response.status != 101 || (response.fields.has_item("upgrade", "websocket") &&
+                                     response.fields.has_item("connection", "upgrade")),
           "it switches to a protocol other than WebSocket");
 
-  const bool chunked = parse_framing(message);
-  response.has_body = response_has_body(method, response.status) && response.length != 0U;
-  if (response.has_body) {
-    const Framing framing = chunked           ? Framing::chunked
-                            : response.length ? Framing::length
-                                              : Framing::until_close;
-    message.body = BodyDecoder(framing, response.length.value_or(0));
-    if (framing == Framing::until_close) message.keep_alive = false;
+  const bool opens_tunnel = method == "CONNECT" && response.status / 100 == 2;
+  if (opens_tunnel || !response_has_body(method, response.status)) {
+    // It ends here whatever its fields say. A length then tells what GET would bring.
+    if (!opens_tunnel && response.status >= 200 && response.status != 204 &&
+        response.fields.count("content-length") + response.fields.count("transfer-encoding") == 1) {
+      response.length = parse_number(response.fields.get("content-length"));
+    }
+  } else if (parse_framing(message)) {
+    message.body = BodyDecoder::chunks_after(response.fields);
+  } else if (response.length) {
+    message.body = BodyDecoder(Framing::length, *response.length);
+  } else {
+    message.body = BodyDecoder(Framing::until_close);
+    message.keep_alive = false;
   }
-  if (response.status < 200 || response.status == 204) response.length.reset();
+  response.has_body = !message.body.done();
   response.fields.remove_hop_by_hop();
   return message;
 }

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "netproxy/http/message.h"
 
 // HTTP/1.1's syntax (RFC 9112), with none of the leniency that the RFC permits: whatever two servers could
-// read in two ways is thrown as a `Refusal` with status 400. No I/O.
+// read in two ways is thrown as a `Refusal` with status 400, or for its size 414 or 431. No I/O.
 namespace escrow::netproxy {
 
 // How a message's end is found.
@@ -16,6 +18,9 @@ class BodyDecoder {
 
   BodyDecoder() = default;  // no body
   explicit BodyDecoder(Framing framing, uint64_t length = 0);
+
+  // For chunks. What the head's Connection field names is dropped from the trailers too.
+  static BodyDecoder chunks_after(const Fields& head);
 
   // Takes bytes off the front of `input`, and returns the next piece of the body, which points into it.
   // Empty when the body is done or more input is needed.
@@ -35,6 +40,7 @@ class BodyDecoder {
   uint64_t left_ = 0;
   size_t trailer_bytes_ = 0;
   Fields trailers_;
+  std::vector<std::string> connection_options_;
 };
 
 template <typename Kind>

@@ -14,7 +14,6 @@ void take_fields(Http2Stream::Block block, Head& head) {
   head.length = parse_number(head.fields.get("content-length"));
   head.has_body = !block.ends_stream;
   std::erase_if(head.fields, [](const Field& field) { return field.name.starts_with(':'); });
-  head.fields.remove_hop_by_hop();
 }
 
 void append_fields(const Head& head, Fields& fields) {
@@ -24,11 +23,15 @@ void append_fields(const Head& head, Fields& fields) {
 
 // HTTP/2 may split the one Cookie field that HTTP/1.1 requires.
 void join_cookies(Fields& fields) {
-  std::vector<std::string> crumbs;
+  if (fields.count("cookie") < 2) return;
+  Field whole = {"cookie"};
   for (const Field& field : fields) {
-    if (field.name == "cookie") crumbs.push_back(field.value);
+    if (field.name != whole.name) continue;
+    whole.value.append(whole.value.empty() ? "" : "; ").append(field.value);
+    whole.never_indexed |= field.never_indexed;
   }
-  if (crumbs.size() > 1) fields.set("cookie", join(crumbs, "; "));
+  fields.remove("cookie");
+  fields.push_back(std::move(whole));
 }
 
 template <typename Side>
@@ -66,10 +69,12 @@ class Http2Downstream : public Http2Exchange<Downstream> {
     head.method = fields.get(":method");
     head.target = fields.get(":path");
     head.authority = fields.get(fields.count(":authority") > 0 ? ":authority" : "host");
-    if (fields.count("host") > 0 && !equal_ignoring_case(fields.get("host"), head.authority)) {
+    if (fields.count("host") > 0 &&
+        !is_same_authority(fields.get("host"), head.authority, fields.get(":scheme"))) {
       throw Refusal(400, "malformed", "malformed HTTP: :authority and Host name different servers");
     }
     take_fields(std::move(block), head);
+    head.fields.remove_hop_by_hop_of_request();
     join_cookies(head.fields);
     co_return head;
   }
@@ -119,7 +124,9 @@ class Http2Client::Request : public Http2Exchange<Upstream> {
     if (block.is_too_large()) fail("the headers of its answer are longer than 64 KiB");
     ResponseHead head;
     head.status = static_cast<int>(parse_number(block.fields.get(":status")).value_or(0));
+    if (head.status < 100) fail("the status of its answer is not valid");
     take_fields(std::move(block), head);
+    head.fields.remove_hop_by_hop();
     // HTTP/1.1 can say "no body" only with a length.
     if (!response_has_body(method_, head.status)) {
       head.has_body = false;

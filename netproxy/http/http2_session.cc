@@ -39,7 +39,8 @@ std::vector<nghttp2_nv> pairs(const Fields& fields) {
   std::vector<nghttp2_nv> list;
   list.reserve(fields.size());
   for (const Field& field : fields) {
-    list.push_back({raw(field.name), raw(field.value), field.name.size(), field.value.size()});
+    const uint8_t flags = field.never_indexed ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE;
+    list.push_back({raw(field.name), raw(field.value), field.name.size(), field.value.size(), flags});
   }
   return list;
 }
@@ -67,12 +68,15 @@ struct Http2Session::Callbacks {
   }
 
   static int header(nghttp2_session*, const nghttp2_frame* frame, const uint8_t* name, size_t name_size,
-                    const uint8_t* value, size_t value_size, uint8_t, void* self) {
+                    const uint8_t* value, size_t value_size, uint8_t flags, void* self) {
     Http2Stream* const stream = find(self, frame->hd.stream_id);
     if (stream == nullptr) return 0;
     if (stream->blocks_.size() >= kMaxBlocks) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     Http2Stream::Block& block = stream->arriving_;
-    if (!block.is_too_large()) block.fields.add(text_of(name, name_size), text_of(value, value_size));
+    if (!block.is_too_large()) {
+      block.fields.add(text_of(name, name_size), text_of(value, value_size));
+      block.fields.back().never_indexed = (flags & NGHTTP2_NV_FLAG_NO_INDEX) != 0;
+    }
     block.size += name_size + value_size + 32;
     return 0;
   }
@@ -103,12 +107,7 @@ struct Http2Session::Callbacks {
   }
 
   static int closed(nghttp2_session*, int32_t id, uint32_t error, void* self) {
-    if (Http2Stream* const stream = find(self, id)) {
-      stream->session_ = nullptr;
-      stream->error_ = error;
-      stream->changed_.notify();
-      static_cast<Http2Session*>(self)->streams_.erase(id);
-    }
+    static_cast<Http2Session*>(self)->close_stream(id, error);
     return 0;
   }
 
@@ -176,9 +175,18 @@ std::shared_ptr<Http2Stream> Http2Session::add(int32_t id) {
   return streams_[id] = std::make_shared<Http2Stream>(*this, id);
 }
 
+void Http2Session::close_stream(int32_t id, std::optional<uint32_t> error) {
+  const auto entry = streams_.extract(id);
+  if (!entry) return;
+  Http2Stream& stream = *entry.mapped();
+  stream.session_ = nullptr;
+  stream.error_ = error;
+  stream.changed_.notify();
+}
+
 void Http2Session::close_streams() {
   ended_ = true;
-  while (!streams_.empty()) Callbacks::closed(get(), streams_.begin()->first, NGHTTP2_CONNECT_ERROR, this);
+  while (!streams_.empty()) close_stream(streams_.begin()->first, std::nullopt);
 }
 
 Task<> Http2Session::receive() {
@@ -203,14 +211,14 @@ Task<> Http2Session::transmit() {
     const ssize_t size = nghttp2_session_mem_send(get(), &bytes);
     if (size < 0) fail("HTTP/2: {}", nghttp2_strerror(static_cast<int>(size)));
     if (size == 0) {
-      if (nghttp2_session_want_read(get())) co_await has_output_.wait();
       if (!nghttp2_session_want_read(get())) break;
+      co_await has_output_.wait();
       continue;
     }
     connection_.send(text_of(bytes, size));
     if (connection_.is_congested()) co_await connection_.drain();
   }
-  co_await connection_.flush();
+  co_await connection_.close_output();
 }
 
 Task<> Http2Session::run() {
@@ -267,11 +275,14 @@ void Http2Stream::widen() {
 }
 
 void Http2Stream::fail_closed() const {
-  const std::string message = error_ == NGHTTP2_CONNECT_ERROR
-                                  ? "the connection closed before the message was complete"
-                                  : fmt::format("the stream was reset ({})", nghttp2_http2_strerror(error_));
+  const std::string message = error_
+                                  ? fmt::format("the stream was reset ({})", nghttp2_http2_strerror(*error_))
+                                  : "the connection closed before the message was complete";
   if (was_answered_) throw Error(message);
-  throw Unanswered(message, error_ == NGHTTP2_REFUSED_STREAM);
+  using enum Unanswered::Cause;
+  throw Unanswered(message, error_ == uint32_t{NGHTTP2_REFUSED_STREAM}      ? unprocessed
+                            : error_ == uint32_t{NGHTTP2_HTTP_1_1_REQUIRED} ? needs_http1
+                                                                            : unknown);
 }
 
 Task<Http2Stream::Block> Http2Stream::read_block() {

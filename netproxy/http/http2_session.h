@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -66,7 +67,7 @@ class Http2Stream {
   int32_t id_;
   bool is_accepted_;
   bool is_surplus_;
-  uint32_t error_ = 0;  // that it was closed with
+  std::optional<uint32_t> error_;  // that it was closed with; none if it ended with its connection
   Signal changed_;
   bool left_ = false;
 
@@ -110,6 +111,7 @@ class Http2Session {
   Task<> receive();
   Task<> transmit();
   std::shared_ptr<Http2Stream> add(int32_t id);
+  void close_stream(int32_t id, std::optional<uint32_t> error);
   void close_streams();
   nghttp2_session* get() const { return session_.get(); }
 

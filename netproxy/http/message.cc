@@ -54,14 +54,26 @@ bool Fields::has_item(std::string_view name, std::string_view item) const {
 }
 
 void Fields::remove_hop_by_hop() {
-  const bool takes_trailers = has_item("te", "trailers");  // gRPC servers insist on it
   for (const std::string& name : items("connection")) remove(name);
   for (const std::string_view name : kHopByHop) remove(name);
+}
+
+void Fields::remove_hop_by_hop_of_request() {
+  const bool takes_trailers = has_item("te", "trailers");
+  remove_hop_by_hop();
   if (takes_trailers) add("te", "trailers");
 }
 
 bool response_has_body(std::string_view method, int status) {
   return method != "HEAD" && status >= 200 && status != 204 && status != 304;
+}
+
+bool is_same_authority(std::string_view one, std::string_view other, std::string_view scheme) {
+  const std::string_view usual = equal_ignoring_case(scheme, "https") ? ":443" : ":80";
+  for (std::string_view* each : {&one, &other}) {
+    if (each->ends_with(usual)) each->remove_suffix(usual.size());
+  }
+  return equal_ignoring_case(one, other);
 }
 
 }  // namespace escrow::netproxy

@@ -16,6 +16,7 @@ inline constexpr size_t kMaxHeadSize = 64 << 10;
 struct Field {
   std::string name;  // in the case in which it arrived
   std::string value;
+  bool never_indexed = false;  // kept out of HTTP/2's compression tables
 };
 
 // Names are compared without regard to case.
@@ -36,6 +37,9 @@ class Fields : public std::vector<Field> {
 
   // Removes what concerns one connection only, Host and Content-Length.
   void remove_hop_by_hop();
+
+  // The same, but a request still says that it takes trailers: gRPC servers insist on it.
+  void remove_hop_by_hop_of_request();
 };
 
 struct Head {
@@ -62,6 +66,9 @@ struct ResponseHead : Head {
 };
 
 bool response_has_body(std::string_view method, int status);
+
+// Whether both name one host and port, with or without the usual port of `scheme`.
+bool is_same_authority(std::string_view one, std::string_view other, std::string_view scheme);
 
 // An answer that the proxy gives in the server's place. `what()` is its body.
 class Refusal : public Error {

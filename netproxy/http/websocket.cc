@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/digest.h"
-#include "base/error.h"
+#include "netproxy/http/message.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -43,6 +43,12 @@ std::string WebSocketFrame::encode(bool masked) const {
   return bytes;
 }
 
+void WebSocketDecoder::require(bool holds, const char* complaint) const {
+  if (holds) return;
+  if (from_client_) throw Refusal(400, "malformed", fmt::format("a WebSocket frame {}", complaint));
+  throw Refusal(502, "upstream", fmt::format("a WebSocket frame from the server {}", complaint));
+}
+
 bool WebSocketDecoder::take_header(std::string_view& input) {
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(header_[at]); };
   while (header_.size() < 2 ||
@@ -63,8 +69,8 @@ bool WebSocketDecoder::take_header(std::string_view& input) {
           ? frame_.opcode <= WebSocketFrame::pong && frame_.is_final && size_ <= kLongestInline
           : frame_.opcode <= WebSocketFrame::binary &&
                 in_message_ == (frame_.opcode == WebSocketFrame::continuation);
-  if (!is_valid || size_ > INT64_MAX) fail("a WebSocket frame is malformed");
-  if (mask_.empty() == from_client_) fail("a WebSocket frame must be masked by a client, and by no server");
+  require(is_valid && size_ <= INT64_MAX, "is malformed");
+  require(mask_.empty() != from_client_, from_client_ ? "is not masked" : "is masked");
   if (!frame_.is_control()) in_message_ = !frame_.is_final;
   header_.clear();
   taken_ = 0;

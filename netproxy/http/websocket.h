@@ -32,10 +32,12 @@ class WebSocketDecoder {
   // The memory that it holds for a frame which has not all arrived.
   size_t held() const { return frame_.payload.size(); }
 
-  // Takes bytes off the front of `input`. Nothing once it is used up. Throws `Error` for a breach of the RFC.
+  // Takes bytes off the front of `input`. Nothing once it is used up. A breach of the RFC is thrown as a
+  // `Refusal`, with the reason `malformed` from a client and `upstream` from a server.
   std::optional<WebSocketFrame> decode(std::string_view& input);
 
  private:
+  void require(bool holds, const char* complaint) const;
   bool take_header(std::string_view& input);
 
   bool from_client_;

@@ -38,7 +38,13 @@ Connection::Connection(Fd socket) : socket_(std::move(socket)), transmitter_(tra
   transmitter_.start();
 }
 
-Connection::~Connection() = default;
+// A server is owed TLS's closure alert. It gets one if nothing else waits to leave.
+Connection::~Connection() {
+  if (!tls_ || SSL_is_server(tls()) || !SSL_is_init_finished(tls())) return;
+  if (input_failure_ || output_failure_ || socket_ended_ || !queued_.empty() || !wire_.empty()) return;
+  if (SSL_shutdown(tls()) < 0) ERR_clear_error();
+  if (!wire_.empty()) ::send(fd(), wire_.data(), wire_.size(), MSG_NOSIGNAL);
+}
 
 void Connection::make_room() {
   const size_t used = end_ - begin_;
@@ -148,7 +154,7 @@ Task<> Connection::flush() {
 
 Task<> Connection::close_output() {
   co_await flush();
-  if (tls_ && SSL_shutdown(tls()) < 0) ERR_clear_error();
+  if (tls_ && !input_failure_ && SSL_shutdown(tls()) < 0) ERR_clear_error();
   co_await flush();
   ::shutdown(fd(), SHUT_WR);
 }
@@ -227,7 +233,7 @@ Task<> Connection::start_tls(TlsSession session) {
   tls_ = std::move(session);
   BIO* const transport = new_transport(*this);
   SSL_set_bio(tls(), transport, transport);
-  // Most peers close without a farewell. HTTP's own framing shows a body that is cut short.
+  // Most peers close without a farewell. HTTP's framing or `lacks_tls_farewell` shows a cut body.
   SSL_set_options(tls(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
   SSL_set_read_ahead(tls(), 1);
   SSL_set_default_read_buffer_len(tls(), kBulkBuffer);

@@ -54,8 +54,6 @@ class Journal {
  public:
   Journal(audit::Sink& sink, const Credentials& credentials) : sink_(sink), credentials_(credentials) {}
 
-  uint64_t next_id() { return ++last_id_; }
-
   void lookup(std::string_view name, bool is_allowed, const Caller& caller);
   // Ends when the event is written. Requests that start in one turn of the loop share the write.
   Task<> request_start(const RequestRecord& request);
@@ -74,7 +72,6 @@ class Journal {
 
   audit::Sink& sink_;
   const Credentials& credentials_;
-  uint64_t last_id_ = 0;
   std::map<uint64_t, audit::Event> starts_;  // not yet written, by request
 };
 

@@ -8,7 +8,7 @@
 #include "netproxy/gate/token_counter.h"
 #include "netproxy/login/refresher.h"
 #include "netproxy/road/admission.h"
-#include "netproxy/road/message_relay.h"
+#include "netproxy/road/websocket_relay.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -27,6 +27,11 @@ bool is_idempotent(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE";
 }
 
+// The server answers with the request itself, which must then hold no credential.
+bool is_echoed(std::string_view method) {
+  return equal_ignoring_case(method, "TRACE");
+}
+
 // What the command can choose of a request's head, which counts as uploaded.
 uint64_t size_of(const RequestHead& head) {
   uint64_t size = head.method.size() + head.target.size();
@@ -42,8 +47,7 @@ class Passage {
         client_(client),
         socket_(socket),
         origin_(origin),
-        record_{
-            .id = road.journal.next_id(), .caller = caller, .origin = origin, .protocol = client.protocol()},
+        record_{.id = road.ids.next(), .caller = caller, .origin = origin, .protocol = client.protocol()},
         credentials_(road.logins.credentials_for(origin)),
         scrubber_(road.policy, *credentials_, road.issued, origin,
                   [this](const Scrub& scrub) { road_.journal.scrub(record_, scrub); }),
@@ -92,6 +96,8 @@ class Passage {
     if (verdict.action == rules::NetAction::deny && !verdict.source.empty())
       apply_rules(road_.policy, request_, origin_, record_.rule);
     record_.rule = "login";
+    awaits_continue_ = request_.has_body && request_.fields.has_item("expect", "100-continue");
+    send_continue();
     BufferedBody body(client_);
     if (request_.has_body) co_await body.gather(kShortBody);
     const std::string reply = co_await road_.refresher.answer(std::move(accounts), body.gathered());
@@ -114,7 +120,7 @@ class Passage {
     record_.rule = record_.protocol == kOutbox ? kOutbox : verdict.rule;
     enforce_exclusive(*credentials_, origin_, request_);
     if (request_.has_body) co_await admit_body();
-    record_.secrets = secrets_used(*credentials_, origin_, request_.fields);
+    if (!is_echoed(request_.method)) record_.secrets = secrets_used(*credentials_, origin_, request_.fields);
 
     std::vector<Ground> grounds = road_.gate.grounds_for(origin_, verdict);
     if (grounds.empty()) co_return std::nullopt;
@@ -166,7 +172,7 @@ class Passage {
     record_.head_size = size_of(request_);
     pass_.start(record_.head_size, request_.has_body ? request_.length.value_or(0) : 0);
     co_await road_.journal.request_start(record_);
-    swap_placeholders(*credentials_, origin_, request_.fields);
+    if (!is_echoed(request_.method)) swap_placeholders(*credentials_, origin_, request_.fields);
   }
 
   void count(const ModelTokens& more) {
@@ -200,9 +206,9 @@ class Passage {
   }
 
   Task<> forward() {
-    const Pool::Protocol protocol = request_.websocket         ? Pool::Protocol::http1
-                                    : record_.protocol == "h2" ? Pool::Protocol::http2_if_plain
-                                                               : Pool::Protocol::any;
+    Pool::Protocol protocol = request_.websocket         ? Pool::Protocol::http1
+                              : record_.protocol == "h2" ? Pool::Protocol::http2_if_plain
+                                                         : Pool::Protocol::any;
     const bool can_resend = !body_ || body_->is_whole();
     // A person has approved one sending, whatever the method promises.
     const bool may_repeat = can_resend && !is_packed_ && is_idempotent(request_.method);
@@ -213,8 +219,12 @@ class Passage {
       try {
         co_return co_await converse();
       } catch (const Unanswered& failure) {
-        const bool is_safe = failure.unprocessed() ? can_resend : lease.is_reused && may_repeat;
+        using enum Unanswered::Cause;
+        const bool is_safe = failure.cause() == unprocessed   ? can_resend
+                             : failure.cause() == needs_http1 ? can_resend && !is_packed_
+                                                              : lease.is_reused && may_repeat;
         if (!is_first || !is_safe) throw;
+        if (failure.cause() == needs_http1) protocol = Pool::Protocol::http1;
       }
       if (body_) body_->rewind();
       pass_.take_back(std::exchange(record_.traffic.sent, 0));
@@ -305,7 +315,7 @@ class Passage {
       fail("{}", refusal.what());  // whatever is wrong with a response is not the command's doing
     }
     is_complete_ = true;
-    co_await relay_messages(client_, *server_, scrubber_, record_.traffic, pass_, tokens_);
+    co_await relay_websocket(client_, *server_, scrubber_, record_.traffic, pass_, tokens_);
   }
 
   Task<ResponseHead> receive_final_head() {

@@ -4,6 +4,7 @@
 
 #include "netproxy/http/exchange.h"
 #include "netproxy/road/journal.h"
+#include "netproxy/road/request_ids.h"
 #include "netproxy/scrub/issued_tokens.h"
 #include "netproxy/upstream/pool.h"
 #include "rules/net_policy.h"
@@ -29,6 +30,7 @@ struct Road {
   Logins& logins;
   Refresher& refresher;
   Journal& journal;
+  RequestIds& ids;
   Pool& pool;
   Gate& gate;
   IssuedTokens issued;

@@ -19,6 +19,7 @@ constexpr size_t kMaxCommonName = 64;
 void must(bool succeeded) {
   if (succeeded) return;
   const char* reason = ERR_reason_error_string(ERR_get_error());
+  ERR_clear_error();  // what is left would be taken for the next connection's failure
   fail("OpenSSL cannot make a certificate: {}", reason ? reason : "no reason given");
 }
 

@@ -94,7 +94,8 @@ Connection::TlsSession TlsSessions::as_client(const rules::Host& host, bool offe
   if (host.address()) {
     must(X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), name));
   } else {
-    SSL_set_hostflags(session.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    SSL_set_hostflags(session.get(),
+                      X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     must(SSL_set1_host(session.get(), name) && SSL_set_tlsext_host_name(session.get(), name));
   }
   const std::string_view protocols = offer_http2 ? kBothProtocols : kHttp1Alone;

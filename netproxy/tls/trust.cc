@@ -89,14 +89,11 @@ std::string browser_policy(Roots roots) {
   return JsonObject().texts("CACertificates", roots).flag("QuicAllowed", false).str() + '\n';
 }
 
-}  // namespace
-
-std::vector<Certificate> read_certificates(const AbsolutePath& path) {
+void add_certificates(const AbsolutePath& path, std::vector<Certificate>& certificates) {
   const auto bytes = read_file(path, kMaxBundle);
   if (!bytes) fail_usage("--ca {}: there is no such file", path.str());
   Roots roots = from_pem(*bytes);
   if (roots.empty()) roots.push_back(*bytes);
-  std::vector<Certificate> certificates;
   for (const std::string& der : roots) {
     const auto* cursor = reinterpret_cast<const unsigned char*>(der.data());
     if (!certificates.emplace_back(d2i_X509(nullptr, &cursor, static_cast<long>(der.size())))) {
@@ -104,6 +101,13 @@ std::vector<Certificate> read_certificates(const AbsolutePath& path) {
       fail_usage("--ca {}: this is not a certificate: give a PEM or DER file of roots", path.str());
     }
   }
+}
+
+}  // namespace
+
+std::vector<Certificate> read_certificates(const std::vector<AbsolutePath>& paths) {
+  std::vector<Certificate> certificates;
+  for (const AbsolutePath& path : paths) add_certificates(path, certificates);
   return certificates;
 }
 

@@ -11,8 +11,8 @@
 // What makes the clients inside the sandbox trust the run's authority, with no settings of their own.
 namespace escrow::netproxy {
 
-// The certificates in a PEM or DER file. Throws `UsageError` if it holds none.
-std::vector<Certificate> read_certificates(const AbsolutePath& path);
+// The certificates in PEM or DER files. Throws `UsageError` if one holds none.
+std::vector<Certificate> read_certificates(const std::vector<AbsolutePath>& paths);
 
 // The system's bundle of roots, if it has one in any of the usual places.
 std::optional<AbsolutePath> system_bundle();

@@ -105,9 +105,13 @@ Dialing Dialer::reach_through(const CompanyProxy::Server& proxy, rules::Origin o
   if (!proxy.authorization.empty()) connection->send("Proxy-Authorization: " + proxy.authorization + "\r\n");
   connection->send("\r\n");
   try {
-    const std::string_view head = co_await read_http1_head(*connection);
-    if (head.empty()) fail("it hung up");
-    const int status = parse_response(head, "CONNECT").head.status;
+    ResponseHead answer;
+    do {
+      const std::string_view head = co_await read_http1_head(*connection);
+      if (head.empty()) fail("it hung up");
+      answer = parse_response(head, "CONNECT").head;
+    } while (answer.is_interim());
+    const int status = answer.status;
     if (status == 407) fail("it answered 407; check the user and password in HTTPS_PROXY");
     if (status / 100 != 2) fail("it answered {}", status);
   } catch (const Error& error) {

@@ -34,6 +34,9 @@ class Gatehouse : public netproxy::Keeper {
   // Where the filesystem's events must go.
   audit::Sink& file_log() { return sensitive_ ? *sensitive_ : log_; }
 
+  // Shared by the proxy and by held requests that are sent during the run.
+  netproxy::RequestIds& request_ids() { return post_.request_ids(); }
+
   Desk& desk() { return desk_; }
 
   // `others`, and the other ends of the calls in pending.h.

@@ -1,5 +1,9 @@
 #include "shim/gates/post.h"
 
+#include <algorithm>
+
+#include "audit/log_reader.h"
+#include "audit/record.h"
 #include "base/text.h"
 #include "netproxy/gate/courier.h"
 #include "netproxy/login/login_file.h"
@@ -24,6 +28,18 @@ std::string secret_named_by(const rules::Setting& setting) {
 // These redirects say that the request was not carried out, unlike 302 and 303.
 bool is_turned_down(int status) {
   return status >= 400 || status == 301 || status == 307 || status == 308;
+}
+
+uint64_t last_request_id(const AbsolutePath& log) {
+  uint64_t last = 0;
+  audit::LogReader reader(log);
+  while (const std::optional<std::string_view> line = reader.next()) {
+    const std::string_view type = audit::Record::type_of(*line);
+    if (type == "run") last = 0;
+    if (type.starts_with("request") || type == "scrub")
+      last = std::max(last, parse_number(audit::Record::text_in(*line, "id")).value_or(0));
+  }
+  return last;
 }
 
 }  // namespace
@@ -68,6 +84,11 @@ Post::Means Post::means_for(const Entry& entry) {
   return {stored.policy.net, stored.credentials};
 }
 
+netproxy::RequestIds& Post::request_ids() {
+  if (!request_ids_) request_ids_.emplace(of_run_ ? 0 : last_request_id(session_.log_path()));
+  return *request_ids_;
+}
+
 void Post::prepare(std::string_view id) {
   const Entry entry = outbox_.read(id);
   try {
@@ -83,12 +104,13 @@ std::string Post::send(std::string_view id) {
   const Entry entry = outbox_.read(id);
   const Pending& pending = entry.pending;
   const Means means = means_for(entry);
+  netproxy::RequestIds& ids = request_ids();
   log_.record_now(approval_event(pending, "approve", Decision::allow));
 
   // Should this process die from here on, nothing sends the request again unasked.
   outbox_.mark(id, Pending::State::unknown);
   const netproxy::Delivery delivery =
-      netproxy::deliver(pending.request, means.policy, means.credentials, log_);
+      netproxy::deliver(pending.request, means.policy, means.credentials, log_, ids);
   const std::string what = fmt::format("{} ({})", id, pending.title());
   if (delivery.fate == Fate::not_sent) {
     outbox_.mark(id, pending.state);
@@ -96,9 +118,8 @@ std::string Post::send(std::string_view id) {
   }
   if (delivery.fate == Fate::unknown) {
     fail(
-        "{} may or may not have arrived. Find out; then `escrow approve {}` sends it again, or `escrow deny "
-        "{}` "
-        "drops it. {}",
+        "{} may or may not have arrived. Find out; then `escrow approve {}` sends it again, or "
+        "`escrow deny {}` drops it. {}",
         what, id, id, delivery.text);
   }
   if (is_turned_down(delivery.status)) {

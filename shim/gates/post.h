@@ -1,12 +1,14 @@
 #pragma once
 
 #include <list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "audit/event.h"
 #include "netproxy/credentials/credentials.h"
+#include "netproxy/road/request_ids.h"
 #include "rules/policy.h"
 #include "shim/gates/outbox.h"
 
@@ -24,6 +26,9 @@ class Post {
   // Without the means of a run, each request's own are read from their sources.
   Post(const session::Session& session, audit::Sink& log, std::optional<Means> of_run = std::nullopt)
       : session_(session), outbox_(session), log_(log), of_run_(std::move(of_run)) {}
+
+  // Outside a run, they go on from the last run's.
+  netproxy::RequestIds& request_ids();
 
   // Reads the credentials that `send` will need, or throws.
   void prepare(std::string_view id);
@@ -49,6 +54,7 @@ class Post {
   audit::Sink& log_;
   const std::optional<Means> of_run_;
   std::list<Stored> stored_;
+  std::optional<netproxy::RequestIds> request_ids_;
 };
 
 // Those of a run's settings that sending `request` will need. They hold no credential.

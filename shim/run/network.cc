@@ -37,8 +37,8 @@ std::unique_ptr<netproxy::Proxy> start_proxy(Plan& plan, audit::Sink& log, sandb
       plan.policy.net, plan.credentials, log,
       netproxy::Proxy::Sandbox{std::move(capture),
                                [&sandbox](int family, int type) { return sandbox.make_socket(family, type); },
-                               sandbox.init()},
-      gatehouse, gatehouse.budget());
+                               sandbox.init(), [&sandbox] { sandbox.kill(); }},
+      gatehouse, gatehouse.budget(), gatehouse.request_ids());
   merge_environment(plan.environment, proxy->environment());
   for (GeneratedFile& file : proxy->files()) plan.files.push_back(std::move(file));
   if (plan.policy.net.relays_ssh_agent()) plan.environment["SSH_AUTH_SOCK"] = kSshAgentSocket;

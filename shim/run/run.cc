@@ -87,7 +87,7 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
 
   Job::Outcome outcome = {};
   std::optional<std::string> unwatched;
-  {
+  try {
     const fs::Server server(overlay, gatehouse.file_log(), std::move(devices.fuse), ::geteuid(), ::getegid(),
                             sandbox.init());
     const gates::Sentry sentry(std::move(devices.launches), plan.policy.gates, plan.credentials,
@@ -114,6 +114,10 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
     }
     if (watchdog.timed_out()) outcome.exit_code = kTimedOut;
     unwatched = watchdog.failure();
+  } catch (const Error&) {
+    proxy->stop();
+    if (const auto failure = proxy->failure()) fail("the proxy failed: {}. The run was ended", *failure);
+    throw;
   }
   proxy->stop();
   try {
@@ -121,6 +125,10 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
   } catch (const Error& error) {
     fail("{}. Nothing may happen unlogged, so the run was ended; its changes stay staged in session {}",
          error.what(), session.name());
+  }
+  if (const auto failure = proxy->failure()) {
+    fail("the proxy failed: {}. The run was ended; its changes stay staged in session {}", *failure,
+         session.name());
   }
   if (unwatched) {
     fail("{}. The limits could not be kept, so the run was ended; its changes stay staged in session {}",

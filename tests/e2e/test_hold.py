@@ -182,6 +182,15 @@ def test_a_held_request_can_be_sent_while_the_command_runs(escrow, web):
     assert output.startswith("HTTP/2 202") and "awaits review" in output
     assert [(sent.body, sent.headers["authorization"]) for sent in site.requests] == [(b"final", KEY)]
     assert [event["decision"] for event in escrow.log(type="request")] == ["hold", "allow"]
+    assert [event["id"] for event in escrow.log(type="request")] == [1, 2]
+
+
+def test_requests_sent_after_the_run_get_ids_of_their_own(escrow, web, hold):
+    web.https()
+    first, *_ = hold("/a", "/b", "/c")
+    escrow("approve", first)
+    escrow("commit", "--accept-risky")
+    assert [event["id"] for event in escrow.log(type="request")] == [1, 2, 3, 4, 5, 6]
 
 
 def test_a_real_credential_is_not_stored_and_the_outbox_is_bounded(escrow, web):

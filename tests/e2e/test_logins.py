@@ -49,6 +49,12 @@ def test_the_file_has_placeholders_and_only_what_the_agent_needs(escrow, model):
     model.login.assert_absent(result.stdout)
 
 
+def test_a_refresh_that_expects_100_continue_gets_it(escrow, model):
+    curl = "curl() { command curl --expect100-timeout 600 -H 'Expect: 100-continue' \"$@\"; }"
+    escrow.sh(f"{AGENT} {curl}; renew", *model.flags)
+    assert actions(escrow) == ["refresh", "saved"]
+
+
 def test_a_refresh_is_saved_to_the_host_and_survives_a_discard(escrow, model):
     login = model.login
     result = escrow.sh(AGENT + "renew; use; rm $file", *model.flags, "--discard")

@@ -94,7 +94,8 @@ def company(web):
         elif method == "CONNECT":
             lines.append(f"{method} {target}")
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(target.partition(":")[2]))
-            writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+            writer.write(b"HTTP/1.1 100 Wait\r\n\r\n")
+            writer.write(b"HTTP/1.0 200 Connected\r\nTransfer-Encoding: chunked\r\n\r\n")  # to be ignored
             await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer), return_exceptions=True)
         else:
             lines.append(f"{method} {target}")
@@ -115,6 +116,12 @@ def test_a_company_proxy_carries_everything_but_what_no_proxy_names(escrow, onli
     assert output == "okcachedokhello \n0\n"
     assert company == ["CONNECT api.test:443", "GET http://api.test/a", "CONNECT git.test:22"]
     assert not any("proxy-authorization" in request.headers for request in site.requests)
+
+
+def test_options_for_a_whole_server_reach_a_company_proxy_as_a_url(online, company):
+    online("curl -sS -X OPTIONS --request-target '*' http://api.test", "--allow=http://api.test",
+           env={"HTTP_PROXY": "http://me:p%40ss@127.0.0.1:3128"})
+    assert company == ["OPTIONS http://api.test"]
 
 
 def test_a_wrong_password_for_the_company_proxy_is_named_and_not_shown(escrow, online, company):

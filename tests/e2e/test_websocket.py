@@ -1,6 +1,10 @@
 """WebSocket, with the `websockets` library at both ends."""
+import contextlib
+
 import pytest
 import websockets
+
+from support.escrow import wait_until
 
 KEY = "real-key-0123456789abcdefghijklmnopqrstuvwxyz"
 LEAKED = "ghp_" + "Zq7Lm2" * 6
@@ -17,16 +21,22 @@ asyncio.run(main())
 
 @pytest.fixture
 def talk(escrow, online, web):
-    """Runs a client against a server that says its Authorization, in two fragments, and then echoes."""
+    """Runs a client against a server that says its Authorization, in two fragments, and then echoes.
+
+    Gives the client's output, and what the server has heard: the key, the messages and the close code.
+    """
     heard = []
 
     async def serve(socket):
         key = socket.request_headers["Authorization"]
         heard.append(key)
         await socket.send([key[:20], key[20:]])
-        async for message in socket:
-            heard.append(message)
-            await socket.send(message)
+        with contextlib.suppress(websockets.ConnectionClosed):
+            async for message in socket:
+                heard.append(message)
+                await socket.send(message)
+        await socket.wait_closed()
+        heard.append(socket.close_code)
 
     def run(lines, *flags):
         (escrow.workspace / "leaked").write_text(LEAKED)
@@ -63,7 +73,20 @@ def test_a_credential_in_a_binary_message_closes_the_socket(talk):
         await socket.send(leaked.encode())
         await socket.wait_closed()
         print(socket.close_code)""")
-    assert (output, heard) == ("1008\n", [KEY])
+    assert output == "1008\n"
+    wait_until(lambda: heard == [KEY, 1001], "the server to be told")
+
+
+def test_a_malformed_frame_closes_the_socket_after_the_frames_before_it(escrow, talk):
+    output, heard = talk(r"""
+    async with connect("wss://api.test/") as socket:
+        await socket.recv()
+        socket.transport.write(b"\x81\x82\0\0\0\0hi" + b"\x81\x08unmasked")
+        await socket.wait_closed()
+        print(socket.close_code)""")
+    assert output == "1002\n"
+    wait_until(lambda: heard == [KEY, "hi", 1001], "the server to be told")
+    assert escrow.log(type="request")[0]["reason"] == "malformed"
 
 
 def test_rules_apply_to_the_handshake(talk):

@@ -11,7 +11,7 @@ namespace escrow::fuzz {
 
 inline std::string fields_as_text(const netproxy::Fields& fields) {
   std::string text;
-  for (const auto& [name, value] : fields) {
+  for (const auto& [name, value, never_indexed] : fields) {
     expect(!name.empty() && name.find_first_of(std::string_view(" \t\r\n:\0", 6)) == std::string::npos,
            "a name cannot end its line or its field");
     expect(value.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos,

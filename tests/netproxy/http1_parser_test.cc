@@ -92,6 +92,48 @@ TEST(Http1Parser, KnowsWhichResponsesHaveABody) {
   EXPECT_EQ(unsized.body.framing(), Framing::until_close);
   EXPECT_FALSE(unsized.keep_alive);
   EXPECT_THROW(parse_response("HTTP/1.1 101 Go\r\nUpgrade: h2c\r\n\r\n", "GET"), Refusal);
+  EXPECT_THROW(parse_response("HTTP/1.1 101 Go\r\nUpgrade: websocket\r\n\r\n", "GET"), Refusal);
+}
+
+TEST(Http1Parser, DropsTrailersThatTheHeadCallsHopByHop) {
+  Fields trailers;
+  body_of(
+      "POST / HTTP/1.1\r\nHost: a\r\nConnection: X-Hop\r\nTransfer-Encoding: chunked\r\n\r\n"
+      "0\r\nx-hop: 1\r\nTE: trailers\r\nX-End: 2\r\n\r\n",
+      1, &trailers);
+  ASSERT_EQ(trailers.size(), 1U);
+  EXPECT_EQ(trailers.get("x-end"), "2");
+}
+
+TEST(Http1Parser, TakesBlanksBeforeAChunksExtensionAlone) {
+  const std::string head = "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
+  EXPECT_EQ(body_of(head + "1 \t; name = value\r\na\r\n0\r\n\r\n"), "a");
+  EXPECT_EQ(status_for(head + "1 \r\n"), 400);
+  EXPECT_EQ(status_for(head + "1 1;a\r\n"), 400);
+}
+
+TEST(Http1Parser, ReadsWholeUrls) {
+  EXPECT_EQ(parse_request("OPTIONS http://a HTTP/1.1\r\nHost: a\r\n\r\n").head.target, "*");
+  EXPECT_EQ(parse_request("OPTIONS http://a/ HTTP/1.1\r\nHost: a\r\n\r\n").head.target, "/");
+  EXPECT_EQ(status_for("GET http://a:80/ HTTP/1.1\r\nHost: A\r\n\r\n"), 200);
+  EXPECT_EQ(status_for("GET http://a:443/ HTTP/1.1\r\nHost: a\r\n\r\n"), 400);
+  EXPECT_EQ(status_for("GET http:///a HTTP/1.0\r\n\r\n"), 400);
+  EXPECT_EQ(status_for("GET http HTTP/1.0\r\n\r\n"), 400);
+  EXPECT_EQ(status_for("GET /?" + std::string(kMaxHeadSize, 'a')), 414);
+}
+
+TEST(Http1Parser, IgnoresWhatHttp10Expects) {
+  EXPECT_TRUE(parse_request("PUT / HTTP/1.0\r\nExpect: 100-continue\r\n\r\n").head.fields.empty());
+}
+
+TEST(Http1Parser, AResponseThatCanHaveNoBodyEndsWhateverItsFieldsSay) {
+  const std::string both = " Reason\r\nContent-Length: 5\r\nTransfer-Encoding: gzip\r\n\r\n";
+  for (const auto& [status, method] : {std::pair("200", "HEAD"), {"304", "GET"}, {"200", "CONNECT"}}) {
+    const ResponseHead head = parse_response("HTTP/1.1 " + (status + both), method).head;
+    EXPECT_FALSE(head.has_body || head.length) << method;
+  }
+  EXPECT_EQ(parse_response("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", "HEAD").head.length, 5U);
+  EXPECT_THROW(parse_response("HTTP/1.1 200" + both, "GET"), Refusal);
 }
 
 }  // namespace

@@ -21,9 +21,12 @@ class Authority:
 
     def issue(self, *hosts):
         """Returns the paths of a certificate and of its key."""
-        return self._make(hosts[0], "-CA", self.pem, "-CAkey", self._key,
-                          "-addext", "basicConstraints=critical,CA:FALSE",
-                          "-addext", "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts))
+        names = ",".join(f"DNS:{host}" for host in hosts)
+        return self.issue_without_names(hosts[0], "-addext", "subjectAltName=" + names)
+
+    def issue_without_names(self, common_name, *arguments):
+        return self._make(common_name, "-CA", self.pem, "-CAkey", self._key,
+                          "-addext", "basicConstraints=critical,CA:FALSE", *arguments)
 
     def server_context(self, *hosts):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

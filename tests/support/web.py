@@ -97,6 +97,7 @@ class Http2Request(Request):
         pseudo = decoded(head.headers)
         super().__init__("h2", connection, pseudo[":method"], pseudo[":path"], head.headers)
         self.headers["host"] = pseudo[":authority"]
+        self.never_indexed = {field[0].decode() for field in head.headers if not field.indexable}
         self._id, self._state, self._writer = head.stream_id, state, writer
         self._inbox, self._ended = asyncio.Queue(), False
         self.window_opened = asyncio.Event()
@@ -147,8 +148,8 @@ class Http2Request(Request):
         else:
             self._do(self._state.end_stream, self._id)
 
-    def cut(self):
-        self._do(self._state.reset_stream, self._id, 2)
+    def cut(self, code=2):
+        self._do(self._state.reset_stream, self._id, code)
 
     def _do(self, action, *arguments, **options):
         action(*arguments, **options)
@@ -241,9 +242,9 @@ class Web:
     def listen(self, serve, port, address="127.0.0.1", tls=None):
         self.add(lambda: asyncio.start_server(serve, address, port, ssl=tls))
 
-    def https(self, protocol="http/1.1", port=443, hosts=HOSTS):
+    def https(self, *protocols, port=443, hosts=HOSTS):
         site, context = Site(), self.authority.server_context(*hosts)
-        context.set_alpn_protocols([protocol])
+        context.set_alpn_protocols(protocols or ["http/1.1"])
         self.listen(site.serve, port, tls=context)
         return site
 

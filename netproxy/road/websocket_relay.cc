@@ -1,4 +1,4 @@
-#include "netproxy/road/message_relay.h"
+#include "netproxy/road/websocket_relay.h"
 
 #include <algorithm>
 #include <functional>
@@ -10,14 +10,37 @@
 namespace escrow::netproxy {
 namespace {
 
-WebSocketFrame farewell_for(const Refusal& refusal) {
-  const bool is_busy = refusal.status() >= 500;
-  const std::string code = is_busy ? "\x03\xf5" : "\x03\xf0";  // 1013, try again later; 1008, against policy
-  const char* const why = is_busy                           ? "the proxy's buffers are full"
-                          : refusal.reason() == kOverBudget ? "the session's budget is used up"
-                          : refusal.reason() == kSensitive  ? "a sensitive file has been read"
-                                                            : "the message holds a credential";
-  return {WebSocketFrame::close, true, code + "escrow: " + why};
+enum class CloseCode : uint16_t {
+  going_away = 1001,
+  protocol_error = 1002,
+  against_policy = 1008,
+  try_later = 1013
+};
+
+WebSocketFrame close_frame(CloseCode code, std::string_view why) {
+  const auto number = static_cast<uint16_t>(code);
+  const std::string start = {static_cast<char>(number >> 8), static_cast<char>(number)};
+  return {WebSocketFrame::close, true, start + std::string(why)};
+}
+
+WebSocketFrame farewell_to_client(std::string_view reason) {
+  using enum CloseCode;
+  if (reason == "malformed") return close_frame(protocol_error, "escrow: the frame is malformed");
+  if (reason == "upstream") return close_frame(protocol_error, "escrow: the server's frame is malformed");
+  if (reason == "busy") return close_frame(try_later, "escrow: the proxy's buffers are full");
+  if (reason == kOverBudget) return close_frame(against_policy, "escrow: the session's budget is used up");
+  if (reason == kSensitive) return close_frame(against_policy, "escrow: a sensitive file has been read");
+  return close_frame(against_policy, "escrow: the message holds a credential");
+}
+
+// The server is not told what the command tried to send.
+WebSocketFrame farewell_to_server(std::string_view reason) {
+  return close_frame(reason == "upstream" ? CloseCode::protocol_error : CloseCode::going_away, "");
+}
+
+// Queues the frame, and does not wait for a peer that has gone or has stopped reading.
+void say(Exchange& to, const std::string& frame) {
+  to.write(frame).start();
 }
 
 class Direction {
@@ -36,10 +59,15 @@ class Direction {
       std::string_view input = co_await from.read();
       if (input.empty()) co_return;
       std::string output;
-      while (auto frame = decoder_.decode(input)) {
-        scrub(*frame);
-        count_(*frame);
-        output += frame->encode(is_outbound_);
+      try {
+        while (auto frame = decoder_.decode(input)) {
+          scrub(*frame);
+          count_(*frame);
+          output += frame->encode(is_outbound_);
+        }
+      } catch (const Refusal&) {
+        say(to, output);  // the frames before it have passed, and are counted
+        throw;
       }
       // The filter keeps room for the largest frame so far, and the connection a copy of `output`.
       largest_ = std::max({largest_, decoder_.held(), output.size()});
@@ -67,8 +95,8 @@ class Direction {
 
 }  // namespace
 
-Task<> relay_messages(Exchange& client, Exchange& server, Scrubber& scrubber, Traffic& traffic, Pass& pass,
-                      TokenCounter& tokens) {
+Task<> relay_websocket(Exchange& client, Exchange& server, Scrubber& scrubber, Traffic& traffic, Pass& pass,
+                       TokenCounter& tokens) {
   Direction outbound(scrubber, true, [&](const WebSocketFrame& frame) {
     if (!frame.is_control()) pass.check_tokens();
     pass.send(frame.payload.size());
@@ -79,17 +107,15 @@ Task<> relay_messages(Exchange& client, Exchange& server, Scrubber& scrubber, Tr
     pass.receive(frame.payload.size());
     traffic.received += frame.payload.size();
   });
-  std::exception_ptr refusal;
-  std::string farewell;
   try {
     co_await either(outbound.relay(client, server), inbound.relay(server, client));
-  } catch (const Refusal& refused) {
-    refusal = std::current_exception();
-    farewell = farewell_for(refused).encode(false);
+  } catch (const Refusal& refusal) {
+    say(server, farewell_to_server(refusal.reason()).encode(true));
+    say(client, farewell_to_client(refusal.reason()).encode(false));
+    client.end({});
+    throw;
   }
-  if (refusal) co_await client.write(farewell);
   client.end({});
-  if (refusal) std::rethrow_exception(refusal);
 }
 
 }  // namespace escrow::netproxy

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "netproxy/gate/gate.h"
+#include "netproxy/gate/token_counter.h"
+#include "netproxy/http/exchange.h"
+#include "netproxy/road/traffic.h"
+#include "netproxy/scrub/scrubber.h"
+
+namespace escrow::netproxy {
+
+// Carries WebSocket messages both ways after the handshake, scrubbed, until either side hangs up. A frame
+// that is malformed or refused closes both sides with a status that says so, and the `Refusal` is thrown.
+Task<> relay_websocket(Exchange& client, Exchange& server, Scrubber& scrubber, Traffic& traffic, Pass& pass,
+                       TokenCounter& tokens);
+
+}  // namespace escrow::netproxy

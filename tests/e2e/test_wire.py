@@ -1,0 +1,155 @@
+"""The corners of HTTP and TLS that ordinary clients and servers seldom reach, with peers that speak bytes."""
+import asyncio
+import json
+import socket
+import ssl
+import threading
+
+import pytest
+
+from support.escrow import TIMEOUT
+
+KEY = "real-key-0123456789abcdefghijklmnopqrstuvwxyz"
+PLAIN = "--allow=http://api.test"
+
+# Sends one request for each list of further fields, and prints its status or the code of its reset.
+H2_CLIENT = """
+import h2.config, h2.connection, h2.events, hpack, os, socket, ssl
+context = ssl.create_default_context()
+context.set_alpn_protocols(["h2"])
+peer = context.wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test")
+state = h2.connection.H2Connection(h2.config.H2Configuration(
+    validate_outbound_headers=False, normalize_outbound_headers=False))
+state.initiate_connection()
+
+def get(*fields, path="/"):
+    start = [(":method", "GET"), (":scheme", "https"), (":authority", "api.test"), (":path", path)]
+    state.send_headers(state.get_next_available_stream_id(), [*start, *fields], end_stream=True)
+    peer.sendall(state.data_to_send())
+    while True:
+        for event in state.receive_data(peer.recv(1 << 16)):
+            if isinstance(event, h2.events.StreamReset):
+                return print(event.error_code.name)
+            if isinstance(event, h2.events.ResponseReceived):
+                return print(event.headers[0][1].decode())
+"""
+
+
+@pytest.fixture
+def python(escrow, online):
+    def run(source, *flags, **options):
+        (escrow.workspace / "client.py").write_text(source)
+        return online("/usr/bin/python3 client.py", *flags, **options).split()
+    return run
+
+
+def test_a_body_that_ends_with_its_connection_needs_the_closure_alert(escrow, online, web):
+    async def serve(reader, writer):
+        request = await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\nbody ")
+        if b"/cut" in request:
+            writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
+            await asyncio.Event().wait()
+        writer.close()
+
+    web.listen(serve, 443, tls=web.authority.server_context("api.test"))
+    assert online("curl -sS https://api.test/; curl -so /dev/null https://api.test/cut || echo failed") == \
+        "body failed\n"
+    assert "closure alert" in escrow.log(type="request", path="/cut")[0]["error"]
+
+
+def test_a_server_gets_the_closure_alert(online, web):
+    endings, context = [], web.authority.server_context("api.test")
+    context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+
+    def serve(listener):
+        with context.wrap_socket(listener.accept()[0], server_side=True, suppress_ragged_eofs=False) as peer:
+            peer.recv(4096)
+            peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+            endings.append(peer.recv(1))
+
+    with socket.create_server(("127.0.0.1", 443)) as listener:
+        server = threading.Thread(target=serve, args=[listener], daemon=True)
+        server.start()
+        assert online("curl -sS https://api.test/") == "ok"
+        server.join(TIMEOUT)
+    assert endings == [b""]
+
+
+def test_a_common_name_does_not_identify_a_server(online, web):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*web.authority.issue_without_names("api.test"))
+    web.listen(lambda reader, writer: writer.close(), 443, tls=context)
+    assert "hostname mismatch" in online("curl -sS https://api.test/")
+
+
+def test_an_empty_line_after_a_body_is_no_request(escrow, python, web):
+    web.http()
+    assert python(r"""if True:
+        import socket
+        peer = socket.create_connection(("api.test", 80))
+        for _ in range(2):
+            peer.sendall(b"POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\na\r\n")
+            answer = b""
+            while not answer.endswith(b"\r\n\r\nok"):
+                answer += peer.recv(1)
+        peer.shutdown(socket.SHUT_WR)
+        print(peer.recv(100))""", PLAIN) == ["b''"]
+    assert [event["status"] for event in escrow.log(type="request")] == [200, 200]
+
+
+def test_trace_is_never_given_the_real_key(escrow, online, web):
+    site = web.https()
+    shown = online('curl -sS -X TRACE -H "Authorization: $KEY" -o /dev/null https://api.test/; echo $KEY',
+                   "--secret=KEY@api.test", env={"KEY": KEY})
+    assert site.requests[0].headers["authorization"] == shown.strip() != KEY
+    assert escrow.log(type="request")[0]["secrets"] == []
+
+
+def test_http2_fields_that_would_split_an_http1_head_are_never_forwarded(python, web):
+    site = web.https()
+    assert python(H2_CLIENT + r"""
+get(("a", "b\r\nc: d"))
+get(("a: b", "c"))
+get(("transfer-encoding", "chunked"))
+get(("content-length", "5"))
+get(path="/ HTTP/1.1")
+get(("host", "other.test"))
+get(("host", "API.test:443"), path="/same")""") == ["PROTOCOL_ERROR"] * 5 + ["400", "200"]
+    assert [request.target for request in site.requests] == ["/same"]
+
+
+def test_real_keys_and_marked_fields_stay_out_of_http2s_tables(python, web):
+    site = web.https("h2")
+    assert python(H2_CLIENT + """
+get(("x-api-key", os.environ["KEY"]), hpack.NeverIndexedHeaderTuple("x-marked", "a"), ("x-other", "b"))""",
+                  "--secret=KEY@api.test", env={"KEY": KEY}) == ["200"]
+    assert site.requests[0].never_indexed == {"x-api-key", "x-marked"}
+
+
+def test_a_server_that_asks_for_http1_gets_the_request_again(online, web):
+    site = web.https("h2", "http/1.1")
+
+    @site.at("/")
+    async def insist(request):
+        if request.protocol == "h2":
+            return request.cut(0xd)
+        await request.reply(await request.read())
+
+    assert online("curl -sS -d body https://api.test/") == "body"
+    assert [request.protocol for request in site.requests] == ["h2", "http/1.1"]
+
+
+def test_a_status_below_100_is_not_passed_on(online, web):
+    @web.https("h2").at("/")
+    async def answer(request):
+        request.start("099")
+
+    assert "status of its answer is not valid" in online("curl -sS --http1.1 https://api.test/")
+
+
+def test_te_is_passed_on_in_requests_alone(online, web):
+    site = web.https()
+    site.at("/")(lambda request: request.reply("", headers={"te": "trailers"}))
+    head = json.loads(online("curl -sS -H 'TE: trailers' -w '%{header_json}' https://api.test/"))
+    assert site.requests[0].headers["te"] == "trailers" and "te" not in head
