@@ -226,6 +226,7 @@ class Concealer {
       program_ = program;
       password_flag_ = flag;
     }
+    if (at_ == text_.size() || (peek() != ' ' && peek() != '\0')) return;  // as in every part of a path
     // As in `npm config set _authToken VALUE`, but not in "fix the token parser".
     const bool tells = name == "Bearer" || name == "Basic" || secrecy_of(name) >= Secrecy::token;
     std::string_view ends = kEndsOfWord;

@@ -17,8 +17,9 @@ namespace {
 constexpr std::array kBundles = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                  "/etc/ssl/ca-bundle.pem"};
 constexpr std::array kJavaStores = {"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"};
-constexpr std::array kBrowserPolicies = {"/etc/chromium/policies/managed/escrow.json",
-                                         "/etc/opt/chrome/policies/managed/escrow.json"};
+// Where two files set one policy, the last by name decides.
+constexpr std::array kBrowserPolicies = {"/etc/chromium/policies/managed/zz-escrow.json",
+                                         "/etc/opt/chrome/policies/managed/zz-escrow.json"};
 constexpr const char* kRootAlone = "/etc/ssl/certs/escrow.pem";
 constexpr size_t kMaxBundle = 16 << 20;
 

@@ -57,8 +57,10 @@ void Channel::send(const Message& message) const {
     }
   }
   while (rest.iov_len > 0) {
-    const size_t sent = check(uninterrupted([&] { return ::sendmsg(fd(), &envelope, MSG_NOSIGNAL); }),
-                              "cannot reach the sandbox");
+    const ssize_t result = uninterrupted([&] { return ::sendmsg(fd(), &envelope, MSG_NOSIGNAL); });
+    // The descriptors that all of a user's processes have in flight count against the limit of open files.
+    if (result < 0 && errno == ETOOMANYREFS) errno = EMFILE;
+    const size_t sent = check(result, "cannot reach the sandbox");
     rest = {static_cast<char*>(rest.iov_base) + sent, rest.iov_len - sent};
     envelope.msg_controllen = 0;
   }

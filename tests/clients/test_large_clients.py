@@ -1,4 +1,8 @@
 """Clients with trust stores of their own, which take long to install. scripts/test-clients runs these."""
+import json
+import shlex
+
+from support.mounts import with_mount
 
 
 def test_java_posts_over_http2(escrow, online, web):
@@ -30,3 +34,14 @@ def test_chromium_runs_a_page_that_loads_from_allowed_hosts_only(escrow, online,
                   "--allow=cdn.api.test")
     assert "from cdn.api.test;" in page and "from other.test;" not in page
     assert escrow.log("--denied", type="request", host="other.test")
+
+
+def test_chromium_trusts_the_proxy_where_a_company_has_set_roots_of_its_own(escrow, web):
+    web.https("h2").at("/")(lambda request: request.reply("served"))
+    managed = escrow.directory / "chromium/policies/managed"
+    managed.mkdir(parents=True)
+    root = "".join(web.authority.pem.read_text().splitlines()[1:-1])
+    (managed / "roots.json").write_text(json.dumps({"CACertificates": [root]}))
+    assert "served" in with_mount(escrow, f"--bind {escrow.directory}/chromium /etc/chromium", f"""
+        escrow run {shlex.join(map(str, web.flags))} --allow api.test -- \\
+            chromium --headless --no-sandbox --disable-gpu --dump-dom https://api.test/""").stdout

@@ -33,7 +33,7 @@ def test_a_client_trusts_the_proxy(online, web, command):
 
 
 def test_trust_stores_exist_where_the_host_has_no_such_directory(online):
-    policy = json.loads(online("cat /etc/opt/chrome/policies/managed/*"))
+    policy = json.loads(online("cat /etc/opt/chrome/policies/managed/*escrow.json"))
     assert len(policy["CACertificates"]) == 2
 
 
