@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "netproxy/credentials/key_names.h"
+#include "netproxy/credentials/token_match.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -175,7 +176,7 @@ std::optional<Span> webhook_at(std::string_view text, size_t separator) {
 void add_web_tokens(std::string_view text, std::vector<Span>& found) {
   for (size_t start = text.find("eyJ"), end = 0; start != npos; start = text.find("eyJ", end)) {
     end = skip(text, start, kInWord);
-    if ((start > 0 && is_one_of(kInWord, text[start - 1])) || !text.substr(end).starts_with(".eyJ")) continue;
+    if (!ends_between_words(text.substr(0, start)) || !text.substr(end).starts_with(".eyJ")) continue;
     end = skip(text, end + 1, kInWord);
     if (!text.substr(end).starts_with('.')) continue;
     end = skip(text, end + 1, kInWord);

@@ -16,17 +16,6 @@ bool is_hex(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return std::isxdigit(c); });
 }
 
-// Whether `before` ends in something that no word goes on from.
-bool ends_between_words(std::string_view before) {
-  if (before.ends_with('-')) before.remove_suffix(1);  // a line that a diff removes
-  if (before.empty() || !is_in(Alphabet::word, before.back())) return true;
-  const auto last = [&](size_t count) {
-    return before.substr(before.size() - std::min(count, before.size()));
-  };
-  return last(2).starts_with('\\') || (last(3).starts_with('%') && is_hex(last(2))) ||
-         (last(6).starts_with("\\u") && is_hex(last(4)));
-}
-
 // A signature names its key in public, and would not hold for another.
 bool is_signers_name(std::string_view before) {
   return before.ends_with("Credential=") || before.ends_with("AWSAccessKeyId=") || before.ends_with(" AWS ");
@@ -52,6 +41,16 @@ size_t end_of_base64(std::string_view text, size_t at) {
 }
 
 }  // namespace
+
+bool ends_between_words(std::string_view before) {
+  if (before.ends_with('-')) before.remove_suffix(1);  // a line that a diff removes
+  if (before.empty() || !is_in(Alphabet::word, before.back())) return true;
+  const auto last = [&](size_t count) {
+    return before.substr(before.size() - std::min(count, before.size()));
+  };
+  return last(2).starts_with('\\') || (last(3).starts_with('%') && is_hex(last(2))) ||
+         (last(6).starts_with("\\u") && is_hex(last(4)));
+}
 
 Match match_token(const TokenFormat& format, std::string_view text, size_t start, bool is_last) {
   const std::string_view before = text.substr(0, start);

@@ -9,6 +9,9 @@
 // Recognises credentials by their look. `is_last`: no more text will follow.
 namespace escrow::netproxy {
 
+// Whether `before` ends in something that no word goes on from, such as a blank, `\n` or `%20`.
+bool ends_between_words(std::string_view before);
+
 // The format's prefix stands at `start`. A token is a whole word, which a run of base64 hardly has.
 Match match_token(const TokenFormat& format, std::string_view text, size_t start, bool is_last);
 

@@ -103,6 +103,13 @@ TEST(Masker, KnowsSlashedPasswordsWebhooksAndWebTokens) {
       "A=«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.abc-123»\nPUBLIC_A=eyJhbGciOiJIUzI1NiJ9.eyJhIjoxfQ.abc\n");
 }
 
+TEST(Masker, AWebTokenMayFollowAnEscapeButNoWord) {
+  const std::string token = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.abc-123";
+  for (const char* escape : {"\\n", "a\\t", "Bearer%20", "\\u0020"})
+    expect_masks(std::string("A=") + escape + "«" + token + "»\n");
+  expect_masks("A=v1_" + token + "\n");
+}
+
 TEST(Masker, KnowsArgumentsByTheirOptions) {
   expect_masks(R"({"args":["--api-key","«abc123»","--no-auth","v2.js","--token","--auth","browser"]})");
   expect_masks(
