@@ -1,5 +1,7 @@
 #include "netproxy/road/admission.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace escrow::netproxy {
@@ -73,6 +75,12 @@ rules::NetVerdict apply_rules(const rules::NetPolicy& policy, const RequestHead&
   if (verdict.allowed()) return verdict;
   meant.target = request.target;
   throw denial(policy, verdict, meant.method.empty() ? request : meant, origin);
+}
+
+bool is_echoed(const RequestHead& request) {
+  return equal_ignoring_case(request.method, "TRACE") ||
+         std::ranges::any_of(kMethodOverrides,
+                             [&](auto name) { return request.fields.has_item(name, "trace"); });
 }
 
 }  // namespace escrow::netproxy

@@ -5,7 +5,7 @@
 #include "netproxy/http/message.h"
 #include "rules/net_policy.h"
 
-// The first steps of the road. Each throws a `Refusal`.
+// The first steps of the road. One that fails throws a `Refusal`.
 namespace escrow::netproxy {
 
 // Brings a request into the one form in which it is both checked and forwarded. The name that was looked up
@@ -15,5 +15,8 @@ void normalize(RequestHead& request, const rules::Origin& origin, std::string_vi
 // Sets `rule` to the one that decided, also if it denies.
 rules::NetVerdict apply_rules(const rules::NetPolicy& policy, const RequestHead& request,
                               const rules::Origin& origin, std::string& rule);
+
+// Whether the server may answer with the request itself, which must then hold no credential.
+bool is_echoed(const RequestHead& request);
 
 }  // namespace escrow::netproxy

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "netproxy/credentials/authentication.h"
+#include "netproxy/credentials/scanner.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/gate/token_counter.h"
 #include "netproxy/login/refresher.h"
@@ -23,13 +24,11 @@ constexpr Duration kContinueAfter{250};
 // A request that may not be sent twice must not meet a connection that the server is just closing.
 constexpr Duration kSurelyAlive{1000};
 
+// A shorter one would be found in downloads by chance.
+constexpr size_t kShortestLogin = 8;
+
 bool is_idempotent(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE";
-}
-
-// The server answers with the request itself, which must then hold no credential.
-bool is_echoed(std::string_view method) {
-  return equal_ignoring_case(method, "TRACE");
 }
 
 // What the command can choose of a request's head, which counts as uploaded.
@@ -48,7 +47,7 @@ class Passage {
         socket_(socket),
         origin_(origin),
         record_{.id = road.ids.next(), .caller = caller, .origin = origin, .protocol = client.protocol()},
-        credentials_(road.logins.credentials_for(origin)),
+        credentials_(road.credentials_for(origin)),
         scrubber_(road.policy, *credentials_, road.issued, origin,
                   [this](const Scrub& scrub) { road_.journal.scrub(record_, scrub); }),
         pass_(road.gate, origin),
@@ -119,8 +118,11 @@ class Passage {
     }
     record_.rule = record_.protocol == kOutbox ? kOutbox : verdict.rule;
     enforce_exclusive(*credentials_, origin_, request_);
+    if (is_echoed(request_) && !road_.pool.company().login_sent_with(origin_).empty()) {
+      throw Refusal(403, "credential", "the answer to a TRACE would show the company proxy's password");
+    }
     if (request_.has_body) co_await admit_body();
-    if (!is_echoed(request_.method)) record_.secrets = secrets_used(*credentials_, origin_, request_.fields);
+    if (!is_echoed(request_)) record_.secrets = secrets_used(*credentials_, origin_, request_.fields);
 
     std::vector<Ground> grounds = road_.gate.grounds_for(origin_, verdict);
     if (grounds.empty()) co_return std::nullopt;
@@ -172,7 +174,7 @@ class Passage {
     record_.head_size = size_of(request_);
     pass_.start(record_.head_size, request_.has_body ? request_.length.value_or(0) : 0);
     co_await road_.journal.request_start(record_);
-    if (!is_echoed(request_.method)) swap_placeholders(*credentials_, origin_, request_.fields);
+    if (!is_echoed(request_)) swap_placeholders(*credentials_, origin_, request_.fields);
   }
 
   void count(const ModelTokens& more) {
@@ -415,6 +417,18 @@ class Passage {
 };
 
 }  // namespace
+
+std::shared_ptr<const Credentials> Road::credentials_for(const rules::Origin& origin) {
+  std::shared_ptr<const Credentials> bound = logins.credentials_for(origin);
+  const std::string_view login = pool.company().login_sent_with(origin);
+  if (login.size() < kShortestLogin) return bound;
+  if (with_proxy_login.base != bound) {
+    auto needles = Needle::forms("HTTP_PROXY", login, bound->scanner().placeholders().of(login));
+    with_proxy_login = {
+        bound, std::make_shared<Credentials>(*bound, std::vector<Credentials::Secret>(), std::move(needles))};
+  }
+  return with_proxy_login.all;
+}
 
 Task<> Road::carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
                    const Caller& caller, int socket) {

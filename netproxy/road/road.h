@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "netproxy/http/exchange.h"
@@ -25,6 +26,9 @@ struct Road {
   Task<> carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
                const Caller& caller, int socket);
 
+  // Where a request carries the company proxy's login, that is searched for too: an error page may quote it.
+  std::shared_ptr<const Credentials> credentials_for(const rules::Origin& origin);
+
   const rules::NetPolicy& policy;
   const Credentials& credentials;
   Logins& logins;
@@ -34,6 +38,10 @@ struct Road {
   Pool& pool;
   Gate& gate;
   IssuedTokens issued;
+  struct {
+    std::shared_ptr<const Credentials> base;
+    std::shared_ptr<const Credentials> all;
+  } with_proxy_login;  // kept, since a scanner is slow to make
 };
 
 }  // namespace escrow::netproxy

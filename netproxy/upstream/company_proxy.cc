@@ -17,19 +17,21 @@ std::optional<CompanyProxy::Server> parse_server(std::string_view name, std::str
     }
     url.remove_prefix(end + 3);
   }
-  std::string authorization;
+  std::string login;
   if (const size_t at = url.rfind('@'); at != std::string_view::npos) {
-    const std::string_view login = url.substr(0, at);
-    const bool has_password = login.find(':') != std::string_view::npos;
-    authorization = "Basic " + base64_encode(rules::percent_decode(login) + (has_password ? "" : ":"));
+    login = rules::percent_decode(url.substr(0, at)) + (url.find(':') < at ? "" : ":");
     url.remove_prefix(at + 1);
   }
   const auto authority = rules::Authority::parse(url.substr(0, url.find('/')));
   if (!authority) fail_usage("{} is not a proxy's URL: write it as http://[USER:PASSWORD@]HOST:PORT", name);
-  return CompanyProxy::Server{authority->host, authority->port.value_or(80), authorization};
+  return CompanyProxy::Server{authority->host, authority->port.value_or(80), login};
 }
 
 }  // namespace
+
+std::string CompanyProxy::Server::authorization() const {
+  return login.empty() ? "" : "Basic " + base64_encode(login);
+}
 
 CompanyProxy::CompanyProxy(const std::function<const char*(const char*)>& variable) {
   // As in curl, the lower-case name comes first.
@@ -63,6 +65,11 @@ bool CompanyProxy::is_exempt(const rules::Origin& origin) const {
 const CompanyProxy::Server* CompanyProxy::server_for(const rules::Origin& origin) const {
   const std::optional<Server>& server = origin.tls ? secure_ : plain_;
   return server && !is_exempt(origin) ? &*server : nullptr;
+}
+
+std::string_view CompanyProxy::login_sent_with(const rules::Origin& origin) const {
+  const Server* server = origin.tls ? nullptr : server_for(origin);
+  return server ? server->login : std::string_view();
 }
 
 }  // namespace escrow::netproxy

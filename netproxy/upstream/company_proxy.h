@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "rules/net_rule.h"
@@ -15,7 +16,10 @@ class CompanyProxy {
   struct Server {
     rules::Host host;
     uint16_t port;
-    std::string authorization;  // the value of Proxy-Authorization; may be empty
+    std::string login;  // USER:PASSWORD, or empty
+
+    // The value of Proxy-Authorization; empty if there is no login.
+    std::string authorization() const;
   };
 
   // `variable` is like getenv. Throws `UsageError`, with no password in it, for a URL that cannot be used.
@@ -23,6 +27,9 @@ class CompanyProxy {
 
   // Null to connect directly. A tunnel counts as TLS.
   const Server* server_for(const rules::Origin& origin) const;
+
+  // The login that goes out in each request to `origin`. Empty under TLS, where only CONNECT has it.
+  std::string_view login_sent_with(const rules::Origin& origin) const;
 
  private:
   bool is_exempt(const rules::Origin& origin) const;

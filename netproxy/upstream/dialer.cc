@@ -102,7 +102,7 @@ Dialing Dialer::reach_through(const CompanyProxy::Server& proxy, rules::Origin o
 
   const std::string target = origin.host.with_port(origin.port);
   connection->send(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", target));
-  if (!proxy.authorization.empty()) connection->send("Proxy-Authorization: " + proxy.authorization + "\r\n");
+  if (!proxy.login.empty()) connection->send("Proxy-Authorization: " + proxy.authorization() + "\r\n");
   connection->send("\r\n");
   try {
     ResponseHead answer;

@@ -70,8 +70,8 @@ Task<Pool::Lease> Pool::open(rules::Origin origin, Protocol protocol, Duration m
   if (!entry) {
     entry = std::make_shared<Site>();
     entry->may_share = origin.tls;
-    const CompanyProxy::Server* proxy = dialer_.company().server_for(origin);
-    if (proxy != nullptr && !origin.tls) entry->via = ViaProxy{proxy->authorization};
+    const CompanyProxy::Server* proxy = company().server_for(origin);
+    if (proxy != nullptr && !origin.tls) entry->via = ViaProxy{proxy->authorization()};
   }
   const std::shared_ptr<Site> site = entry;
   if (protocol == Protocol::http2_if_plain && (origin.tls || site->via)) protocol = Protocol::any;

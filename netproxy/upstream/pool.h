@@ -32,6 +32,8 @@ class Pool {
   // connection of any kind. The lease must end before the pool does.
   Task<Lease> open(rules::Origin origin, Protocol protocol, Duration max_idle);
 
+  const CompanyProxy& company() const { return dialer_.company(); }
+
   static constexpr Duration kLongestIdle{60'000};
 
  private:

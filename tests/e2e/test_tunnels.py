@@ -124,6 +124,25 @@ def test_options_for_a_whole_server_reach_a_company_proxy_as_a_url(online, compa
     assert company == ["OPTIONS http://api.test"]
 
 
+def test_no_trace_goes_out_with_the_company_proxys_password(escrow, online, company):
+    online("curl -s -X TRACE http://api.test/; curl -s -H 'X-HTTP-Method-Override: TRACE' http://api.test/",
+           "--allow=http://api.test", env={"HTTP_PROXY": "http://me:p%40ss@127.0.0.1:3128"})
+    assert [event["reason"] for event in escrow.log(type="request")] == ["credential"] * 2 and not company
+
+
+def test_a_page_that_quotes_the_company_proxys_login_shows_a_placeholder(escrow, online, web):
+    @web.http(3128).at("http://api.test/")
+    async def quote(request):
+        login = request.headers["proxy-authorization"]
+        await request.reply(f"{login} is {base64.b64decode(login[6:]).decode()}", 503, {"x-got": login})
+
+    page = online("curl -si http://api.test/", "--allow=http://api.test",
+                  env={"HTTP_PROXY": "http://me:hunter2@127.0.0.1:3128"})
+    assert page.count("Basic ") == 2
+    assert "hunter2" not in page and base64.b64encode(b"me:hunter").decode() not in page
+    assert {event["secret"] for event in escrow.log(type="scrub")} == {"HTTP_PROXY"}
+
+
 def test_a_wrong_password_for_the_company_proxy_is_named_and_not_shown(escrow, online, company):
     url = "http://me:hunter2@127.0.0.1:3128"
     output = online("curl -sS https://api.test/ http://api.test/", "--allow=http://api.test",

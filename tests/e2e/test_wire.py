@@ -98,9 +98,11 @@ def test_an_empty_line_after_a_body_is_no_request(escrow, python, web):
     assert [event["status"] for event in escrow.log(type="request")] == [200, 200]
 
 
-def test_trace_is_never_given_the_real_key(escrow, online, web):
+@pytest.mark.parametrize("how", ["-X TRACE", "-H 'X-HTTP-Method-Override: TRACE'", "-H 'X-HTTP-Method: trace'",
+                                 "-H 'X-Method-Override: GET, Trace'"])
+def test_trace_is_never_given_the_real_key(escrow, online, web, how):
     site = web.https()
-    shown = online('curl -sS -X TRACE -H "Authorization: $KEY" -o /dev/null https://api.test/; echo $KEY',
+    shown = online(f'curl -sS {how} -H "Authorization: $KEY" -o /dev/null https://api.test/; echo $KEY',
                    "--secret=KEY@api.test", env={"KEY": KEY})
     assert site.requests[0].headers["authorization"] == shown.strip() != KEY
     assert escrow.log(type="request")[0]["secrets"] == []
