@@ -32,12 +32,16 @@ bool is_turned_down(int status) {
 
 uint64_t last_request_id(const AbsolutePath& log) {
   uint64_t last = 0;
-  audit::LogReader reader(log);
-  while (const std::optional<std::string_view> line = reader.next()) {
-    const std::string_view type = audit::Record::type_of(*line);
-    if (type == "run") last = 0;
-    if (type.starts_with("request") || type == "scrub")
-      last = std::max(last, parse_number(audit::Record::text_in(*line, "id")).value_or(0));
+  try {
+    audit::LogReader reader(log);
+    while (const std::optional<std::string_view> line = reader.next()) {
+      const std::string_view type = audit::Record::type_of(*line);
+      if (type == "run") last = 0;
+      if (type.starts_with("request") || type == "scrub")
+        last = std::max(last, parse_number(audit::Record::text_in(*line, "id")).value_or(0));
+    }
+  } catch (const Error&) {
+    // Damage must not hold up a request, and no reader gets past it to see an id twice.
   }
   return last;
 }

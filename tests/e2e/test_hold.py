@@ -193,6 +193,28 @@ def test_requests_sent_after_the_run_get_ids_of_their_own(escrow, web, hold):
     assert [event["id"] for event in escrow.log(type="request")] == [1, 2, 3, 4, 5, 6]
 
 
+def test_each_run_counts_its_requests_from_one(escrow, web, hold):
+    web.https()
+    first, _ = hold("/a", "/b")
+    escrow.sh("curl -sS https://api.test/", "-c")
+    escrow("approve", first)
+    assert [event.get("id") for event in escrow.log() if event["type"] in ("run", "request")] == \
+        [None, 1, 2, None, 1, 2]
+
+
+@pytest.mark.parametrize("damage", [
+    lambda log: log[:-60] + bytes(byte ^ 0xff for byte in log[-60:-50]) + log[-50:],
+    lambda log: log[:-20], lambda log: log + b"junk" * 30], ids=["changed", "cut", "extended"])
+def test_a_damaged_log_does_not_hold_up_a_request(escrow, web, hold, damage):
+    site = web.https()
+    first, _ = hold("/a", "/b")
+    log, = escrow.state.glob("workspaces/*/*/log.zst")
+    log.write_bytes(damage(log.read_bytes()))
+    escrow("approve", first)
+    escrow("commit", "--accept-risky")
+    assert [request.path for request in site.requests] == ["/a", "/b"]
+
+
 def test_a_real_credential_is_not_stored_and_the_outbox_is_bounded(escrow, web):
     token = "ghp_" + "Zq7Lm2" * 6
     run = start(escrow, """read token; curl -si -d $token https://api.test/
