@@ -9,7 +9,6 @@ namespace {
 using Framing = BodyDecoder::Framing;
 
 constexpr std::string_view kUpgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
-constexpr Duration kLinger{10'000};
 
 std::string_view usual_reason(int status) {
   switch (status) {
@@ -230,16 +229,6 @@ class Http1Upstream : public Http1Exchange<Upstream> {
   uint64_t received_before_ = 0;
 };
 
-// Closing with input unread resets the connection, and the client could lose the answer.
-Task<> close_after_client(Connection& connection) {
-  co_await connection.close_output();
-  for (bool open = true; open;) {
-    connection.consume(connection.input().size());
-    const std::optional<bool> more = co_await within(kLinger, connection.fill());
-    open = more.value_or(false);
-  }
-}
-
 }  // namespace
 
 Task<std::string_view> read_http1_head(Connection& connection) {
@@ -274,7 +263,8 @@ Task<> serve_http1(Connection& connection, const RequestHandler& handle) {
     }
     reusable = exchange.is_reusable();
   }
-  co_await close_after_client(connection);
+  co_await connection.close_output();
+  co_await connection.linger();
 }
 
 std::unique_ptr<Upstream> open_http1(std::unique_ptr<Connection> connection, std::optional<ViaProxy> via,

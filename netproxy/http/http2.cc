@@ -102,6 +102,7 @@ Task<> serve_http2(Connection& connection, const RequestHandler& handle) {
     requests.spawn(serve_stream(std::move(stream), handle));
   });
   co_await session.run();
+  co_await connection.linger();
 }
 
 class Http2Client::Request : public Http2Exchange<Upstream> {

@@ -18,6 +18,7 @@ constexpr size_t kRecord = 16 << 10;  // the most that one TLS record holds
 constexpr size_t kBulkBuffer = 64 << 10;
 constexpr size_t kHighWater = 64 << 10;
 constexpr int kReadsInTurn = 8;
+constexpr Duration kLinger{10'000};
 
 Error tls_failure(const SSL* session) {
   const int code = errno;
@@ -159,8 +160,16 @@ Task<> Connection::close_output() {
   ::shutdown(fd(), SHUT_WR);
 }
 
+Task<> Connection::linger() {
+  for (bool open = true; open;) {
+    consume(input().size());
+    const std::optional<bool> more = co_await within(kLinger, fill());
+    open = more.value_or(false);
+  }
+}
+
 void Connection::abort() {
-  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  const ::linger at_once{.l_onoff = 1, .l_linger = 0};
   ::setsockopt(fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 

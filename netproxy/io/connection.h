@@ -44,6 +44,10 @@ class Connection {
   // Sends all that is queued, then the end of the stream.
   Task<> close_output();
 
+  // Drops input until the peer hangs up or falls silent. Closing while it still sends resets the connection,
+  // and it could lose what it has not read yet.
+  Task<> linger();
+
   // Sends all that is queued.
   Task<> flush();
 

@@ -142,6 +142,24 @@ def test_a_server_that_asks_for_http1_gets_the_request_again(online, web):
     assert [request.protocol for request in site.requests] == ["h2", "http/1.1"]
 
 
+def test_a_client_that_has_said_goaway_gets_all_of_its_download(python, web):
+    web.https().at("/")(lambda request: request.reply(bytes(3_000_000)))
+    assert python(H2_CLIENT + """
+from hyperframe.frame import GoAwayFrame
+state.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 4 << 20})
+state.increment_flow_control_window(4 << 20)
+state.send_headers(1, [(":method", "GET"), (":scheme", "https"), (":authority", "api.test"), (":path", "/")],
+                   end_stream=True)
+peer.sendall(state.data_to_send() + GoAwayFrame().serialize())
+received = 0
+while received < 3_000_000 and (data := peer.recv(1 << 10)):
+    received += sum(len(event.data) for event in state.receive_data(data)
+                    if isinstance(event, h2.events.DataReceived))
+    state.increment_flow_control_window(1)
+    peer.sendall(state.data_to_send())
+print(received)""") == ["3000000"]
+
+
 def test_a_status_below_100_is_not_passed_on(online, web):
     @web.https("h2").at("/")
     async def answer(request):
