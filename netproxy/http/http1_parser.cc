@@ -113,7 +113,9 @@ BodyDecoder::BodyDecoder(Framing framing, uint64_t length)
 
 BodyDecoder BodyDecoder::chunks_after(const Fields& head) {
   BodyDecoder decoder(Framing::chunked);
-  decoder.connection_options_ = head.items("connection");
+  for (const Field& field : head) {
+    if (equal_ignoring_case(field.name, "connection")) decoder.connection_.push_back(field);
+  }
   return decoder;
 }
 
@@ -135,7 +137,7 @@ bool BodyDecoder::take_line(std::string_view& input) {
     left_ = *size;
     state_ = left_ > 0 ? State::data : State::trailers;
   } else if (line.empty()) {
-    for (const std::string& name : connection_options_) trailers_.remove(name);
+    trailers_.insert(trailers_.end(), connection_.begin(), connection_.end());
     trailers_.remove_hop_by_hop();
     state_ = State::done;
   } else {

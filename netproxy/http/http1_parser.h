@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "netproxy/http/message.h"
 
@@ -40,7 +39,7 @@ class BodyDecoder {
   uint64_t left_ = 0;
   size_t trailer_bytes_ = 0;
   Fields trailers_;
-  std::vector<std::string> connection_options_;
+  Fields connection_;  // the head's fields of that name
 };
 
 template <typename Kind>

@@ -66,6 +66,18 @@ for fields in [b"X-Long: " + b"a" * 70_000 + b"\\r\\n", b"A: b\\r\\n" * 300]:
     assert len(site.requests) == 1 and len(escrow.log(type="request", reason="malformed")) == 4
 
 
+def test_a_long_connection_field_costs_no_more_than_its_text(bounded, web):
+    web.http()
+    bounded("""
+import socket
+links = [socket.create_connection(("api.test", 80)) for _ in range(100)]
+for link in links:
+    link.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n"
+                 b"Expect: 100-continue\\r\\nConnection: " + b"a," * 32_000 + b"\\r\\n\\r\\n")
+for link in links: assert link.recv(12) == b"HTTP/1.1 100"
+""", "--allow=http://api.test")
+
+
 @pytest.mark.parametrize("descriptors, least", [(8192, 2048), (400, 280)])
 def test_connections_past_the_limit_are_reset_and_logged(escrow, bounded, web, descriptors, least):
     web.https()
