@@ -121,8 +121,12 @@ BodyDecoder BodyDecoder::chunks_after(const Fields& head) {
 
 bool BodyDecoder::take_line(std::string_view& input) {
   const size_t feed = input.find('\n');
-  const size_t limit = state_ == State::trailers ? kMaxHeadSize - trailer_bytes_ : kMaxChunkLine;
-  require(std::min(feed, input.size()) < limit, "a chunk's size or the trailers are too long");
+  const size_t length = std::min(feed, input.size());
+  if (state_ == State::trailers) {
+    require(trailer_bytes_ + length < kMaxHeadSize, "the trailers are longer than 64 KiB", 431);
+  } else {
+    require(length < kMaxChunkLine, "a chunk's size is too long");
+  }
   if (feed == npos) return false;
   require(feed > 0 && input[feed - 1] == '\r', "a line does not end in CR LF");
   const std::string_view line = input.substr(0, feed - 1);

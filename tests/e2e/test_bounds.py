@@ -66,6 +66,22 @@ for fields in [b"X-Long: " + b"a" * 70_000 + b"\\r\\n", b"A: b\\r\\n" * 300]:
     assert len(site.requests) == 1 and len(escrow.log(type="request", reason="malformed")) == 4
 
 
+def test_long_trailers_are_refused_in_either_version(escrow, bounded, web):
+    web.https(), web.http()
+    assert bounded(HTTP2 + """
+link, state = connect()
+send(link, state, "/", method="POST", body=b"a")
+state.send_headers(1, [("x", "a" * 40_000), ("y", "a" * 40_000)], end_stream=True)
+link.sendall(state.data_to_send())
+print(*heads(link, state, 1))
+for fields in [b"X-Long: " + b"a" * 70_000 + b"\\r\\n", b"A: b\\r\\n" * 300]:
+    link = socket.create_connection(("api.test", 80))
+    link.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n0\\r\\n" + fields)
+    print(link.recv(12).decode())
+""", "--allow=http://api.test") == ["431", "HTTP/1.1 431", "HTTP/1.1 431"]
+    assert len(escrow.log(type="request", reason="malformed")) == 3
+
+
 def test_a_long_connection_field_costs_no_more_than_its_text(bounded, web):
     web.http()
     bounded("""
