@@ -234,6 +234,8 @@ Parsed<ResponseHead> parse_response(std::string_view head, std::string_view meth
 }
 
 bool looks_like_http(std::string_view start) {
+  while (start.starts_with("\r\n")) start.remove_prefix(2);
+  if (start.empty() || start == "\r") return true;
   const std::string_view method = start.substr(0, std::min(start.find(' '), kMaxMethod));
   return !method.empty() &&
          std::ranges::all_of(method, [](unsigned char c) { return std::isalpha(c) || c == '-'; });

@@ -57,7 +57,7 @@ std::optional<size_t> head_size(std::string_view input, size_t searched = 0);
 Parsed<RequestHead> parse_request(std::string_view head);
 Parsed<ResponseHead> parse_response(std::string_view head, std::string_view method);
 
-// Whether the first bytes of a connection could start a request.
+// Whether the first bytes of a connection could start a request, or the empty lines before one.
 bool looks_like_http(std::string_view start);
 
 }  // namespace escrow::netproxy

@@ -83,13 +83,13 @@ def test_a_common_name_does_not_identify_a_server(online, web):
     assert "hostname mismatch" in online("curl -sS https://api.test/")
 
 
-def test_an_empty_line_after_a_body_is_no_request(escrow, python, web):
+def test_an_empty_line_before_or_after_a_request_is_none(escrow, python, web):
     web.http()
     assert python(r"""if True:
         import socket
         peer = socket.create_connection(("api.test", 80))
         for _ in range(2):
-            peer.sendall(b"POST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\na\r\n")
+            peer.sendall(b"\r\nPOST / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\n\r\na\r\n")
             answer = b""
             while not answer.endswith(b"\r\n\r\nok"):
                 answer += peer.recv(1)

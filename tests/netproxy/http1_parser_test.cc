@@ -122,6 +122,11 @@ TEST(Http1Parser, ReadsWholeUrls) {
   EXPECT_EQ(status_for("GET /?" + std::string(kMaxHeadSize, 'a')), 414);
 }
 
+TEST(Http1Parser, AConnectionMayStartWithEmptyLines) {
+  for (const char* start : {"\r", "\r\n", "\r\n\r\nGET /"}) EXPECT_TRUE(looks_like_http(start));
+  for (const char* start : {"\n", "\rGET /", "\r\n\x01", " "}) EXPECT_FALSE(looks_like_http(start));
+}
+
 TEST(Http1Parser, IgnoresWhatHttp10Expects) {
   EXPECT_TRUE(parse_request("PUT / HTTP/1.0\r\nExpect: 100-continue\r\n\r\n").head.fields.empty());
 }
