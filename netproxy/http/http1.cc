@@ -56,9 +56,6 @@ class Http1Exchange : public Side {
       const bool open = co_await connection_.fill();
       if (open) continue;
       if (decoder_.framing() != Framing::until_close) fail("the connection closed in the middle of a body");
-      // Nothing else marks this body's end. After a 101, WebSocket has a farewell of its own.
-      if (connection_.lacks_tls_farewell() && !has_switched_)
-        fail("the connection closed without TLS's closure alert, so the body may be cut short");
       break;
     }
     input_ended_ = true;
@@ -95,7 +92,6 @@ class Http1Exchange : public Side {
   void switch_protocols() {
     decoder_ = BodyDecoder(Framing::until_close);
     keep_alive_ = false;
-    has_switched_ = true;
   }
 
   Connection& connection_;
@@ -103,7 +99,6 @@ class Http1Exchange : public Side {
   Signal changed_;
   bool chunked_ = false;
   bool keep_alive_ = false;
-  bool has_switched_ = false;
   bool input_ended_ = false;  // and no piece points into the connection's buffer any more
   bool output_ended_ = false;
 };
@@ -133,6 +128,7 @@ class Http1Downstream : public Http1Exchange<Downstream> {
     if (head.status == 101) {
       text += kUpgrade;
       switch_protocols();
+      has_switched_ = true;
     } else if (!head.is_interim()) {
       // The rest of the request may never come, or never be read.
       if (!decoder_.done() && (head.status >= 300 || expects_continue_)) keep_alive_ = false;
@@ -156,6 +152,7 @@ class Http1Downstream : public Http1Exchange<Downstream> {
  private:
   bool is_http10_ = false;
   bool expects_continue_ = false;
+  bool has_switched_ = false;
 };
 
 class Http1Upstream : public Http1Exchange<Upstream> {

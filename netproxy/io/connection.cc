@@ -242,7 +242,7 @@ Task<> Connection::start_tls(TlsSession session) {
   tls_ = std::move(session);
   BIO* const transport = new_transport(*this);
   SSL_set_bio(tls(), transport, transport);
-  // Most peers close without a farewell. HTTP's framing or `lacks_tls_farewell` shows a cut body.
+  // Most peers close without a farewell. HTTP's framing shows a cut body, where it has any.
   SSL_set_options(tls(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
   SSL_set_read_ahead(tls(), 1);
   SSL_set_default_read_buffer_len(tls(), kBulkBuffer);

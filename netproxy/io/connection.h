@@ -54,9 +54,6 @@ class Connection {
   // Makes the close a reset, so that the peer cannot take it for an orderly end.
   void abort();
 
-  // Whether the stream ended beneath TLS, with no closure alert. Anyone on the path can cause that.
-  bool lacks_tls_farewell() const { return socket_ended_; }
-
   // Bytes so far, inside any TLS.
   uint64_t received() const { return received_; }
   uint64_t sent() const { return sent_; }

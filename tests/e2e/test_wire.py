@@ -3,6 +3,7 @@ import asyncio
 import json
 import socket
 import ssl
+import struct
 import threading
 
 import pytest
@@ -43,19 +44,20 @@ def python(escrow, online):
     return run
 
 
-def test_a_body_that_ends_with_its_connection_needs_the_closure_alert(escrow, online, web):
+@pytest.mark.parametrize("ending", ["alert", "fin", "reset"])
+def test_a_body_that_ends_with_its_connection_is_whole_unless_that_is_reset(online, web, ending):
     async def serve(reader, writer):
-        request = await reader.readuntil(b"\r\n\r\n")
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\nbody ")
-        if b"/cut" in request:
-            writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
-            await asyncio.Event().wait()
-        writer.close()
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\nbody")
+        if ending == "alert":
+            return writer.close()
+        if ending == "reset":
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.transport.abort()
 
     web.listen(serve, 443, tls=web.authority.server_context("api.test"))
-    assert online("curl -sS https://api.test/; curl -so /dev/null https://api.test/cut || echo failed") == \
-        "body failed\n"
-    assert "closure alert" in escrow.log(type="request", path="/cut")[0]["error"]
+    output = online("curl -sf https://api.test/ || echo failed")
+    assert output.endswith("failed\n") if ending == "reset" else output == "body"
 
 
 def test_a_server_gets_the_closure_alert(online, web):
