@@ -49,15 +49,11 @@ class Upstream : public Exchange {
 // The connection ended before any of the response came.
 class Unanswered : public Error {
  public:
+  using Error::Error;
+
   // As far as the server has said.
-  enum class Cause { unknown, unprocessed, needs_http1 };
-
-  Unanswered(const std::string& message, Cause cause) : Error(message), cause_(cause) {}
-
-  Cause cause() const { return cause_; }
-
- private:
-  Cause cause_;
+  bool is_unprocessed = false;
+  bool needs_http1 = false;
 };
 
 using RequestHandler = std::function<Task<>(Downstream&)>;

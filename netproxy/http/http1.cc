@@ -191,8 +191,7 @@ class Http1Upstream : public Http1Exchange<Upstream> {
     }
     if (text.empty() && connection_.received() > received_before_)
       fail("the headers of its answer do not end");
-    if (text.empty())
-      throw Unanswered("it closed the connection without an answer", Unanswered::Cause::unknown);
+    if (text.empty()) throw Unanswered("it closed the connection without an answer");
 
     Parsed<ResponseHead> response = as_servers_fault([&] { return parse_response(text, method_); });
     if (via_ && response.head.status == 407) {

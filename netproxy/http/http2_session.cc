@@ -82,6 +82,9 @@ struct Http2Session::Callbacks {
   }
 
   static int frame_received(nghttp2_session*, const nghttp2_frame* frame, void* self) {
+    auto& session = *static_cast<Http2Session*>(self);
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code == NGHTTP2_HTTP_1_1_REQUIRED)
+      session.peer_needs_http1_ = true;
     Http2Stream* const stream = find(self, frame->hd.stream_id);
     if (stream == nullptr || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) return 0;
     stream->input_ended_ = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
@@ -90,7 +93,6 @@ struct Http2Session::Callbacks {
       stream->blocks_.push_back(std::exchange(stream->arriving_, {}));
       stream->was_answered_ = true;
     }
-    auto& session = *static_cast<Http2Session*>(self);
     if (opens_stream(frame)) session.accepted_.push_back(session.streams_.at(stream->id_));
     stream->changed_.notify();
     return 0;
@@ -181,6 +183,7 @@ void Http2Session::close_stream(int32_t id, std::optional<uint32_t> error) {
   Http2Stream& stream = *entry.mapped();
   stream.session_ = nullptr;
   stream.error_ = error;
+  stream.peer_needs_http1_ = peer_needs_http1_;
   stream.changed_.notify();
 }
 
@@ -279,10 +282,11 @@ void Http2Stream::fail_closed() const {
                                   ? fmt::format("the stream was reset ({})", nghttp2_http2_strerror(*error_))
                                   : "the connection closed before the message was complete";
   if (was_answered_) throw Error(message);
-  using enum Unanswered::Cause;
-  throw Unanswered(message, error_ == uint32_t{NGHTTP2_REFUSED_STREAM}      ? unprocessed
-                            : error_ == uint32_t{NGHTTP2_HTTP_1_1_REQUIRED} ? needs_http1
-                                                                            : unknown);
+  const bool is_turned_away = error_ == uint32_t{NGHTTP2_HTTP_1_1_REQUIRED};
+  Unanswered failure(message);
+  failure.is_unprocessed = is_turned_away || error_ == uint32_t{NGHTTP2_REFUSED_STREAM};
+  failure.needs_http1 = is_turned_away || peer_needs_http1_;
+  throw failure;
 }
 
 Task<Http2Stream::Block> Http2Stream::read_block() {

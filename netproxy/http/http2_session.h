@@ -68,6 +68,7 @@ class Http2Stream {
   bool is_accepted_;
   bool is_surplus_;
   std::optional<uint32_t> error_;  // that it was closed with; none if it ended with its connection
+  bool peer_needs_http1_ = false;  // its session's, when it was closed
   Signal changed_;
   bool left_ = false;
 
@@ -121,6 +122,7 @@ class Http2Session {
   std::vector<std::shared_ptr<Http2Stream>> accepted_;
   Signal has_output_;
   bool ended_ = false;
+  bool peer_needs_http1_ = false;  // said its GOAWAY
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
 };
 

@@ -192,8 +192,11 @@ class Passage {
     try {
       scrubbed_ = co_await scrubber_.request_body(client_, request_);
       body_.emplace(*scrubbed_);
-      if (!awaits_continue_ && request_.length && *request_.length <= kShortBody)
+      if (record_.protocol == kOutbox) {
+        co_await body_->gather(SIZE_MAX);  // it is all in memory anyway
+      } else if (!awaits_continue_ && request_.length && *request_.length <= kShortBody) {
         co_await body_->gather(kShortBody, kStall);
+      }
     } catch (const Refusal&) {
       throw;
     } catch (const Error& error) {
@@ -208,12 +211,13 @@ class Passage {
   }
 
   Task<> forward() {
-    Pool::Protocol protocol = request_.websocket         ? Pool::Protocol::http1
-                              : record_.protocol == "h2" ? Pool::Protocol::http2_if_plain
-                                                         : Pool::Protocol::any;
+    const Pool::Protocol protocol = request_.websocket         ? Pool::Protocol::http1
+                                    : record_.protocol == "h2" ? Pool::Protocol::http2_if_plain
+                                                               : Pool::Protocol::any;
     const bool can_resend = !body_ || body_->is_whole();
     // A person has approved one sending, whatever the method promises.
-    const bool may_repeat = can_resend && !is_packed_ && is_idempotent(request_.method);
+    const bool may_repeat =
+        can_resend && !is_packed_ && record_.protocol != kOutbox && is_idempotent(request_.method);
     for (bool is_first = true;; is_first = false) {
       const Duration max_idle = !is_first ? Duration::zero() : may_repeat ? Pool::kLongestIdle : kSurelyAlive;
       Pool::Lease lease = co_await road_.pool.open(origin_, protocol, max_idle);
@@ -221,12 +225,10 @@ class Passage {
       try {
         co_return co_await converse();
       } catch (const Unanswered& failure) {
-        using enum Unanswered::Cause;
-        const bool is_safe = failure.cause() == unprocessed   ? can_resend
-                             : failure.cause() == needs_http1 ? can_resend && !is_packed_
-                                                              : lease.is_reused && may_repeat;
+        if (failure.needs_http1) road_.pool.keep_to_http1(origin_);
+        const bool is_safe =
+            failure.is_unprocessed ? can_resend : may_repeat && (lease.is_reused || failure.needs_http1);
         if (!is_first || !is_safe) throw;
-        if (failure.cause() == needs_http1) protocol = Pool::Protocol::http1;
       }
       if (body_) body_->rewind();
       pass_.take_back(std::exchange(record_.traffic.sent, 0));

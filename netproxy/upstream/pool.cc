@@ -76,6 +76,7 @@ Task<Pool::Lease> Pool::open(rules::Origin origin, Protocol protocol, Duration m
   const std::shared_ptr<Site> site = entry;
   if (protocol == Protocol::http2_if_plain && (origin.tls || site->via)) protocol = Protocol::any;
   if (protocol == Protocol::any && !origin.tls) protocol = Protocol::http1;
+  if (http1_only_.contains(origin)) protocol = Protocol::http1;
 
   if (max_idle > Duration::zero()) {
     Lease lease = reuse(site, protocol, max_idle);
@@ -101,6 +102,11 @@ Task<Pool::Lease> Pool::open(rules::Origin origin, Protocol protocol, Duration m
   Lease lease;
   lease.exchange = site->shared.back().connection->open();
   co_return lease;
+}
+
+void Pool::keep_to_http1(const rules::Origin& origin) {
+  if (http1_only_.size() >= kMaxKept) http1_only_.clear();
+  http1_only_.insert(origin);
 }
 
 void Pool::close_unused_since(Clock::time_point time) {

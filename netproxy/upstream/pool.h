@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "netproxy/http/exchange.h"
@@ -32,6 +33,9 @@ class Pool {
   // connection of any kind. The lease must end before the pool does.
   Task<Lease> open(rules::Origin origin, Protocol protocol, Duration max_idle);
 
+  // From now on `origin` gets HTTP/1.1, whatever is asked for.
+  void keep_to_http1(const rules::Origin& origin);
+
   const CompanyProxy& company() const { return dialer_.company(); }
 
   static constexpr Duration kLongestIdle{60'000};
@@ -46,6 +50,7 @@ class Pool {
 
   Dialer& dialer_;
   std::map<rules::Origin, std::shared_ptr<Site>> sites_;
+  std::set<rules::Origin> http1_only_;  // outlasts a site's connections
   Task<> closer_;
 };
 

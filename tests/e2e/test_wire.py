@@ -12,6 +12,7 @@ from support.escrow import TIMEOUT
 
 KEY = "real-key-0123456789abcdefghijklmnopqrstuvwxyz"
 PLAIN = "--allow=http://api.test"
+HTTP_1_1_REQUIRED = 0xd
 
 # Sends one request for each list of further fields, and prints its status or the code of its reset.
 H2_CLIENT = """
@@ -131,17 +132,48 @@ get(("x-api-key", os.environ["KEY"]), hpack.NeverIndexedHeaderTuple("x-marked", 
     assert site.requests[0].never_indexed == {"x-api-key", "x-marked"}
 
 
-def test_a_server_that_asks_for_http1_gets_the_request_again(online, web):
+@pytest.fixture(params=["reset", "goaway"])
+def http1_only(request, web):
+    """Offers HTTP/2 and then turns it down. Answers with the size of the body."""
     site = web.https("h2", "http/1.1")
 
     @site.at("/")
+    async def insist(asked):
+        if asked.protocol != "h2":
+            await asked.reply(f"{len(await asked.read())}\n")
+        elif request.param == "reset":
+            asked.cut(HTTP_1_1_REQUIRED)
+        else:
+            asked.go_away(HTTP_1_1_REQUIRED, processed=False)
+    return site
+
+
+def test_a_server_that_asks_for_http1_gets_the_request_again(online, http1_only):
+    assert online("curl -sS -d body https://api.test/") == "4\n"
+    assert [request.protocol for request in http1_only.requests] == ["h2", "http/1.1"]
+
+
+def test_a_server_that_has_asked_for_http1_gets_nothing_else(online, http1_only):
+    assert online("""for _ in 1 2 3; do head -c 300000 /dev/zero | curl -sf -T - https://api.test/a || echo failed
+                     done""").split() == ["failed", "300000", "300000"]
+    assert [request.protocol for request in http1_only.requests] == ["h2", "http/1.1", "http/1.1"]
+
+
+def test_a_large_held_request_reaches_a_server_that_asks_for_http1(escrow, online, http1_only):
+    held = online("head -c 300000 /dev/zero | curl -s --data-binary @- https://api.test/", "--hold=api.test")
+    escrow("approve", json.loads(held)["id"])
+    assert [len(request.body) for request in http1_only.requests] == [0, 300_000]
+
+
+@pytest.mark.parametrize("method, statuses", [("GET", "200 200 "), ("POST", "502 200 ")])
+def test_what_a_goaway_may_have_processed_is_sent_again_only_if_idempotent(online, web, method, statuses):
+    @web.https("h2", "http/1.1").at("/")
     async def insist(request):
         if request.protocol == "h2":
-            return request.cut(0xd)
-        await request.reply(await request.read())
+            return request.go_away(HTTP_1_1_REQUIRED, processed=True)
+        await request.reply("")
 
-    assert online("curl -sS -d body https://api.test/") == "body"
-    assert [request.protocol for request in site.requests] == ["h2", "http/1.1"]
+    assert online(f"curl -s -X {method} -o /dev/null -w '%{{http_code}} ' 'https://api.test/[1-2]'") == statuses
 
 
 def test_a_client_that_has_said_goaway_gets_all_of_its_download(python, web):

@@ -10,6 +10,7 @@ import h2.connection
 import h2.events
 import h2.exceptions
 import h2.settings
+from hyperframe.frame import GoAwayFrame
 
 HOSTS = ["api.test", "other.test", "cdn.api.test"]
 WINDOW = 4 << 20
@@ -150,6 +151,12 @@ class Http2Request(Request):
 
     def cut(self, code=2):
         self._do(self._state.reset_stream, self._id, code)
+
+    def go_away(self, code, processed):
+        """Sends GOAWAY, which names this request as the last or none at all. Hangs up on one that it names."""
+        self._writer.write(GoAwayFrame(last_stream_id=self._id if processed else 0, error_code=code).serialize())
+        if processed:
+            self._writer.close()
 
     def _do(self, action, *arguments, **options):
         action(*arguments, **options)
