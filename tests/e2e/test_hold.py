@@ -204,7 +204,7 @@ def test_each_run_counts_its_requests_from_one(escrow, web, hold):
 
 @pytest.mark.parametrize("damage", [
     lambda log: log[:-60] + bytes(byte ^ 0xff for byte in log[-60:-50]) + log[-50:],
-    lambda log: log[:-20], lambda log: log + b"junk" * 30], ids=["changed", "cut", "extended"])
+    lambda log: log[:-20]], ids=["changed", "cut"])
 def test_a_damaged_log_does_not_hold_up_a_request(escrow, web, hold, damage):
     site = web.https()
     first, _ = hold("/a", "/b")
@@ -213,6 +213,18 @@ def test_a_damaged_log_does_not_hold_up_a_request(escrow, web, hold, damage):
     escrow("approve", first)
     escrow("commit", "--accept-risky")
     assert [request.path for request in site.requests] == ["/a", "/b"]
+
+
+def test_a_request_stays_held_while_the_log_cannot_be_continued(escrow, web, hold):
+    site = web.https()
+    [held] = hold("/a")
+    log, = escrow.state.glob("workspaces/*/*/log.zst")
+    log.write_bytes(log.read_bytes() + b"junk" * 30)
+    assert "damaged" in escrow("approve", held, code=1).stderr
+    assert states(escrow) == [("/a", "held")] and not site.requests
+    log.rename(log.with_name("aside"))
+    escrow("approve", held)
+    assert len(site.requests) == 1 and escrow.log()[0]["type"] == "gap"
 
 
 def test_a_real_credential_is_not_stored_and_the_outbox_is_bounded(escrow, web):
