@@ -76,7 +76,8 @@ link.sendall(state.data_to_send())
 print(*heads(link, state, 1))
 for fields in [b"X-Long: " + b"a" * 70_000 + b"\\r\\n", b"A: b\\r\\n" * 300]:
     link = socket.create_connection(("api.test", 80))
-    link.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n0\\r\\n" + fields)
+    link.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n")
+    link.sendall(b"0\\r\\n" + fields)
     print(link.recv(12).decode())
 """, "--allow=http://api.test") == ["431", "HTTP/1.1 431", "HTTP/1.1 431"]
     assert len(escrow.log(type="request", reason="malformed")) == 3

@@ -1,5 +1,4 @@
 """The corners of HTTP and TLS that ordinary clients and servers seldom reach, with peers that speak bytes."""
-import asyncio
 import json
 import socket
 import ssl
@@ -53,7 +52,8 @@ def test_a_body_that_ends_with_its_connection_is_whole_unless_that_is_reset(onli
         if ending == "alert":
             return writer.close()
         if ending == "reset":
-            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            at_once = struct.pack("ii", 1, 0)
+            writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
         writer.transport.abort()
 
     web.listen(serve, 443, tls=web.authority.server_context("api.test"))
@@ -101,8 +101,8 @@ def test_an_empty_line_before_or_after_a_request_is_none(escrow, python, web):
     assert [event["status"] for event in escrow.log(type="request")] == [200, 200]
 
 
-@pytest.mark.parametrize("how", ["-X TRACE", "-H 'X-HTTP-Method-Override: TRACE'", "-H 'X-HTTP-Method: trace'",
-                                 "-H 'X-Method-Override: GET, Trace'"])
+@pytest.mark.parametrize("how", ["-X TRACE", "-H 'X-HTTP-Method-Override: TRACE'",
+                                 "-H 'X-HTTP-Method: trace'", "-H 'X-Method-Override: GET, Trace'"])
 def test_trace_is_never_given_the_real_key(escrow, online, web, how):
     site = web.https()
     shown = online(f'curl -sS {how} -H "Authorization: $KEY" -o /dev/null https://api.test/; echo $KEY',
@@ -154,7 +154,8 @@ def test_a_server_that_asks_for_http1_gets_the_request_again(online, http1_only)
 
 
 def test_a_server_that_has_asked_for_http1_gets_nothing_else(online, http1_only):
-    assert online("""for _ in 1 2 3; do head -c 300000 /dev/zero | curl -sf -T - https://api.test/a || echo failed
+    assert online("""for _ in 1 2 3; do
+                         head -c 300000 /dev/zero | curl -sf -T - https://api.test/a || echo failed
                      done""").split() == ["failed", "300000", "300000"]
     assert [request.protocol for request in http1_only.requests] == ["h2", "http/1.1", "http/1.1"]
 
@@ -173,7 +174,8 @@ def test_what_a_goaway_may_have_processed_is_sent_again_only_if_idempotent(onlin
             return request.go_away(HTTP_1_1_REQUIRED, processed=True)
         await request.reply("")
 
-    assert online(f"curl -s -X {method} -o /dev/null -w '%{{http_code}} ' 'https://api.test/[1-2]'") == statuses
+    output = online(f"curl -s -X {method} -o /dev/null -w '%{{http_code}} ' 'https://api.test/[1-2]'")
+    assert output == statuses
 
 
 def test_a_client_that_has_said_goaway_gets_all_of_its_download(python, web):

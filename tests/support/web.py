@@ -153,8 +153,9 @@ class Http2Request(Request):
         self._do(self._state.reset_stream, self._id, code)
 
     def go_away(self, code, processed):
-        """Sends GOAWAY, which names this request as the last or none at all. Hangs up on one that it names."""
-        self._writer.write(GoAwayFrame(last_stream_id=self._id if processed else 0, error_code=code).serialize())
+        """Sends a GOAWAY that names no request, or names this one and then hangs up."""
+        frame = GoAwayFrame(last_stream_id=self._id if processed else 0, error_code=code)
+        self._writer.write(frame.serialize())
         if processed:
             self._writer.close()
 
