@@ -38,6 +38,7 @@ add_library(fs STATIC
   fuse/page_cache.cc
   fuse/request.cc
   fuse/server.cc
+  fuse/spare_time.cc
   fuse/watcher.cc
   fuse/witness.cc
   fuse/workers.cc

@@ -71,11 +71,7 @@ std::pair<Side, Side> Inspection::sides(const Change& change) const {
   if (change.from || !(difference.host_changed || !change.conflict.empty())) {
     return {sides_of(layers_, found_.differences, change).first, after(change)};
   }
-  const Boxed<Stat>& host = difference.host;
-  Side now;
-  if (host && host->is_regular()) now = {host->mode, open_shown(layers_, change.path)};
-  if (host && host->is_symlink()) now = {host->mode, Fd(), host::read_link(change.path)};
-  return {std::move(now), after(change)};
+  return {side_on_host(layers_, change.path, difference), after(change)};
 }
 
 Side Inspection::after(const Change& change) const {

@@ -22,6 +22,13 @@ Side side_after(const Layers& layers, const Difference& difference) {
   return {after->stat.mode, open_after(layers, difference), after->target};
 }
 
+Side side_on_host(const Layers& layers, const AbsolutePath& path, const Difference& difference) {
+  const Boxed<Stat>& host = difference.host;
+  if (host && host->is_regular()) return {host->mode, open_shown(layers, path)};
+  if (host && host->is_symlink()) return {host->mode, Fd(), host::read_link(path)};
+  return {};
+}
+
 std::pair<Side, Side> sides_of(const Layers& layers, const Differences& differences, const Change& change) {
   const AbsolutePath& old_path = change.from ? *change.from : change.path;
   // What stood here may have been renamed, and then belongs to that change.

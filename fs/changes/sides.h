@@ -11,6 +11,9 @@ namespace escrow::fs {
 Side side_before(const Layers& layers, const AbsolutePath& path, const Difference& difference);
 Side side_after(const Layers& layers, const Difference& difference);
 
+// What the host has there now.
+Side side_on_host(const Layers& layers, const AbsolutePath& path, const Difference& difference);
+
 // Of a change that `list_changes` made of `differences`.
 std::pair<Side, Side> sides_of(const Layers& layers, const Differences& differences, const Change& change);
 

@@ -5,6 +5,7 @@
 #include "fs/changes/inspection.h"
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
+#include "fs/changes/sides.h"
 #include "fs/commit/picks.h"
 #include "fs/commit/restage.h"
 #include "fs/commit/selection.h"
@@ -69,6 +70,19 @@ void copy_measures(const std::vector<Change>& measured, std::vector<Change>& cha
   }
 }
 
+// Of a file that was taken in part, that part alone counts.
+void measure_revisions(const Layers& layers, const Differences& chosen, const Picks& picks,
+                       std::vector<Change>& changes) {
+  for (Change& change : changes) {
+    const auto revised = picks.revised.find(change.path);
+    if (revised == picks.revised.end() || !revised->second.taken) continue;
+    const LineCounts counts = count_lines(side_on_host(layers, change.path, chosen.at(change.path)),
+                                          {change.new_mode, Fd(), *revised->second.taken});
+    change.lines_added = counts.added;
+    change.lines_removed = counts.removed;
+  }
+}
+
 // Those of the repositories that were chosen.
 void add_branches(CommitResult& result, const Survey& found, const Differences& chosen) {
   for (const BranchChange& branch : found.branches) {
@@ -97,6 +111,7 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
     return {.conflicts = std::move(result.conflicts), .remaining = staged};
   std::erase_if(result.applied, [&](const Change& change) { return !chosen.at(change.path).live(); });
   copy_measures(inspection.set().changes, result.applied);
+  if (options.picks) measure_revisions(layers, chosen, *options.picks, result.applied);
   add_branches(result, found, chosen);
   if (options.dry_run || chosen.empty()) return result;
 

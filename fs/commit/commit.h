@@ -85,6 +85,9 @@ std::optional<Time> last_commit(const AbsolutePath& directory);
 // scratch files and checkpoints too. Throws `UsageError` for a path that has no change.
 size_t discard(Overlay& overlay, const std::vector<AbsolutePath>& paths = {});
 
+// Frees what a killed run left in the store: files that it had removed, or held open without a name.
+void remove_leftovers(Overlay& overlay);
+
 // Whether a commit or an undo is under way in the overlay's directory, or was cut short. Costs one `stat`.
 bool needs_recovery(const AbsolutePath& directory);
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/diagnostics.h"
 #include "fs/commit/commit.h"
 #include "fs/commit/undo_record.h"
 #include "fs/overlay/codec.h"
@@ -155,6 +156,15 @@ void finish(Layers& layers, Disk& disk, const Plan& plan) {
   disk.remove(files.preparing);
   disk.sync(files.directory);
   disk.remove(files.directory);
+}
+
+void remove_leftovers(Overlay& overlay) {
+  try {
+    Disk disk;
+    remove_unused_contents(overlay.layers(), disk);
+  } catch (const Error& error) {
+    diagnose("unused contents stay in the store: {}", error.what());
+  }
 }
 
 bool needs_recovery(const AbsolutePath& directory) {

@@ -94,8 +94,7 @@ void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
     const bool warms = fuse_req_ctx(raw)->pid == request.mount.warmer;
-    // The warm-up gets only the time that the command leaves.
-    if (warms && std::exchange(request.mount.command_is_busy, false)) refuse(EBUSY);
+    if (warms && !request.mount.spare_time.take()) refuse(EBUSY);
     const Actor actor =
         warms ? Actor() : request.attempt({"read", Request::path(directory), std::nullopt, true});
     require_access(directory.stat(), R_OK);

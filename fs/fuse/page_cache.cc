@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <vector>
 
+#include "base/at_exit.h"
 #include "fs/fuse/workers.h"
 
 namespace escrow::fs {
@@ -35,13 +37,37 @@ void PageCache::closed(const fuse_file_info& handle) {
 }
 
 size_t PageCache::write(Node& node, const fuse_file_info& handle, std::string_view bytes, uint64_t offset) {
-  if (handle.fh != kDirectHandle) return files_.write(node, bytes, offset);
-  // What the kernel does for other handles is left to us here.
-  files_.drop_privilege_bits(node);
-  drop(node, offset, bytes.size());  // a mapping's changes to these pages must not land after this write
+  if (handle.writepage) return write_back(node, bytes, offset);
+  return handle.fh == kDirectHandle ? write_directly(node, handle, bytes, offset)
+                                    : files_.write(node, bytes, offset);
+}
+
+uint64_t PageCache::size_to_show(const Node& node, uint64_t size) const {
+  const auto landing = landings_.find(node.id);
+  return landing == landings_.end() ? size : std::min(size, landing->second.old_size);
+}
+
+// What the kernel does for other handles is left to us here.
+size_t PageCache::write_directly(Node& node, const fuse_file_info& handle, std::string_view bytes,
+                                 uint64_t offset) {
+  if (files_.drop_privilege_bits(node)) fuse_lowlevel_notify_inval_inode(session_, node.id, -1, 0);
+  // The kernel lets nothing else change the size until this write has its answer.
+  const uint64_t old_size = stat_of(node.file->get()).size;
   const size_t written = files_.write(node, bytes, offset);
-  drop(node, offset, bytes.size());
+  if (node.bytes_cached) drop(node, {bytes.substr(0, written), offset, old_size});
   if ((handle.flags & O_DSYNC) != 0) files_.sync(node);
+  return written;
+}
+
+// A mapping's page is written whole, with the old bytes where a direct write has just put new ones.
+size_t PageCache::write_back(Node& node, std::string_view pages, uint64_t offset) {
+  const size_t written = files_.write(node, pages, offset);
+  if (const auto found = landings_.find(node.id); found != landings_.end()) {
+    const Landing& landing = found->second;
+    const uint64_t begin = std::max(offset, landing.offset);
+    const uint64_t end = std::min(offset + written, landing.offset + landing.bytes.size());
+    if (begin < end) files_.write(node, landing.bytes.substr(begin - landing.offset, end - begin), begin);
+  }
   return written;
 }
 
@@ -56,16 +82,14 @@ void PageCache::hand_over(const Node& node) const {
   fuse_lowlevel_notify_store(session_, node.id, 0, &bytes, FUSE_BUF_NO_SPLICE);
 }
 
-void PageCache::drop(Node& node, uint64_t offset, uint64_t size) {
-  if (!node.bytes_cached) return;
+void PageCache::drop(Node& node, const Landing& landing) {
   // Once the readers have gone, dropping everything spares the later writes.
-  if (node.opens == 1) {
-    node.bytes_cached = false;
-    offset = size = 0;
-  }
-  files_.unlocked([&, id = node.id] {
-    fuse_lowlevel_notify_inval_inode(session_, id, static_cast<off_t>(offset), static_cast<off_t>(size));
-  });
+  node.bytes_cached = node.opens > 1;
+  const auto offset = static_cast<off_t>(node.bytes_cached ? landing.offset : 0);
+  const auto size = static_cast<off_t>(node.bytes_cached ? landing.bytes.size() : 0);
+  landings_[node.id] = landing;
+  const AtExit landed([&] { landings_.erase(node.id); });
+  files_.unlocked([&, id = node.id] { fuse_lowlevel_notify_inval_inode(session_, id, offset, size); });
 }
 
 }  // namespace escrow::fs

@@ -2,6 +2,7 @@
 
 #include <fuse_lowlevel.h>
 
+#include <map>
 #include <string_view>
 
 #include "fs/overlay/files.h"
@@ -22,13 +23,26 @@ class PageCache {
 
   size_t write(Node& node, const fuse_file_info& handle, std::string_view bytes, uint64_t offset);
 
+  // Until a direct write has landed, a new size would let readers see the zeros that fill a cached page.
+  uint64_t size_to_show(const Node& node, uint64_t size) const;
+
  private:
+  // A direct write that the store has, while the kernel may still have older pages.
+  struct Landing {
+    std::string_view bytes;
+    uint64_t offset = 0;
+    uint64_t old_size = 0;
+  };
+
+  size_t write_directly(Node& node, const fuse_file_info& handle, std::string_view bytes, uint64_t offset);
+  size_t write_back(Node& node, std::string_view pages, uint64_t offset);
   void hand_over(const Node& node) const;
-  void drop(Node& node, uint64_t offset, uint64_t size);
+  void drop(Node& node, const Landing& landing);
 
   Files& files_;
   fuse_session*& session_;
   size_t direct_handles_ = 0;
+  std::map<NodeId, Landing> landings_;  // the kernel lets one write at a time into a file
 };
 
 }  // namespace escrow::fs

@@ -23,7 +23,7 @@ Request::Request(fuse_req_t request)
       layers(mount.layers),
       lock_(layers.mutex) {
   const pid_t thread = fuse_req_ctx(raw)->pid;
-  if (thread != 0 && thread != mount.warmer) mount.command_is_busy = true;
+  if (thread != 0 && thread != mount.warmer) mount.spare_time.note_request_of_command();
 }
 
 Node& Request::node(fuse_ino_t id) const {
@@ -83,7 +83,7 @@ struct stat Request::attributes(const Node& node) {
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;
   shown.st_gid = mount.gid;
-  shown.st_size = static_cast<off_t>(stat.size);
+  shown.st_size = static_cast<off_t>(mount.pages.size_to_show(node, stat.size));
   shown.st_blocks = static_cast<blkcnt_t>(stat.blocks);
   shown.st_blksize = 4096;
   shown.st_atim = stat.accessed.spec();

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "fs/fuse/page_cache.h"
+#include "fs/fuse/spare_time.h"
 #include "fs/fuse/watcher.h"
 #include "fs/fuse/witness.h"
 #include "fs/fuse/workers.h"
@@ -23,7 +24,7 @@ struct Mount {
   const uid_t uid;
   const gid_t gid;
   pid_t warmer = 0;
-  bool command_is_busy = false;  // it has made a request since the warmer last opened a directory
+  SpareTime spare_time;
   fuse_session* session = nullptr;
   Workers workers;
   Watcher watcher;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/at_exit.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "fs/overlay/contents.h"
@@ -14,18 +15,6 @@ namespace {
 
 // Copying less takes about as long as waking another thread.
 constexpr uint64_t kQuickCopy = 256 << 10;
-
-template <typename Action>
-class AtExit {
- public:
-  explicit AtExit(Action action) : action_(std::move(action)) {}
-  AtExit(const AtExit&) = delete;
-  AtExit& operator=(const AtExit&) = delete;
-  ~AtExit() { action_(); }
-
- private:
-  Action action_;
-};
 
 void touch(Node& node) {
   node.staged->stat.modified = node.staged->stat.changed = Time::now();
@@ -231,13 +220,14 @@ void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wan
   draft.record();
 }
 
-void Files::drop_privilege_bits(Node& node) {
+bool Files::drop_privilege_bits(Node& node) {
   // Without the group's right to execute, its bit asks for mandatory locks and gives no privilege.
   const mode_t bits = node.stat().mode & ((node.stat().mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
-  if (bits == 0) return;
+  if (bits == 0) return false;
   Draft draft(layers_);
   draft.stage(node).stat.mode &= ~bits;
   draft.record();
+  return true;
 }
 
 void Files::sync(const Node& node) {

@@ -46,8 +46,8 @@ class Files {
   // Makes the node, and every name, survive a power cut.
   void sync(const Node& node);
 
-  // As a write does, by a process without privilege.
-  void drop_privilege_bits(Node& node);
+  // As a write does, by a process without privilege. Whether there were any.
+  bool drop_privilege_bits(Node& node);
 
   // Runs `work` without the mutex, while other requests are served.
   void unlocked(const std::function<void()>& work);

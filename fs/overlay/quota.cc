@@ -51,7 +51,11 @@ void Quota::settle(ContentId id) {
 }
 
 void Quota::forget(ContentId id) {
-  if (!room_.resize || !counted_) return;
+  if (!room_.resize) return;
+  if (!counted_) {
+    forgotten_.insert(id);
+    return;
+  }
   set(id, 0);
   estimated_.erase(id);
   give_back();
@@ -76,7 +80,10 @@ void Quota::require(uint64_t bytes) {
 // Left until the first write, so that it does not delay the start.
 void Quota::count_existing() {
   counted_ = true;
-  for (const std::string& name : list_directory(store_.path())) settle(parse_number(name).value_or(0));
+  const std::unordered_set<ContentId> forgotten = std::exchange(forgotten_, {});
+  for (const std::string& name : list_directory(store_.path())) {
+    if (const ContentId id = parse_number(name).value_or(0); !forgotten.contains(id)) settle(id);
+  }
 }
 
 void Quota::set(ContentId id, uint64_t bytes) {

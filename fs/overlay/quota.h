@@ -54,6 +54,7 @@ class Quota {
   Room room_;
   std::unordered_map<ContentId, uint64_t> held_;
   std::unordered_set<ContentId> estimated_;
+  std::unordered_set<ContentId> forgotten_;  // before anything was counted
   uint64_t entries_ = 0;
   uint64_t used_ = 0;
   uint64_t granted_ = 0;

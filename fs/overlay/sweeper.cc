@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include <chrono>
+#include <system_error>
 
 namespace escrow::fs {
 namespace {
@@ -36,14 +37,22 @@ void Sweeper::remove(ContentId id) {
       may_defer_ && ++removals_ > kRemovalsAlone ? store_.stat(id) : std::nullopt;
   if (stat && stat->blocks * 512 <= kLargestFile) {
     const std::lock_guard lock(mutex_);
-    if (doomed_.empty() ? disk_is_roomy() : doomed_.size() < kLargestBatch) {
-      if (!thread_.joinable()) thread_ = std::thread([this] { sweep(); });
+    if (doomed_.empty() ? disk_is_roomy() && has_thread() : doomed_.size() < kLargestBatch) {
       doomed_.push_back(id);
       if (doomed_.size() == 1) wake_.notify_one();
       return;
     }
   }
   store_.remove(id);
+}
+
+bool Sweeper::has_thread() {
+  try {
+    if (!thread_.joinable()) thread_ = std::thread([this] { sweep(); });
+  } catch (const std::system_error&) {
+    may_defer_ = false;
+  }
+  return may_defer_;
 }
 
 bool Sweeper::disk_is_roomy() const {

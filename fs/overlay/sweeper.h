@@ -26,6 +26,7 @@ class Sweeper {
   void remove(ContentId id);
 
  private:
+  bool has_thread();
   bool disk_is_roomy() const;
   void sweep();
 

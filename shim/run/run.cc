@@ -79,6 +79,7 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
   for (const auto& [name, placeholder] : plan.credentials.placeholders()) placeholders.insert(placeholder);
   session::remember_placeholders(session, placeholders);
   review::recover(session, overlay);
+  if (session.exists()) fs::remove_leftovers(overlay);
   // What the agent saved there in an earlier run stands in for tokens that the host no longer has.
   for (const rules::Login& login : plan.policy.net.logins())
     fs::drop_scratch_file(overlay, nearly_real(login.file.parent()) / login.file.name());

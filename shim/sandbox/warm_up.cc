@@ -16,7 +16,7 @@ namespace {
 // A command that ends sooner would only pay for it.
 constexpr std::chrono::milliseconds kHeadStart(100);
 
-// The filesystem answers EBUSY while the command is making requests of its own.
+// The filesystem answers EBUSY while the command needs it, or the processors.
 constexpr std::chrono::milliseconds kPause(10);
 
 // A name costs memory in the supervisor, and a directory one of the user's inotify watches.

@@ -87,6 +87,29 @@ def test_a_resumed_session_counts_what_it_holds(escrow):
     assert "No space left" in escrow.sh("head -c 15M /dev/zero > b", "-c", code=1).stderr
 
 
+REMAKE = """
+import os, shutil
+shutil.rmtree("build", ignore_errors=True)
+os.mkdir("build")
+for name in range(400):
+    open(f"build/{name}", "wb").write(bytes(200_000))
+"""
+
+
+def test_files_that_a_resumed_session_removes_make_room_at_once(escrow):
+    escrow("run", "--max-disk=80M", "--", "python3", "-BSc", REMAKE)
+    escrow("run", "-c", "--", "python3", "-BSc", REMAKE)
+
+
+def test_what_a_killed_run_had_removed_takes_no_room_in_the_next(escrow):
+    run = escrow.start("run", "--max-disk=20M", "--", "bash", "-c",
+                       "exec 3> held; rm held; head -c 15M /dev/zero >&3; echo; read")
+    run.stdout.readline()
+    run.kill()
+    run.wait()
+    escrow.sh("head -c 15M /dev/zero > a", "-c")
+
+
 @pytest.mark.parametrize("flag",
                          ["--max-time=soon", "--max-memory=-1", "--max-disk=0", "--max-processes=1.5"])
 def test_a_bad_limit_is_named(escrow, flag):

@@ -191,8 +191,31 @@ def test_as_in_a_plain_directory(escrow, name):
 @pytest.mark.parametrize("change", ["echo more >> file", ": > file", "truncate -s1 file",
                                     "{ chmod 6755 file; echo more; } > file"])
 def test_a_write_drops_the_bits_that_give_privilege(escrow, change):
-    assert escrow.sh(f"echo text > file; chmod 6755 file; {change}; ls file; stat --cached=never -c %a file",
-                     "-q").stdout == "file\n755\n"
+    assert escrow.sh(f"echo text > file; chmod 6755 file; {change}; stat -c %a file", "-q").stdout == "755\n"
+
+
+DIRTY_PAGE = """
+import mmap, os, time
+writer = os.open("file", os.O_WRONLY | os.O_CREAT)
+os.write(writer, b"." * (50 << 20))
+page = mmap.mmap(os.open("file", os.O_RDWR), 4096)
+print(flush=True)
+input()
+if os.fork() == 0:
+    time.sleep(0.005)
+    page[0] = ord("m")
+else:
+    os.pwrite(writer, b"written", 2)
+    os.wait()
+"""
+
+
+def test_a_mapping_that_dirties_a_page_during_a_write_to_it_loses_neither(escrow):
+    run = escrow.start("run", "--", "python3", "-c", DIRTY_PAGE)
+    run.stdout.readline()
+    escrow("checkpoint")  # so that the write takes as long as a copy of the file
+    run.communicate("\n")
+    assert escrow("cat", "file").stdout[:10] == "m.written."
 
 
 def test_a_directory_that_loses_its_search_bit_closes(escrow):

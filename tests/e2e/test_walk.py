@@ -50,6 +50,11 @@ def test_hunks_are_accepted_rejected_and_skipped_with_single_keys(escrow, termin
     assert escrow.changes() == {"a": "modified", "b": "added"}
 
 
+def test_the_count_is_of_the_hunks_that_were_committed(escrow, edited):
+    result = escrow("commit", "-p", "a", input="yss")
+    assert "1 file changed (+1 -1)" in result.stdout + result.stderr
+
+
 def test_a_rejected_hunk_goes_even_if_none_is_accepted(escrow, edited):
     escrow("review", "a", input="sns" "y")
     assert edited.read_bytes() == numbers() and shown(escrow, "a") == numbers(2, 39)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/fd.h"
+
+namespace escrow::fs {
+
+// Says when the warm-up may list a directory: it gets only the time that the command leaves.
+class SpareTime {
+ public:
+  SpareTime();
+
+  void note_request_of_command() { command_is_busy_ = true; }
+
+  // Not if the command has made a request since the last call. Where threads wait for a processor, every
+  // other call says no, and the warm-up's pause after that keeps its share small.
+  bool take();
+
+ private:
+  bool processors_are_crowded() const;
+
+  Fd load_;
+  bool command_is_busy_ = false;
+  bool has_yielded_ = false;
+};
+
+}  // namespace escrow::fs
