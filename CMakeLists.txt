@@ -32,13 +32,17 @@ if(ESCROW_SANITIZE)
   add_compile_options(-fsanitize=${ESCROW_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${ESCROW_SANITIZE})
 endif()
+if(ESCROW_SANITIZE MATCHES undefined)
+  # This check needs a pipe, and takes every object for broken in the tests that use up all descriptors.
+  add_compile_options(-fno-sanitize=vptr)
+endif()
 if(ESCROW_SANITIZE STREQUAL thread)
   # Asio has fences, which TSan does not follow.
   add_compile_options(-Wno-tsan)
   add_link_options(LINKER:--wrap=fork,--wrap=clone)
 endif()
 if(ESCROW_COVERAGE)
-  add_compile_options(--coverage)
+  add_compile_options(--coverage -fprofile-update=atomic)
   add_link_options(--coverage)
 endif()
 

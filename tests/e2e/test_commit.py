@@ -1,5 +1,6 @@
 """Merges, conflicts, commits of some paths, and undo."""
 import json
+import re
 import tempfile
 
 import pytest
@@ -117,6 +118,28 @@ def test_named_paths_are_committed_or_discarded_and_the_rest_stays(project):
     assert "nothing is staged at" in project("commit", "text", "new", code=2).stderr
     project("commit", "dir")
     assert project.host("find * | sort").stdout.split() == ["binary", "new", "new/deep", "new/deep/a", "text"]
+
+
+@pytest.mark.parametrize("script, path", [
+    ("ln text other; rm text; echo new > text", "text"), ("ln text other; ln text third; rm text", "third"),
+    ("echo new > one; ln one other", "one")])
+def test_a_link_that_stays_staged_keeps_its_bytes_when_its_twin_is_committed(project, script, path):
+    held = project.sh(f"{script}; cat other").stdout
+    project("commit", path)
+    assert "other" in project.changes()
+    project.host(f"echo mine > {path}")
+    assert project("cat", "other").stdout == held
+    project("commit")
+    assert (project.workspace / "other").read_text() == held
+
+
+def test_the_diffs_statistics_are_laid_out_as_gits(project):
+    script = "sed -i 2,3d text; seq 12 > added; echo more >> binary; rm dir/old"
+    project.host("git init -q; git add .; git commit -qm first")
+    project.sh(script)
+    shown = project("diff", "--stat").stdout
+    expected = project.host(f"{script}; git add -N added; git diff --stat").stdout
+    assert shown.split() == re.sub(r"Bin .*", "Bin", expected).split()
 
 
 @pytest.mark.parametrize("script", [

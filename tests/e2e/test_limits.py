@@ -41,8 +41,8 @@ def test_a_run_within_its_limits_is_left_alone(escrow):
 
 
 def test_memory_counts_all_processes_together(escrow):
-    hog = HOG.format(120, 1000)
-    result = escrow.sh(f"{hog} & {hog} & wait -n; echo code $?", "--max-memory", "200M")
+    hog = HOG.format(300, 1000)  # more than init has under a sanitizer
+    result = escrow.sh(f"{hog} & {hog} & wait -n; echo code $?", "--max-memory", "500M")
     assert "code 137" in result.stdout
     assert limits(escrow) == ["memory"] and "--max-memory" in result.stderr
 

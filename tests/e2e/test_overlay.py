@@ -1,5 +1,7 @@
 """A running session: the host's edits show, checkpoints hold, and a kill loses nothing."""
 import os
+import signal
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +33,27 @@ def test_they_show_beside_staged_changes_and_never_through_them(escrow):
     shell("echo agent > dir/a; rm dir/b; mv dir moved; cat moved/*")
     escrow.host("cd dir; for name in a b c d; do echo later > $name; done")
     shell.wait_for("grep . moved/*", "moved/a:agent\nmoved/c:later\nmoved/d:later\n")
+
+
+def test_they_show_even_if_the_kernel_has_dropped_its_reports_of_them(escrow):
+    escrow.host("mkdir dir noise; echo first > file; echo inner > dir/a; touch noise/{0,1}")
+    shell = Shell(escrow)
+    shell(f"ls noise; {LOOK}")
+    shell.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, shell.process.pid, os.WSTOPPED)
+    for number in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) + 1):
+        os.utime(escrow.workspace / f"noise/{number % 2}")
+    escrow.host("echo a longer text > file; mv dir/a dir/b; touch new")
+    shell.process.send_signal(signal.SIGCONT)
+    shell.wait_for(LOOK, escrow.host(LOOK).stdout)
+
+
+def test_they_show_in_a_file_whose_mode_alone_is_staged(escrow):
+    escrow.host("echo first > file")
+    shell = Shell(escrow)
+    assert shell("chmod 700 file; cat file") == "first\n"
+    escrow.host("echo a longer text > file")
+    shell.wait_for("stat -c '%a %s' file; cat file", "700 14\na longer text\n")
 
 
 def test_an_open_file_follows_the_persons_appends(escrow):

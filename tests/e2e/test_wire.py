@@ -124,6 +124,12 @@ get(("host", "API.test:443"), path="/same")""") == ["PROTOCOL_ERROR"] * 5 + ["40
     assert [request.target for request in site.requests] == ["/same"]
 
 
+def test_cookies_that_http2_has_split_are_joined_for_http1(python, web):
+    site = web.https()
+    assert python(H2_CLIENT + """get(("cookie", "a=1"), ("other", "x"), ("cookie", "b=2"))""") == ["200"]
+    assert site.requests[0].headers["cookie"] == "a=1; b=2"
+
+
 def test_real_keys_and_marked_fields_stay_out_of_http2s_tables(python, web):
     site = web.https("h2")
     assert python(H2_CLIENT + """
