@@ -83,11 +83,11 @@ for fields in [b"X-Long: " + b"a" * 70_000 + b"\\r\\n", b"A: b\\r\\n" * 300]:
     assert len(escrow.log(type="request", reason="malformed")) == 3
 
 
-def test_a_long_connection_field_costs_no_more_than_its_text(bounded, web):
+def test_a_long_connection_field_costs_no_more_than_its_text(escrow, bounded, web):
     web.http()
-    bounded("""
+    bounded(f"""
 import socket
-links = [socket.create_connection(("api.test", 80)) for _ in range(100)]
+links = [socket.create_connection(("api.test", 80)) for _ in range({5 if escrow.is_instrumented else 100})]
 for link in links:
     link.sendall(b"POST / HTTP/1.1\\r\\nHost: api.test\\r\\nTransfer-Encoding: chunked\\r\\n"
                  b"Expect: 100-continue\\r\\nConnection: " + b"a," * 32_000 + b"\\r\\n\\r\\n")
