@@ -122,17 +122,19 @@ int file_of(const Node& node) {
   return node.masked ? node.masked.get() : node.file->get();
 }
 
-void read(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_info* /*handle*/) {
+void read(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     thread_local std::vector<char> buffer;
     if (buffer.size() < size) buffer.resize(size);
-    const int file = file_of(request.node(id));
+    const Node& node = request.node(id);
+    const int file = file_of(node);
     // The kernel takes a short answer for the end of the file.
     size_t done = 0;
     for (ssize_t count = 1; done < size && count > 0; done += count) {
       count = check(uninterrupted([&] { return ::pread(file, &buffer[done], size - done, offset + done); }),
                     "cannot read a file");
     }
+    request.mount.pages.served(node, *handle, offset, done);
     fuse_reply_buf(raw, buffer.data(), done);
   });
 }

@@ -1,6 +1,7 @@
 #include "fs/fuse/page_cache.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <vector>
@@ -16,6 +17,10 @@ constexpr uint64_t kDirectHandle = 1;
 
 // Each can keep one worker waiting in `drop` for a read, which another must be free to serve.
 constexpr size_t kMostDirectHandles = kMostWorkers / 2;
+
+uint64_t page_size() {
+  return ::getpagesize();
+}
 
 }  // namespace
 
@@ -59,14 +64,24 @@ size_t PageCache::write_directly(Node& node, const fuse_file_info& handle, std::
   return written;
 }
 
+void PageCache::served(const Node& node, const fuse_file_info& handle, uint64_t offset, uint64_t size) {
+  const auto landing = landings_.find(node.id);
+  if (landing == landings_.end() || (handle.flags & O_DIRECT) != 0) return;
+  for (uint64_t at = offset; at < offset + size; at += page_size()) landing->second.fresh_pages.insert(at);
+}
+
 // A mapping's page is written whole, with the old bytes where a direct write has just put new ones.
 size_t PageCache::write_back(Node& node, std::string_view pages, uint64_t offset) {
   const size_t written = files_.write(node, pages, offset);
-  if (const auto found = landings_.find(node.id); found != landings_.end()) {
-    const Landing& landing = found->second;
-    const uint64_t begin = std::max(offset, landing.offset);
-    const uint64_t end = std::min(offset + written, landing.offset + landing.bytes.size());
-    if (begin < end) files_.write(node, landing.bytes.substr(begin - landing.offset, end - begin), begin);
+  const auto found = landings_.find(node.id);
+  if (found == landings_.end()) return written;
+  const Landing& landing = found->second;
+  for (uint64_t page = offset; page < offset + written; page += page_size()) {
+    const uint64_t begin = std::max(page, landing.offset);
+    const uint64_t end =
+        std::min({page + page_size(), offset + written, landing.offset + landing.bytes.size()});
+    if (begin < end && !landing.fresh_pages.contains(page))
+      files_.write(node, landing.bytes.substr(begin - landing.offset, end - begin), begin);
   }
   return written;
 }

@@ -3,6 +3,7 @@
 #include <fuse_lowlevel.h>
 
 #include <map>
+#include <set>
 #include <string_view>
 
 #include "fs/overlay/files.h"
@@ -23,6 +24,9 @@ class PageCache {
 
   size_t write(Node& node, const fuse_file_info& handle, std::string_view bytes, uint64_t offset);
 
+  // With the answer to a read.
+  void served(const Node& node, const fuse_file_info& handle, uint64_t offset, uint64_t size);
+
   // Until a direct write has landed, a new size would let readers see the zeros that fill a cached page.
   uint64_t size_to_show(const Node& node, uint64_t size) const;
 
@@ -32,6 +36,7 @@ class PageCache {
     std::string_view bytes;
     uint64_t offset = 0;
     uint64_t old_size = 0;
+    std::set<uint64_t> fresh_pages;  // read since, so that a mapping's changes to them are the later ones
   };
 
   size_t write_directly(Node& node, const fuse_file_info& handle, std::string_view bytes, uint64_t offset);

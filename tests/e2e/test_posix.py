@@ -138,6 +138,25 @@ for turn in range(3):
     os.pwrite(writer, b"alone", 50)
     print(open("new", "rb").read(60))
     os.pwrite(writer, b"again", 50)"""),
+    "what a mapping stores over a write that it has seen stays": (":", PYTHON % """
+writer = os.open("new", os.O_WRONLY | os.O_CREAT)
+places = range(0, 200 * 4096, 4096)
+os.ftruncate(writer, places.stop)
+pages = mmap.mmap(os.open("new", os.O_RDWR), 0)
+if os.fork() == 0:
+    for place in places:
+        while pages[place] != ord("w"):
+            pass
+        pages[place] = ord("m")
+        pages.flush(place, 4096)
+        pages[place + 4095] = 1
+    os._exit(0)
+for place in places:
+    os.pwrite(writer, b"w", place)
+    while pages[place + 4095] == 0:
+        os.sched_yield()
+os.wait()
+print(pages[::4096])"""),
     "many files are followed while they are written": (":", PYTHON % """
 import threading
 def follow(name, file):
