@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::string_view kMagic = "escrowfs";
 constexpr size_t kFrameHeaderSize = 12;
+constexpr std::string_view kRemedy =
+    "Nothing was changed or deleted: restore it from a backup, or take the staged files from the session's "
+    "overlay/contents directory";
 
 uint32_t checksum(std::string_view bytes) {
   return ::crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
@@ -93,9 +96,11 @@ Frames parse_frames(std::string_view bytes, const AbsolutePath& path) {
 }
 
 void fail_damaged(const AbsolutePath& path, uint64_t position) {
-  throw Error(fmt::format("{} is damaged at byte {}. Nothing was changed or deleted: restore it from a "
-                          "backup, or take the staged files from the session's overlay/contents directory",
-                          path.str(), position),
+  throw Error(fmt::format("{} is damaged at byte {}. {}", path.str(), position, kRemedy), EBADMSG);
+}
+
+void fail_lost(const AbsolutePath& path) {
+  throw Error(fmt::format("{} is missing or empty, though files are staged. {}", path.str(), kRemedy),
               EBADMSG);
 }
 

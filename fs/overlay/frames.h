@@ -32,5 +32,6 @@ std::string framed(std::string_view payload);
 Frames parse_frames(std::string_view bytes, const AbsolutePath& path);
 
 [[noreturn]] void fail_damaged(const AbsolutePath& path, uint64_t position);
+[[noreturn]] void fail_lost(const AbsolutePath& path);
 
 }  // namespace escrow::fs

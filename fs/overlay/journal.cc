@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -83,6 +84,15 @@ void Journal::load(const Apply& apply) {
   if (!writable_) return;
   if (found.end < bytes.size()) check(::ftruncate(file(), found.end), "cannot mend {}", path_.str());
   if (found.end == 0) write_all(file(), sealed_file(""), path_.str());
+}
+
+bool Journal::is_blank() const {
+  const Fd file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return errno == ENOENT;
+  std::string header(kFileHeaderSize, '\0');
+  const ssize_t size =
+      check(::pread(file.get(), header.data(), header.size(), 0), "cannot read {}", path_.str());
+  return std::cmp_less(size, header.size()) || header.find_first_not_of('\0') == std::string::npos;
 }
 
 void Journal::replay(const PlacedMark& mark, const Apply& apply) const {

@@ -26,6 +26,9 @@ class Journal {
   // Opens the file, anew if need be, and passes on the updates that make up the present state.
   void load(const Apply& apply);
 
+  // Whether the file is missing or has no header, so that `load` would begin a new one.
+  bool is_blank() const;
+
   // Passes on the updates that make up the state at a mark.
   void replay(const PlacedMark& mark, const Apply& apply) const;
 

@@ -6,6 +6,7 @@
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "fs/overlay/frames.h"
 
 namespace escrow::fs {
 
@@ -15,6 +16,8 @@ Layers::Layers(const AbsolutePath& place, Lower beneath, bool for_writing)
       lower(std::move(beneath)),
       store(place / "contents", for_writing),
       journal(place / "journal", for_writing) {
+  // A journal is begun before the first content, perhaps by another process between the two looks.
+  if (journal.is_blank() && store.holds_bytes() && journal.is_blank()) fail_lost(journal.path());
   load();
 }
 

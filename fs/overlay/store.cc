@@ -66,6 +66,13 @@ AbsolutePath Store::path_of(ContentId id) const {
   return path_ / std::to_string(id);
 }
 
+bool Store::holds_bytes() const {
+  return std::ranges::any_of(list_directory(path_), [&](const std::string& name) {
+    const std::optional<Stat> content = stat_at(AT_FDCWD, (path_ / name).c_str());
+    return content && content->size > 0;
+  });
+}
+
 void Store::reserve(ContentId id) {
   next_ = std::max(next_.load(), id + 1);
 }

@@ -31,6 +31,9 @@ class Store {
   std::optional<Stat> stat(ContentId id) const;
   AbsolutePath path_of(ContentId id) const;
 
+  // Whether any content is more than an empty file.
+  bool holds_bytes() const;
+
   // Numbers up to `id` are taken.
   void reserve(ContentId id);
   ContentId next() const { return next_; }

@@ -105,6 +105,20 @@ def test_a_damaged_journal_is_reported_by_every_verb_and_left_alone(escrow):
     assert journal.read_bytes() == damaged and b"precious" in escrow.stored_bytes()
 
 
+@pytest.mark.parametrize("loss", ["rm $1", ": > $1", "truncate -s 9 $1", "head -c 200 /dev/zero > $1"])
+def test_a_lost_journal_is_reported_and_the_contents_wait_for_it(escrow, loss):
+    escrow.sh("echo precious > one", "-s", "s")
+    journal, = escrow.state.rglob("journal")
+    backup = journal.read_bytes()
+    escrow.host(loss.replace("$1", str(journal)))
+    for verb in "status", "commit", "discard", "checkpoint", "undo":
+        assert "journal is missing or empty" in escrow(verb, code=1).stderr
+    assert "journal is missing or empty" in escrow.sh("true", "-c", code=125).stderr
+    journal.write_bytes(backup)
+    escrow("commit")
+    assert (escrow.workspace / "one").read_text() == "precious\n"
+
+
 def test_what_ends_as_it_began_is_no_change(escrow):
     escrow.host("mkdir dir; echo text | tee a b c d > dir/e")
     escrow.sh("touch a; echo text > b; cp c x; mv x c; chmod 600 d; chmod 644 d; mv dir y; mv y dir;"
