@@ -66,7 +66,8 @@ size_t PageCache::write_directly(Node& node, const fuse_file_info& handle, std::
 
 void PageCache::served(const Node& node, const fuse_file_info& handle, uint64_t offset, uint64_t size) {
   const auto landing = landings_.find(node.id);
-  if (landing == landings_.end() || (handle.flags & O_DIRECT) != 0) return;
+  // The kernel names an owner only for a read that passes its cache by. A page fault can carry O_DIRECT too.
+  if (landing == landings_.end() || handle.lock_owner != 0) return;
   for (uint64_t at = offset; at < offset + size; at += page_size()) landing->second.fresh_pages.insert(at);
 }
 

@@ -142,7 +142,9 @@ for turn in range(3):
 writer = os.open("new", os.O_WRONLY | os.O_CREAT)
 places = range(0, 200 * 4096, 4096)
 os.ftruncate(writer, places.stop)
-pages = mmap.mmap(os.open("new", os.O_RDWR), 0)
+mapped = os.open("new", os.O_RDWR)
+libc.fcntl(mapped, fcntl.F_SETFL, os.O_DIRECT)  # where the disk has it; a mapping is cached all the same
+pages = mmap.mmap(mapped, 0)
 if os.fork() == 0:
     for place in places:
         while pages[place] != ord("w"):
