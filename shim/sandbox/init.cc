@@ -39,7 +39,8 @@ Fd duplicate(const Fd& fd) {
 
 class Init {
  public:
-  Init(const Channel& news, const sigset_t& command_mask) : news_(news), command_mask_(command_mask) {}
+  Init(const Channel& calls, const Channel& news, const sigset_t& command_mask)
+      : calls_(calls), news_(news), command_mask_(command_mask) {}
 
   Message answer(Message call) {
     Message reply;
@@ -179,11 +180,16 @@ class Init {
     streams_ = {};
     if (may_wait) return 0;
     outcome.write_end.reset();
+    // The exec waits for the supervisor, which may hang up instead.
+    std::array<pollfd, 2> events = {{{outcome.read_end.get(), POLLIN}, {calls_.fd(), 0}}};
+    check(uninterrupted([&] { return ::poll(events.data(), events.size(), -1); }), "init cannot wait");
+    if (events[0].revents == 0) fail("the run ended before the command started");
     int code = 0;
     check(::read(outcome.read_end.get(), &code, sizeof code), "cannot learn whether the command started");
     return code;
   }
 
+  const Channel& calls_;
   const Channel& news_;
   const sigset_t command_mask_;
   bool confined_ = false;
@@ -204,7 +210,7 @@ void run_init(const Channel& calls, const Channel& news, const sigset_t& command
   const Fd children(
       check(::signalfd(-1, &child_signal, SFD_CLOEXEC), "cannot watch the sandbox's processes"));
 
-  Init init(news, command_mask);
+  Init init(calls, news, command_mask);
   while (true) {
     std::array<pollfd, 2> events = {{{calls.fd(), POLLIN}, {children.get(), POLLIN}}};
     const auto wait = [&] { return ::poll(events.data(), events.size(), init.warm_up.delay()); };

@@ -109,7 +109,11 @@ void run_namespaces(char** argv, const Channel& calls, const Channel& news) {
     erase_arguments_and_environment(argv);
     let_go_of_host_descriptors(calls, news);
 
-    calls.send({.fds = prepare(calls)});
+    std::vector<Fd> devices = prepare(calls);
+    // Init follows, whatever it is doing. A change of user undoes this; a death before it fails the next
+    // line.
+    check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the sandbox to escrow");
+    calls.send({.fds = std::move(devices)});
     // The command has init's user, and must not trace it or open its descriptors.
     check(::prctl(PR_SET_DUMPABLE, 0), "cannot protect init");
     Fd listener = pause_execs();

@@ -88,7 +88,8 @@ def test_no_other_descriptor_is_inherited(escrow):
     assert result.stdout.split() == ["0", "1", "2", "3"]  # the last is ls's own
 
 
-@pytest.mark.parametrize("ending", ["the command exits", "the supervisor is killed"])
+@pytest.mark.parametrize("ending", ["the command exits", "the supervisor is killed",
+                                    "the supervisor is killed while init cannot notice"])
 def test_no_process_outlives_the_run(escrow, ending):
     run = escrow.start("run", "--", "bash", "-c", "setsid nohup sleep 1000 &>/dev/null & echo ready; read")
     assert run.stdout.readline() == "ready\n"
@@ -98,6 +99,8 @@ def test_no_process_outlives_the_run(escrow, ending):
         run.communicate("\n")
         assert not any(map(is_alive, inside))
     else:
+        if "init" in ending:
+            os.kill(inside[1], signal.SIGSTOP)
         run.kill()
         wait_until(lambda: not any(map(is_alive, inside)), "every process to end")
     assert "fuse.escrow" not in Path("/proc/mounts").read_text()
