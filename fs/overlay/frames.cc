@@ -14,7 +14,7 @@ constexpr std::string_view kMagic = "escrowfs";
 constexpr size_t kFrameHeaderSize = 12;
 constexpr std::string_view kRemedy =
     "Nothing was changed or deleted: restore it from a backup, or take the staged files from the session's "
-    "overlay/contents directory";
+    "overlay/contents directory and remove the session with `escrow rm --force NAME`";
 
 uint32_t checksum(std::string_view bytes) {
   return ::crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
@@ -100,7 +100,7 @@ void fail_damaged(const AbsolutePath& path, uint64_t position) {
 }
 
 void fail_lost(const AbsolutePath& path) {
-  throw Error(fmt::format("{} is missing or empty, though files are staged. {}", path.str(), kRemedy),
+  throw Error(fmt::format("{} is missing or empty, though the session holds files. {}", path.str(), kRemedy),
               EBADMSG);
 }
 

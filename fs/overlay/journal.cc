@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
-#include <utility>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -89,10 +89,11 @@ void Journal::load(const Apply& apply) {
 bool Journal::is_blank() const {
   const Fd file(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return errno == ENOENT;
-  std::string header(kFileHeaderSize, '\0');
-  const ssize_t size =
-      check(::pread(file.get(), header.data(), header.size(), 0), "cannot read {}", path_.str());
-  return std::cmp_less(size, header.size()) || header.find_first_not_of('\0') == std::string::npos;
+  std::array<char, kFileHeaderSize> header{};
+  // Spares a sound journal a second reading.
+  if (::pread(file.get(), header.data(), header.size(), 0) == kFileHeaderSize && header.front() != 0)
+    return false;
+  return parse_frames(whole_contents(file.get()), path_).end == 0;
 }
 
 void Journal::replay(const PlacedMark& mark, const Apply& apply) const {

@@ -118,17 +118,22 @@ int ls(const Arguments& arguments) {
   return kDone;
 }
 
-// Why removing the session would lose something; empty if it would not.
-std::string what_is_at_stake(const Session& session) {
+struct Stake {
+  std::string reason;  // why removing the session would lose something; empty if it would not
+  std::string_view way_out = "commit or discard first, or add --force";
+};
+
+Stake what_is_at_stake(const Session& session) {
   try {
-    if (const size_t held = gates::Outbox(session).size()) return "has " + counted(held, "held request");
+    if (const size_t held = gates::Outbox(session).size()) return {"has " + counted(held, "held request")};
     fs::Overlay overlay(session.overlay_directory(), session.description().files, Access::read_write, {},
                         session::mask_for(session, false));
     review::recover(session, overlay);
     const size_t changes = fs::find_changes(overlay).size();
-    return changes > 0 ? fmt::format("has {} staged", counted(changes, "change")) : "";
+    return {changes > 0 ? fmt::format("has {} staged", counted(changes, "change")) : ""};
   } catch (const Error& error) {
-    return fmt::format("cannot be checked for staged changes ({})", error.what());
+    return {fmt::format("cannot be checked for staged changes ({})", error.what()),
+            "add --force to remove it all the same"};
   }
 }
 
@@ -145,8 +150,8 @@ int rm(const Arguments& arguments) {
   for (const std::string& name : names) {
     const Session session = session_named(workspace, name);
     doomed.emplace_back(session, session.lock(Session::Purpose::change));
-    if (const std::string stake = what_is_at_stake(session); !stake.empty() && !arguments.has("--force")) {
-      console::say(fmt::format("session {} {}; commit or discard first, or add --force", name, stake));
+    if (const Stake stake = what_is_at_stake(session); !stake.reason.empty() && !arguments.has("--force")) {
+      console::say(fmt::format("session {} {}; {}", name, stake.reason, stake.way_out));
       return kNeedsDecision;
     }
   }
@@ -165,7 +170,7 @@ int prune(const Arguments& arguments) {
   for (const Session& session : selected_sessions(arguments)) {
     if (std::chrono::system_clock::now() - session.last_run() < age) continue;
     std::optional<session::Lock> lock = session.try_lock(Session::Purpose::change);
-    const std::string stake = lock ? what_is_at_stake(session) : "is in use";
+    const std::string stake = lock ? what_is_at_stake(session).reason : "is in use";
     if (!lock || (!stake.empty() && !arguments.has("--force"))) {
       out.line(printable(fmt::format("kept {}, which {}", session.name(), stake)));
       continue;

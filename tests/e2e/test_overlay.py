@@ -85,7 +85,8 @@ def test_a_killed_supervisor_keeps_every_write_that_returned(escrow):
     shell.process.stdin.write("for ((i = 0; ; i++)); do echo $i >> count; echo $i > dir/$i; echo $i; done\n")
     returned = [shell.process.stdout.readline() for _ in range(300)]
     shell.process.kill()
-    returned += shell.process.communicate()[0].splitlines(keepends=True)
+    returned += shell.process.stdout.readlines()  # `communicate` would skip what is buffered
+    shell.process.wait()
     assert escrow.sh("cat edited dir/open", "-c").stdout == "old\nnew\nunclosed\n"
     escrow("commit")
     assert (escrow.workspace / "count").read_text().startswith("".join(returned))
@@ -102,7 +103,10 @@ def test_a_damaged_journal_is_reported_by_every_verb_and_left_alone(escrow):
     for verb in "status", "commit", "discard", "checkpoint", "undo":
         assert "journal is damaged at byte" in escrow(verb, code=1).stderr
     assert "journal is damaged at byte" in escrow.sh("true", "-c", code=125).stderr
+    assert "add --force to remove it all the same" in escrow("rm", "s", code=3).stderr
     assert journal.read_bytes() == damaged and b"precious" in escrow.stored_bytes()
+    escrow("rm", "--force", "s")
+    assert not journal.exists()
 
 
 @pytest.mark.parametrize("loss", ["rm $1", ": > $1", "truncate -s 9 $1", "head -c 200 /dev/zero > $1"])
