@@ -8,6 +8,7 @@ add_library(fs STATIC
   changes/git_directory.cc
   changes/git_history.cc
   changes/git_library.cc
+  changes/git_place.cc
   changes/git_refs.cc
   changes/hunks.cc
   changes/ignore_rules.cc

@@ -13,29 +13,6 @@ namespace {
 
 constexpr std::string_view kBranches = "refs/heads/";
 
-std::string_view first_name(std::string_view path) {
-  return path.substr(0, path.find('/'));
-}
-
-GitPart part_of(std::string_view name) {
-  if (first_name(name) == "objects") return GitPart::object;
-  if (name == "packed-refs") return GitPart::packed_refs;
-  if (first_name(name) == "refs" || GitRefs::is_head(name)) return GitPart::ref;
-  if (name.starts_with("logs/refs") || name == "info/refs") return GitPart::ref_log;
-  if (name.starts_with("worktrees/")) {
-    const size_t slash = name.find('/', name.find('/') + 1);
-    if (slash == std::string_view::npos) return GitPart::setting;
-    name.remove_prefix(slash + 1);
-  }
-  const std::string_view top = first_name(name);
-  const bool shouted =
-      !top.empty() && std::ranges::all_of(top, [](char c) { return c == '_' || (c >= 'A' && c <= 'Z'); });
-  return shouted || top == "index" || top == "logs" || top == "sequencer" || top.starts_with("rebase-") ||
-                 top.starts_with("sharedindex.")
-             ? GitPart::work_state
-             : GitPart::setting;
-}
-
 bool is_symbolic(const std::string& value) {
   return value.starts_with("ref:");
 }
@@ -241,6 +218,7 @@ class Repository {
     bool keep = difference.verdict == Verdict::apply;
     switch (file.part) {
       case GitPart::setting:
+      case GitPart::ref_table:
         return;
       case GitPart::object:  // the person's commits may need what the agent's `git gc` removed
         keep = keep && difference.after;
@@ -287,41 +265,6 @@ class Repository {
 };
 
 }  // namespace
-
-std::optional<AbsolutePath> git_directory_of(const Layers& layers, const AbsolutePath& path,
-                                             bool is_directory) {
-  const std::string_view text = path.str();
-  for (size_t at = text.find(".git"); at != std::string_view::npos; at = text.find(".git", at + 1)) {
-    const std::string_view directory = text.substr(0, at + 4);
-    if (directory.size() < text.size() ? text[directory.size()] != '/' : !is_directory) continue;
-    if (text[at - 1] == '/') return AbsolutePath(directory);
-    // The bare repository of a linked work tree.
-    if (layers.lower.rules().roots().contains(directory) && host::stat(AbsolutePath(directory) / "objects")) {
-      return AbsolutePath(directory);
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<GitPlace> git_place_of(const Layers& layers, const Differences& differences,
-                                     const AbsolutePath& path) {
-  const auto found = differences.find(path);
-  const bool is_directory =
-      found != differences.end() && (found->second.is_directory() || found->second.was_directory());
-  std::optional<AbsolutePath> repository = git_directory_of(layers, path, is_directory);
-  if (!repository) return std::nullopt;
-  // A submodule's name may have slashes, so only a HEAD tells where it ends.
-  AbsolutePath at = *repository;
-  for (std::string_view rest = *path.relative_to(at);
-       path.relative_to(*repository)->starts_with("modules/");) {
-    const size_t slash = rest.find('/');
-    if (slash == std::string_view::npos) break;
-    at = at / rest.substr(0, slash);
-    rest.remove_prefix(slash + 1);
-    if (differences.contains(at / "HEAD") || host::try_stat(at / "HEAD")) repository = at;
-  }
-  return GitPlace{*repository, part_of(*path.relative_to(*repository))};
-}
 
 std::vector<BranchChange> settle_git_directories(const Layers& layers, Differences& differences,
                                                  std::string_view session) {

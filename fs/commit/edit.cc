@@ -15,7 +15,7 @@ int order_of(const std::optional<GitPlace>& place, bool adds) {
   if (!place) return 1;
   if (place->part == GitPart::object) return adds ? 0 : 4;
   if (place->part == GitPart::packed_refs) return 2;
-  return place->part == GitPart::ref ? 3 : 1;
+  return place->part == GitPart::ref || place->part == GitPart::ref_table ? 3 : 1;
 }
 
 // Where only the person changed the mode, theirs stays.

@@ -73,7 +73,8 @@ class Selector {
     if (reach_ == Reach::beneath) return add_tree(repository);
     if (!repositories_.insert(repository).second) return;
     for (const auto& [path, difference] : beneath(differences_, repository)) {
-      if (git_place_of(layers_, differences_, path)->part != GitPart::setting) add(path);
+      const std::optional<GitPlace> place = git_place_of(layers_, differences_, path);
+      if (place && place->part != GitPart::setting) add(path);
     }
   }
 

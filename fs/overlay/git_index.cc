@@ -6,6 +6,7 @@
 #include <string>
 
 #include "fs/overlay/contents.h"
+#include "fs/overlay/host.h"
 #include "fs/overlay/stat.h"
 
 // libgit2 reads an index only from a path, refuses split and sparse ones, and must stay out of a run.
@@ -64,7 +65,8 @@ std::optional<std::string> meaning_of(std::string_view index, size_t hash_size) 
 }  // namespace
 
 bool is_git_index(const AbsolutePath& path) {
-  return path.name() == "index" && path.str().find(".git/") != std::string::npos;
+  return path.name() == "index" &&
+         (path.str().find(".git/") != std::string::npos || host::try_stat(path.parent() / "HEAD"));
 }
 
 bool same_git_index(std::string_view first, std::string_view second) {
