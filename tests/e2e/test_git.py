@@ -193,3 +193,12 @@ def test_when_both_stash_the_advice_applies_the_agents(project):
     advice = re.search("git stash apply .*", project("commit").stdout)[0]
     assert project.host(f"{advice} -q; tail -1 text").stdout == "agent\n"
     assert "+mine" in project.host("git stash show -p").stdout
+
+
+@pytest.mark.parametrize("shape", ["--index-version 4", "--split-index", "--split-index --index-version 4"])
+def test_an_index_of_any_shape_is_compared_by_what_it_stages(project, shape):
+    project.host(f"touch -d 2020-01-01 file-{{1..200}}; git add .; git update-index {shape}; git rm -qf file-7")
+    project.sh("touch file-1? && git status")
+    assert project.changes() == {}
+    project.sh("git rm -q --cached file-12", "-c")
+    assert project.changes() == {".git/index": "modified"}
