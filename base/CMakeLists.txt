@@ -1,12 +1,14 @@
 add_library(base STATIC
   diagnostics.cc
   digest.cc
+  durable.cc
   error.cc
   file.cc
   headroom.cc
   json_writer.cc
   path.cc
   spelling.cc
+  storage.cc
   text.cc
   unix_socket.cc
 )

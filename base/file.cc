@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -12,19 +13,41 @@
 #include <filesystem>
 
 #include "base/digest.h"
+#include "base/durable.h"
 #include "base/error.h"
+#include "base/handle.h"
+#include "base/storage.h"
 #include "base/text.h"
 
 namespace escrow {
+namespace {
+
+// `path` is for messages: it may be longer than a system call takes.
+void remove_entry(storage::Entry entry, const AbsolutePath& path) {
+  if (storage::remove(entry) == 0 || errno == ENOENT || errno == ENOTDIR) return;
+  if (errno != EISDIR) fail_errno("cannot remove {}", path.str());
+  const int opened = storage::open(entry, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (opened < 0 && errno == ENOENT) return;
+  const Handle<DIR, ::closedir> directory(::fdopendir(check(opened, "cannot list {}", path.str())));
+  if (!directory) fail_errno("cannot list {}", path.str());
+  std::vector<std::string> names;
+  while (const dirent* const each = ::readdir(directory.get())) names.emplace_back(each->d_name);
+  for (const std::string& name : names) {
+    if (name != "." && name != "..") remove_entry({::dirfd(directory.get()), name.c_str()}, path / name);
+  }
+  if (storage::remove(entry, AT_REMOVEDIR) < 0 && errno != ENOENT) fail_errno("cannot remove {}", path.str());
+}
+
+}  // namespace
 
 Fd open_file(const AbsolutePath& path, int flags, mode_t mode) {
-  return Fd(check(::open(path.c_str(), flags | O_CLOEXEC, mode), "cannot open {}", path.str()));
+  return Fd(check(storage::open(path, flags, mode), "cannot open {}", path.str()));
 }
 
 void write_all(int fd, std::string_view bytes, std::string_view what) {
   while (!bytes.empty()) {
-    bytes.remove_prefix(check(uninterrupted([&] { return ::write(fd, bytes.data(), bytes.size()); }),
-                              "cannot write {}", what));
+    bytes.remove_prefix(
+        check(uninterrupted([&] { return storage::write(fd, bytes); }), "cannot write {}", what));
   }
 }
 
@@ -61,24 +84,16 @@ std::optional<std::string> read_file(const AbsolutePath& path, size_t limit) {
 }
 
 void publish_file(const AbsolutePath& path, std::string_view bytes) {
-  const AbsolutePath temporary = path.parent() / fmt::format(".{}.{}", path.name(), hex(random_bytes(6)));
-  const Fd file = open_file(temporary, O_WRONLY | O_CREAT | O_EXCL);
-  try {
-    write_all(file.get(), bytes, path.str());
-    // Without this a power cut could keep the rename and lose the contents.
-    check(::fdatasync(file.get()), "cannot sync {}", path.str());
-    check(::rename(temporary.c_str(), path.c_str()), "cannot replace {}", path.str());
-  } catch (const Error&) {
-    ::unlink(temporary.c_str());
-    throw;
-  }
+  make_directories(path.parent());
+  replace_file(path, path.parent() / fmt::format(".{}.{}", path.name(), hex(random_bytes(6))), bytes);
+  sync_directory_and_parents(path.parent());
 }
 
 void make_directories(const AbsolutePath& path) {
-  if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+  if (storage::make_directory(path) == 0 || errno == EEXIST) return;
   if (errno == ENOENT) {
     make_directories(path.parent());
-    if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+    if (storage::make_directory(path) == 0 || errno == EEXIST) return;
   }
   fail_errno("cannot make the directory {}", path.str());
 }
@@ -96,9 +111,7 @@ std::vector<std::string> list_directory(const AbsolutePath& path) {
 }
 
 void remove_tree(const AbsolutePath& path) {
-  std::error_code error;
-  std::filesystem::remove_all(path.str(), error);
-  if (error) throw system_failure(error.value(), "cannot remove " + path.str());
+  remove_entry(path, path);
 }
 
 std::optional<AbsolutePath> real_path(const AbsolutePath& path) {

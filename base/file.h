@@ -11,7 +11,7 @@
 #include "base/path.h"
 
 // Plain file I/O on paths that the user owns. Each function throws `Error`, with the path or with `what`
-// in its message. Descriptors are opened close-on-exec.
+// in its message. Descriptors are opened close-on-exec. Every change goes through base/storage.h.
 namespace escrow {
 
 Fd open_file(const AbsolutePath& path, int flags, mode_t mode = 0600);
@@ -27,7 +27,7 @@ std::string read_all(int fd, size_t limit, std::string_view what);
 // Nothing if there is no such file.
 std::optional<std::string> read_file(const AbsolutePath& path, size_t limit);
 
-// Replaces `path` at once, mode 0600: a crash leaves the old contents or the new.
+// Replaces `path` durably, mode 0600, and makes its parents. A crash leaves the old contents or the new.
 void publish_file(const AbsolutePath& path, std::string_view bytes);
 
 // Makes `path` and its missing parents, mode 0700.

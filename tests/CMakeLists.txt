@@ -3,10 +3,13 @@ find_package(GTest REQUIRED)
 # Tests are written once and compiled often; their own speed does not matter.
 add_compile_options(-O0)
 
+add_library(faults STATIC support/faults.cc support/volatile_disk.cc)
+target_link_libraries(faults PUBLIC base)
+
 # Builds build/tests/NAME_test from the given sources, linked with the target NAME.
 function(escrow_test name)
   add_executable(${name}_test ${ARGN})
-  target_link_libraries(${name}_test PRIVATE ${name} GTest::gtest_main)
+  target_link_libraries(${name}_test PRIVATE ${name} faults GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 

@@ -115,8 +115,6 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   add_branches(result, found, chosen);
   if (options.dry_run || chosen.empty()) return result;
 
-  Disk real;
-  Disk& disk = options.disk != nullptr ? *options.disk : real;
   Transaction transaction{.edits = edits_for(layers, chosen)};
   prune(staying);
   transaction.copies = detach(layers, staying, chosen);
@@ -125,12 +123,12 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     // A commit of nothing leaves the one before it to be undone.
     std::string undo = edits.empty() && result.settled.empty() && !options.picks
-                           ? encode(read_undo_record(layers.directory, disk))
+                           ? encode(read_undo_record(layers.directory))
                            : encoded_undo_record(layers, std::move(chosen), edits);
     stage_remainders(staying, std::move(remainders), examine);
     return Transaction::Sequel{restage(layers, staying, examine), std::move(undo)};
   };
-  if (const auto overtaken = carry_out(layers, disk, std::move(transaction), options.progress)) {
+  if (const auto overtaken = carry_out(layers, std::move(transaction), options.progress)) {
     return {.conflicts = {{*overtaken, "you changed it during the commit"}}, .remaining = staged};
   }
   return result;
@@ -140,19 +138,18 @@ size_t discard(Overlay& overlay, const std::vector<AbsolutePath>& paths) {
   Layers& layers = overlay.layers();
   Differences staying = survey(layers).differences;
   const Differences chosen = select(layers, staying, paths, Purpose::discard);
-  Disk disk;
   if (paths.empty()) {
     layers.journal.clear();
   } else {
     prune(staying);
     for (const auto& [id, source] : detach(layers, staying, {})) {
-      const Fd file = disk.open(source);
-      disk.make_file(layers.store.path_of(id), {.source = file.get(), .durable = true});
+      const Fd file = disk::open(source);
+      disk::make_file(layers.store.path_of(id), {.source = file.get(), .durable = true});
     }
     layers.journal.compact(restage(layers, staying, host::stat));
   }
   layers.load();
-  remove_unused_contents(layers, disk);
+  remove_unused_contents(layers);
   return list_changes(layers, chosen).size();
 }
 

@@ -16,7 +16,6 @@
 // overlay that is open for writing and has no `Server`, and throws `Error` for a failure.
 namespace escrow::fs {
 
-class Disk;
 class Inspection;
 
 enum class OnConflict {
@@ -43,8 +42,7 @@ struct CommitOptions {
   std::vector<AbsolutePath> paths;  // only these and what is beneath them; none means everything
   OnConflict on_conflict = OnConflict::stop;
   bool dry_run = false;
-  Progress progress;     // an `Error` that it throws takes the commit back
-  Disk* disk = nullptr;  // for tests
+  Progress progress;  // an `Error` that it throws takes the commit back
 
   std::optional<Picks> picks;  // in place of `paths`
 
@@ -76,7 +74,7 @@ struct UndoResult {
 };
 
 // Takes the last commit back out of the host's files, wholly or not at all, and stages it again.
-UndoResult undo(Overlay& overlay, const Progress& progress = {}, Disk* disk = nullptr);
+UndoResult undo(Overlay& overlay, const Progress& progress = {});
 
 // When the commit was made that `undo` would take back from an overlay's directory. Nothing if there is none.
 std::optional<Time> last_commit(const AbsolutePath& directory);
@@ -98,6 +96,6 @@ struct Recovery {
 };
 
 // Finishes or rolls back a commit or an undo that was cut short.
-Recovery recover(Overlay& overlay, Disk* disk = nullptr);
+Recovery recover(Overlay& overlay);
 
 }  // namespace escrow::fs

@@ -8,12 +8,15 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/host.h"
 
-namespace escrow::fs {
+namespace escrow::fs::disk {
 namespace {
+
+using Kind = storage::Call::Kind;
 
 // A path as the calls that end in "at" take it.
 class Located {
@@ -25,6 +28,7 @@ class Located {
 
   int directory() const { return directory_.get(); }
   const char* name() const { return name_.c_str(); }
+  storage::Entry entry() const { return {directory(), name()}; }
 
  private:
   Fd directory_;
@@ -34,7 +38,7 @@ class Located {
 int rename_with(const AbsolutePath& from, const AbsolutePath& to, unsigned flags) {
   const Located source(from);
   const Located target(to);
-  return ::renameat2(source.directory(), source.name(), target.directory(), target.name(), flags);
+  return storage::rename(source.entry(), target.entry(), flags);
 }
 
 bool is_unsupported(int code) {
@@ -60,46 +64,49 @@ void inherit(int file, const AbsolutePath& path) {
   }
 }
 
-}  // namespace
-
-template <typename Call>
-int Disk::attempt(std::string_view call, const AbsolutePath& path, Call run) {
+// Runs system calls, which may throw on the way to their path. Returns the errno, or 0.
+template <typename Run>
+int attempt(Run run) {
   try {
-    before(call, path);
     return run() < 0 ? errno : 0;
   } catch (const Error& error) {
     return error.code() != 0 ? error.code() : EIO;
   }
 }
 
-template <typename Call>
-void Disk::require(std::string_view call, const AbsolutePath& path, Call run) {
-  if (const int code = attempt(call, path, run))
-    throw system_failure(code, fmt::format("cannot {} {}", call, path.str()));
+template <typename Run>
+void require(std::string_view action, const AbsolutePath& path, Run run) {
+  if (const int code = attempt(run))
+    throw system_failure(code, fmt::format("cannot {} {}", action, path.str()));
 }
 
-std::optional<Stat> Disk::stat(const AbsolutePath& path) {
-  before("examine", path);
+void before_read(const AbsolutePath& path) {
+  check(storage::perform({Kind::read, path}, [] { return 0; }), "cannot read {}", path.str());
+}
+
+}  // namespace
+
+std::optional<Stat> stat(const AbsolutePath& path) {
+  before_read(path);
   return host::stat(path);
 }
 
-std::vector<std::string> Disk::list(const AbsolutePath& directory) {
-  before("list", directory);
+std::vector<std::string> list(const AbsolutePath& directory) {
+  before_read(directory);
   std::vector<std::string> names;
   for (host::Name& each : host::list(directory)) names.push_back(std::move(each.name));
   return names;
 }
 
-Fd Disk::open(const AbsolutePath& path) {
-  before("open", path);
+Fd open(const AbsolutePath& path) {
+  before_read(path);
   return host::open_regular(path);
 }
 
-void Disk::make_file(const AbsolutePath& path, const NewFile& file) {
+void make_file(const AbsolutePath& path, const NewFile& file) {
   Fd made;
   require("create", path, [&] {
-    const Located at(path);
-    made.reset(::openat(at.directory(), at.name(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    made.reset(storage::open(Located(path).entry(), O_WRONLY | O_CREAT | O_EXCL));
     return made.get();
   });
   require("write", path, [&] {
@@ -112,44 +119,42 @@ void Disk::make_file(const AbsolutePath& path, const NewFile& file) {
     const std::array<timespec, 2> times = {{{0, UTIME_OMIT}, file.modified->spec()}};
     return ::futimens(made.get(), times.data());
   });
-  if (file.durable) require("sync", path, [&] { return ::fsync(made.get()); });
+  if (file.durable) require("sync", path, [&] { return storage::sync(made.get()); });
 }
 
-void Disk::make_directory(const AbsolutePath& path) {
-  require("make the directory", path, [&] {
-    const Located at(path);
-    return ::mkdirat(at.directory(), at.name(), 0700);
-  });
+void make_directory(const AbsolutePath& path) {
+  require("make the directory", path, [&] { return storage::make_directory(Located(path).entry()); });
 }
 
-void Disk::make_symlink(const AbsolutePath& path, const std::string& target) {
+void make_symlink(const AbsolutePath& path, const std::string& target) {
   require("make the symlink", path, [&] {
     const Located at(path);
-    return ::symlinkat(target.c_str(), at.directory(), at.name());
+    return storage::perform({Kind::create, at.entry()},
+                            [&] { return ::symlinkat(target.c_str(), at.directory(), at.name()); });
   });
 }
 
-void Disk::make_special(const AbsolutePath& path, mode_t mode) {
+void make_special(const AbsolutePath& path, mode_t mode) {
   require("make", path, [&] {
     const Located at(path);
-    return ::mknodat(at.directory(), at.name(), mode, 0);
+    return storage::perform({Kind::create, at.entry()},
+                            [&] { return ::mknodat(at.directory(), at.name(), mode, 0); });
   });
   set_permissions(path, mode & ALLPERMS);
 }
 
-void Disk::rename(const AbsolutePath& from, const AbsolutePath& to) {
-  int code = attempt("rename", to, [&] { return rename_with(from, to, RENAME_NOREPLACE); });
+void rename(const AbsolutePath& from, const AbsolutePath& to) {
+  int code = attempt([&] { return rename_with(from, to, RENAME_NOREPLACE); });
   // Network disks cannot refuse to replace, so there the check is a step of its own.
-  if (is_unsupported(code))
-    code = stat(to) ? EEXIST : attempt("replace", to, [&] { return rename_with(from, to, 0); });
+  if (is_unsupported(code)) code = stat(to) ? EEXIST : attempt([&] { return rename_with(from, to, 0); });
   if (code != 0) throw system_failure(code, fmt::format("cannot rename {} to {}", from.str(), to.str()));
 }
 
-bool Disk::link(const AbsolutePath& from, const AbsolutePath& to) {
-  const int code = attempt("link", to, [&] {
+bool link(const AbsolutePath& from, const AbsolutePath& to) {
+  const int code = attempt([&] {
     const Located source(from);
     const Located target(to);
-    return ::linkat(source.directory(), source.name(), target.directory(), target.name(), 0);
+    return storage::link(source.entry(), target.entry());
   });
   if (code == EXDEV || code == EPERM || code == EACCES || code == EMLINK || is_unsupported(code))
     return false;
@@ -157,30 +162,30 @@ bool Disk::link(const AbsolutePath& from, const AbsolutePath& to) {
   return true;
 }
 
-bool Disk::exchange(const AbsolutePath& first, const AbsolutePath& second) {
-  const int code = attempt("exchange", second, [&] { return rename_with(first, second, RENAME_EXCHANGE); });
+bool exchange(const AbsolutePath& first, const AbsolutePath& second) {
+  const int code = attempt([&] { return rename_with(first, second, RENAME_EXCHANGE); });
   if (code != 0 && !is_unsupported(code)) throw system_failure(code, "cannot replace " + second.str());
   return code == 0;
 }
 
-void Disk::replace(const AbsolutePath& from, const AbsolutePath& to) {
+void replace(const AbsolutePath& from, const AbsolutePath& to) {
   require("replace", to, [&] { return rename_with(from, to, 0); });
 }
 
-void Disk::set_permissions(const AbsolutePath& path, mode_t permissions) {
+void set_permissions(const AbsolutePath& path, mode_t permissions) {
   require("change the mode of", path, [&] {
     // Through /proc, because fchmod takes no O_PATH descriptor and fchmodat would follow a symlink.
     const Fd entry = host::try_open(path, O_PATH);
-    return entry ? ::chmod(fmt::format("/proc/self/fd/{}", entry.get()).c_str(), permissions) : -1;
+    if (!entry) return -1;
+    const std::string name = fmt::format("/proc/self/fd/{}", entry.get());
+    return storage::perform({.kind = Kind::write, .file = entry.get()},
+                            [&] { return ::chmod(name.c_str(), permissions); });
   });
 }
 
-void Disk::remove(const AbsolutePath& path) {
-  const auto unlink = [&](int flags) {
-    const Located at(path);
-    return ::unlinkat(at.directory(), at.name(), flags);
-  };
-  const int code = attempt("remove", path, [&] { return unlink(0); });
+void remove(const AbsolutePath& path) {
+  const auto unlink = [&](int flags) { return storage::remove(Located(path).entry(), flags); };
+  const int code = attempt([&] { return unlink(0); });
   if (code == 0 || host::is_absence(code)) return;
   const std::optional<Stat> found = stat(path);
   if (!found) return;
@@ -190,19 +195,19 @@ void Disk::remove(const AbsolutePath& path) {
   require("remove", path, [&] { return unlink(AT_REMOVEDIR); });
 }
 
-void Disk::sync(const AbsolutePath& directory) {
+void sync(const AbsolutePath& directory) {
   require("sync", directory, [&] {
     const Fd opened = host::try_open(directory, O_RDONLY | O_DIRECTORY);
     if (!opened) return host::is_absence(errno) ? 0 : -1;
-    return ::fsync(opened.get()) == 0 || errno == EINVAL ? 0 : -1;
+    return storage::sync(opened.get()) == 0 || errno == EINVAL ? 0 : -1;
   });
 }
 
-void Disk::sync_disk(const AbsolutePath& directory) {
+void sync_disk(const AbsolutePath& directory) {
   require("sync", directory, [&] {
     const Fd opened = host::try_open(directory, O_RDONLY | O_DIRECTORY);
-    return opened ? ::syncfs(opened.get()) : -1;
+    return opened ? storage::sync_disk(opened.get()) : -1;
   });
 }
 
-}  // namespace escrow::fs
+}  // namespace escrow::fs::disk

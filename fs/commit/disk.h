@@ -9,65 +9,46 @@
 #include "base/path.h"
 #include "fs/overlay/stat.h"
 
-namespace escrow::fs {
-
 // All the I/O of a commit. No call follows a symlink anywhere in a path, and each throws `Error` on failure.
-// Tests override `before` to fail a call, to die at it, or to edit a file as the person might.
-class Disk {
- public:
-  // What a new regular file gets. Its bytes are those of `source`, if that is open, or else `bytes`.
-  struct NewFile {
-    int source = -1;
-    std::string_view bytes;
-    mode_t permissions = 0600;
-    std::optional<Time> modified;
-    const AbsolutePath* heir_of = nullptr;  // a file whose owner and extended attributes it takes, if it may
-    bool durable = false;
-  };
+// Reads pass `storage::Hook` as writes do, so that a test can edit a file at any moment, as the person might.
+namespace escrow::fs::disk {
 
-  Disk() = default;
-  Disk(const Disk&) = delete;
-  Disk& operator=(const Disk&) = delete;
-  virtual ~Disk() = default;
-
-  // Nothing if it is absent.
-  std::optional<Stat> stat(const AbsolutePath& path);
-  std::vector<std::string> list(const AbsolutePath& directory);
-
-  // An empty `Fd` if no regular file is there.
-  Fd open(const AbsolutePath& path);
-
-  // Each fails if the path is taken.
-  void make_file(const AbsolutePath& path, const NewFile& file);
-  void make_directory(const AbsolutePath& path);
-  void make_symlink(const AbsolutePath& path, const std::string& target);
-  void make_special(const AbsolutePath& path, mode_t mode);
-  void rename(const AbsolutePath& from, const AbsolutePath& to);
-
-  // These two return false where the disk cannot do it, or will not for this user.
-  bool link(const AbsolutePath& from, const AbsolutePath& to);
-  bool exchange(const AbsolutePath& first, const AbsolutePath& second);
-
-  void replace(const AbsolutePath& from, const AbsolutePath& to);
-  void set_permissions(const AbsolutePath& path, mode_t permissions);
-
-  // With all beneath it, read-only directories too. A missing path is no error.
-  void remove(const AbsolutePath& path);
-
-  // A directory's names, or everything on its disk.
-  void sync(const AbsolutePath& directory);
-  void sync_disk(const AbsolutePath& directory);
-
- protected:
-  // Called before each system call that `call` names. What it throws stands for that call's failure.
-  virtual void before(std::string_view /*call*/, const AbsolutePath& /*path*/) {}
-
- private:
-  // Runs a system call, unless `before` fails it. Returns its errno, or 0.
-  template <typename Call>
-  int attempt(std::string_view call, const AbsolutePath& path, Call run);
-  template <typename Call>
-  void require(std::string_view call, const AbsolutePath& path, Call run);
+// What a new regular file gets. Its bytes are those of `source`, if that is open, or else `bytes`.
+struct NewFile {
+  int source = -1;
+  std::string_view bytes;
+  mode_t permissions = 0600;
+  std::optional<Time> modified;
+  const AbsolutePath* heir_of = nullptr;  // a file whose owner and extended attributes it takes, if it may
+  bool durable = false;
 };
 
-}  // namespace escrow::fs
+// Nothing if it is absent.
+std::optional<Stat> stat(const AbsolutePath& path);
+std::vector<std::string> list(const AbsolutePath& directory);
+
+// An empty `Fd` if no regular file is there.
+Fd open(const AbsolutePath& path);
+
+// Each fails if the path is taken.
+void make_file(const AbsolutePath& path, const NewFile& file);
+void make_directory(const AbsolutePath& path);
+void make_symlink(const AbsolutePath& path, const std::string& target);
+void make_special(const AbsolutePath& path, mode_t mode);
+void rename(const AbsolutePath& from, const AbsolutePath& to);
+
+// These two return false where the disk cannot do it, or will not for this user.
+bool link(const AbsolutePath& from, const AbsolutePath& to);
+bool exchange(const AbsolutePath& first, const AbsolutePath& second);
+
+void replace(const AbsolutePath& from, const AbsolutePath& to);
+void set_permissions(const AbsolutePath& path, mode_t permissions);
+
+// With all beneath it, read-only directories too. A missing path is no error.
+void remove(const AbsolutePath& path);
+
+// A directory's names, or everything on its disk.
+void sync(const AbsolutePath& directory);
+void sync_disk(const AbsolutePath& directory);
+
+}  // namespace escrow::fs::disk

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "fs/changes/judge.h"
 #include "fs/commit/selection.h"
 #include "fs/overlay/contents.h"
@@ -27,7 +28,7 @@ Differences select_exactly(const Layers& layers, Differences& differences,
 ContentId store_text(Layers& layers, std::string_view text, const AbsolutePath& path) {
   const Store::Created made = layers.store.create();
   write_all(made.file.get(), text, "what stays staged of " + path.str());
-  check(::fdatasync(made.file.get()), "cannot sync what stays staged of {}", path.str());
+  check(storage::sync_data(made.file.get()), "cannot sync what stays staged of {}", path.str());
   return made.id;
 }
 

@@ -19,18 +19,18 @@ bool is_unedited(const Stat& expected, const Stat& now, bool unmoved) {
 
 }  // namespace
 
-void publish(Disk& disk, const AbsolutePath& path, std::string payload) {
+void publish(const AbsolutePath& path, std::string payload) {
   const AbsolutePath partial(path.str() + ".partial");
   std::string bytes = framed(std::exchange(payload, {}));  // it can be large, and is copied twice
   bytes = sealed_file(bytes);
-  disk.remove(partial);
-  disk.make_file(partial, {.bytes = bytes, .durable = true});
-  disk.replace(partial, path);
-  disk.sync(path.parent());
+  disk::remove(partial);
+  disk::make_file(partial, {.bytes = bytes, .durable = true});
+  disk::replace(partial, path);
+  disk::sync(path.parent());
 }
 
-std::optional<std::string> read_published(Disk& disk, const AbsolutePath& path) {
-  const Fd file = disk.open(path);
+std::optional<std::string> read_published(const AbsolutePath& path) {
+  const Fd file = disk::open(path);
   if (!file) return std::nullopt;
   std::string bytes = whole_contents(file.get());
   const Frames found = parse_frames(bytes, path);
@@ -44,16 +44,15 @@ bool is_same_inode(const Stat& first, const Stat& second) {
   return first.inode == second.inode && first.born == second.born && first.type() == second.type();
 }
 
-std::optional<std::string> find_edit(Disk& disk, const AbsolutePath& top, const Manifest& manifest,
-                                     bool unmoved) {
-  if (manifest.empty()) return disk.stat(top) ? std::optional("") : std::nullopt;
+std::optional<std::string> find_edit(const AbsolutePath& top, const Manifest& manifest, bool unmoved) {
+  if (manifest.empty()) return disk::stat(top) ? std::optional("") : std::nullopt;
   std::unordered_set<std::string_view> names;
   for (const Expected& each : manifest) names.insert(each.name);
   for (const auto& [name, expected] : manifest) {
-    const std::optional<Stat> now = disk.stat(located(top, name));
+    const std::optional<Stat> now = disk::stat(located(top, name));
     if (!now || !is_unedited(expected, *now, unmoved)) return name;
     if (!now->is_directory()) continue;
-    for (const std::string& entry : disk.list(located(top, name))) {
+    for (const std::string& entry : disk::list(located(top, name))) {
       std::string inner = name.empty() ? entry : name + '/' + entry;
       if (!names.contains(inner)) return inner;
     }
@@ -61,9 +60,18 @@ std::optional<std::string> find_edit(Disk& disk, const AbsolutePath& top, const 
   return std::nullopt;
 }
 
-void sync_directories(Disk& disk, const std::set<AbsolutePath>& directories) {
+void sync_disks(const std::set<AbsolutePath>& directories) {
+  std::set<uint64_t> devices;
+  for (const AbsolutePath& directory : directories) {
+    const std::optional<Stat> stat = disk::stat(directory);
+    if (stat && devices.insert(stat->device).second) disk::sync_disk(directory);
+  }
+}
+
+void sync_directories(const std::set<AbsolutePath>& directories) {
+  if (directories.size() > kFewFiles) return sync_disks(directories);
   // The first sync takes the others' changes along on most disks, so they cost little.
-  for (const AbsolutePath& directory : directories) disk.sync(directory);
+  for (const AbsolutePath& directory : directories) disk::sync(directory);
 }
 
 std::set<AbsolutePath> directories_of(const Plan& plan) {

@@ -74,10 +74,10 @@ struct PlanFiles {
 };
 
 // Writes a file of one frame durably, so that it is whole or absent.
-void publish(Disk& disk, const AbsolutePath& path, std::string payload);
+void publish(const AbsolutePath& path, std::string payload);
 
 // The frame of such a file. Nothing if it is absent.
-std::optional<std::string> read_published(Disk& disk, const AbsolutePath& path);
+std::optional<std::string> read_published(const AbsolutePath& path);
 
 inline AbsolutePath located(const AbsolutePath& top, const std::string& name) {
   return name.empty() ? top : top / name;
@@ -88,11 +88,16 @@ bool is_same_inode(const Stat& first, const Stat& second);
 
 // The name of an entry under `top` that is not as `manifest` says, or that it lacks; nothing if all agree.
 // A rename changes the time of change, so that counts only if `unmoved`.
-std::optional<std::string> find_edit(Disk& disk, const AbsolutePath& top, const Manifest& manifest,
-                                     bool unmoved);
+std::optional<std::string> find_edit(const AbsolutePath& top, const Manifest& manifest, bool unmoved);
+
+// Beyond this many files, one sync of the whole disk is quicker than one for each.
+inline constexpr size_t kFewFiles = 64;
+
+// Makes all that is on the disks of these directories survive a power cut.
+void sync_disks(const std::set<AbsolutePath>& directories);
 
 // Makes the names in these directories survive a power cut.
-void sync_directories(Disk& disk, const std::set<AbsolutePath>& directories);
+void sync_directories(const std::set<AbsolutePath>& directories);
 
 // The directories that the steps change.
 std::set<AbsolutePath> directories_of(const Plan& plan);

@@ -45,10 +45,10 @@ void add_file_modes(Plan& plan, const Edits& edits) {
 }
 
 // A directory stays open to its owner until the very end, whatever mode it has or gets.
-void add_directory_modes(Plan& plan, Disk& disk, const Edits& edits) {
+void add_directory_modes(Plan& plan, const Edits& edits) {
   std::map<AbsolutePath, ModeChange> last;
   for (const AbsolutePath& directory : directories_of(plan)) {
-    const std::optional<Stat> stat = disk.stat(directory);
+    const std::optional<Stat> stat = disk::stat(directory);
     if (!stat || is_open_to_owner(stat->mode) || stat->uid != ::geteuid()) continue;
     plan.unlocked.push_back({directory, *stat, stat->permissions() | S_IRWXU});
     last[directory] = {directory, *stat, stat->permissions()};
@@ -75,11 +75,11 @@ bool stays_in_place(const Edit& edit) {
   return edit.fresh->linked && edit.fresh->original->same_file(*edit.old);
 }
 
-Plan make_plan(Disk& disk, const Edits& edits) {
+Plan make_plan(const Edits& edits) {
   Plan plan;
   add_steps(plan, edits);
   add_file_modes(plan, edits);
-  add_directory_modes(plan, disk, edits);
+  add_directory_modes(plan, edits);
   return plan;
 }
 

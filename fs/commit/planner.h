@@ -10,6 +10,6 @@ bool stays_in_place(const Edit& edit);
 
 // Groups edits into the fewest renames. What depends on prepared files is left for later: each step's
 // `fresh`, the identity of new directories, and `contents`. Reads the disk and changes nothing.
-Plan make_plan(Disk& disk, const Edits& edits);
+Plan make_plan(const Edits& edits);
 
 }  // namespace escrow::fs

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/diagnostics.h"
+#include "base/storage.h"
 #include "fs/commit/commit.h"
 #include "fs/commit/undo_record.h"
 #include "fs/overlay/codec.h"
@@ -12,44 +13,44 @@ namespace escrow::fs {
 namespace {
 
 // Gives an entry that must not be lost a plain name beside `path`.
-AbsolutePath rescue(Disk& disk, const AbsolutePath& entry, const AbsolutePath& path,
-                    std::string_view suffix) {
+AbsolutePath rescue(const AbsolutePath& entry, const AbsolutePath& path, std::string_view suffix) {
   const std::string stem = fmt::format("{}.{}", path.name().substr(0, 200), suffix);
   AbsolutePath place = path.parent() / stem;
-  for (int number = 2; disk.stat(place); ++number) place = path.parent() / fmt::format("{}-{}", stem, number);
-  disk.rename(entry, place);
+  for (int number = 2; disk::stat(place); ++number)
+    place = path.parent() / fmt::format("{}-{}", stem, number);
+  disk::rename(entry, place);
   return place;
 }
 
-void revert_step(Disk& disk, const Step& step, std::vector<std::string>& notes) {
-  const std::optional<Stat> prepared = disk.stat(step.prepared());
+void revert_step(const Step& step, std::vector<std::string>& notes) {
+  const std::optional<Stat> prepared = disk::stat(step.prepared());
   const bool waiting = prepared && !step.fresh.empty() && is_same_inode(*prepared, step.fresh.front().stat);
   const bool exchanged = prepared && !waiting;
-  const bool displaced = exchanged || disk.stat(step.set_aside());
+  const bool displaced = exchanged || disk::stat(step.set_aside());
   const AbsolutePath old = exchanged ? step.prepared() : step.set_aside();
   const bool placed = !step.fresh.empty() && !waiting;
   if (!displaced && !placed) return;
 
-  if (placed && !find_edit(disk, step.path, step.fresh, false)) {
-    if (exchanged && disk.exchange(old, step.path)) return;
-    disk.rename(step.path, exchanged ? step.set_aside() : step.prepared());
+  if (placed && !find_edit(step.path, step.fresh, false)) {
+    if (exchanged && disk::exchange(old, step.path)) return;
+    disk::rename(step.path, exchanged ? step.set_aside() : step.prepared());
   }
-  if (!disk.stat(step.path)) {
-    if (displaced) disk.rename(old, step.path);
+  if (!disk::stat(step.path)) {
+    if (displaced) disk::rename(old, step.path);
   } else if (displaced) {
     notes.push_back(
         fmt::format("{} was edited after the commit replaced it, and stays; its old version is {}",
-                    step.path.str(), rescue(disk, old, step.path, "before-escrow").str()));
+                    step.path.str(), rescue(old, step.path, "before-escrow").str()));
   } else {
     notes.push_back(fmt::format("{} was edited after the commit made it, and stays", step.path.str()));
   }
 }
 
 // Unless the person has set another mode since, or put another file there.
-void change_mode(Disk& disk, const ModeChange& change, mode_t from, mode_t to) {
-  const std::optional<Stat> now = disk.stat(change.path);
+void change_mode(const ModeChange& change, mode_t from, mode_t to) {
+  const std::optional<Stat> now = disk::stat(change.path);
   if (now && is_same_inode(*now, change.old) && now->permissions() == from)
-    disk.set_permissions(change.path, to);
+    disk::set_permissions(change.path, to);
 }
 
 // A directory that is closed again already has nothing left to do in it, and may not let us look.
@@ -63,7 +64,7 @@ void unless_closed(Action action) {
 }
 
 // Moving a file out and back changes its time of change, which must not pass for an edit of the person's.
-void refresh_fingerprints(Layers& layers, Disk& disk, const Plan& plan) {
+void refresh_fingerprints(Layers& layers, const Plan& plan) {
   std::map<AbsolutePath, Stat> handled;
   for (const Step& step : plan.steps) {
     for (const auto& [name, stat] : step.old) handled[located(step.path, name)] = stat;
@@ -74,7 +75,7 @@ void refresh_fingerprints(Layers& layers, Disk& disk, const Plan& plan) {
     const auto old = handled.find(path);
     if (old == handled.end() || !base.stat.is_regular() || !base.stat.same_version(old->second)) return false;
     std::optional<Stat> now;
-    unless_closed([&] { now = disk.stat(path); });
+    unless_closed([&] { now = disk::stat(path); });
     if (!now || !is_same_inode(*now, base.stat) || !now->same_bytes(base.stat)) return false;
     return std::exchange(base.stat.changed, now->changed) != now->changed;
   };
@@ -85,83 +86,91 @@ void refresh_fingerprints(Layers& layers, Disk& disk, const Plan& plan) {
     if (refresh(path, base)) update.bases.push_back({path, std::move(base)});
   }
   if (!update.bases.empty()) layers.record(update);
+  // Once the plan is gone, nothing could refresh them again. An earlier try may have left them unsynced.
+  check(storage::sync_data(layers.journal.file()), "cannot sync {}", layers.journal.path().str());
 
-  UndoRecord record = read_undo_record(layers.directory, disk);
+  UndoRecord record = read_undo_record(layers.directory);
   bool refreshed = false;
   for (StoredDifference& each : record.inverse) refreshed |= each.before && refresh(each.path, *each.before);
   if (!refreshed) return;
   const PlanFiles files(layers.directory);
-  publish(disk, files.next_undo, encode(record));
-  disk.replace(files.next_undo, files.undo);
+  publish(files.next_undo, encode(record));
+  disk::replace(files.next_undo, files.undo);
+  disk::sync(layers.directory);
 }
 
 }  // namespace
 
-void remove_temporaries(Disk& disk, const Plan& plan) {
+void remove_temporaries(const Plan& plan) {
   for (const Step& step : plan.steps) {
     unless_closed([&] {
-      disk.remove(step.prepared());
-      disk.remove(step.set_aside());
+      disk::remove(step.prepared());
+      disk::remove(step.set_aside());
     });
   }
+  // Or a power cut could bring them back, after the plan that names them has gone.
+  sync_directories(directories_of(plan));
 }
 
-std::vector<std::string> roll_back(Layers& layers, Disk& disk, const Plan& plan, bool applying) {
+std::vector<std::string> roll_back(Layers& layers, const Plan& plan, bool applying) {
   const PlanFiles files(layers.directory);
   std::vector<std::string> notes;
   if (applying) {
     for (const ModeChange& change : plan.file_modes) {
-      change_mode(disk, change, change.permissions, change.old.permissions());
+      change_mode(change, change.permissions, change.old.permissions());
     }
-    for (const Step& step : std::views::reverse(plan.steps)) revert_step(disk, step, notes);
+    for (const Step& step : std::views::reverse(plan.steps)) revert_step(step, notes);
     // From here on, a missing temporary file no longer means that its step was taken.
-    sync_directories(disk, directories_of(plan));
-    disk.remove(files.applying);
-    disk.sync(files.directory);
+    sync_directories(directories_of(plan));
+    disk::remove(files.applying);
+    disk::sync(files.directory);
   }
-  remove_temporaries(disk, plan);
-  for (const ContentId id : plan.contents) disk.remove(layers.store.path_of(id));
-  refresh_fingerprints(layers, disk, plan);
+  remove_temporaries(plan);
+  for (const ContentId id : plan.contents) disk::remove(layers.store.path_of(id));
+  // Some were links to files that are the person's again.
+  disk::sync(layers.store.path());
+  refresh_fingerprints(layers, plan);
   for (const ModeChange& change : std::views::reverse(plan.unlocked)) {
-    unless_closed([&] { change_mode(disk, change, change.permissions, change.old.permissions()); });
+    unless_closed([&] { change_mode(change, change.permissions, change.old.permissions()); });
   }
-  disk.remove(files.directory);
+  disk::remove(files.directory);
+  // A later run takes the numbers of `plan.contents`, so a power cut must not bring the plan back.
+  disk::sync(layers.directory);
   return notes;
 }
 
-void finish(Layers& layers, Disk& disk, const Plan& plan) {
+void finish(Layers& layers, const Plan& plan) {
   const PlanFiles files(layers.directory);
   // What follows cannot be taken back, so a power cut must not bring `applying` back either.
-  disk.sync(files.directory);
-  if (disk.stat(files.next_undo)) disk.replace(files.next_undo, files.undo);
-  if (disk.stat(files.next_journal)) disk.replace(files.next_journal, layers.journal.path());
-  disk.sync(layers.directory);
+  disk::sync(files.directory);
+  if (disk::stat(files.next_undo)) disk::replace(files.next_undo, files.undo);
+  if (disk::stat(files.next_journal)) disk::replace(files.next_journal, layers.journal.path());
+  disk::sync(layers.directory);
   layers.load();
 
-  remove_temporaries(disk, plan);
+  remove_temporaries(plan);
   for (const ContentId id : plan.contents) {
     // A displaced file is kept by a link, and comes with its mode.
-    const std::optional<Stat> kept = disk.stat(layers.store.path_of(id));
+    const std::optional<Stat> kept = disk::stat(layers.store.path_of(id));
     if (kept && kept->links == 1 && kept->permissions() != 0600)
-      disk.set_permissions(layers.store.path_of(id), 0600);
+      disk::set_permissions(layers.store.path_of(id), 0600);
   }
   for (const ModeChange& change : std::views::reverse(plan.directory_modes)) {
     unless_closed([&] {
-      const std::optional<Stat> now = disk.stat(change.path);
-      if (now && is_same_inode(*now, change.old)) disk.set_permissions(change.path, change.permissions);
+      const std::optional<Stat> now = disk::stat(change.path);
+      if (now && is_same_inode(*now, change.old)) disk::set_permissions(change.path, change.permissions);
     });
   }
-  remove_unused_contents(layers, disk);
+  remove_unused_contents(layers);
   // Without `done`, recovery would take `preparing` for a commit to roll back.
-  disk.remove(files.preparing);
-  disk.sync(files.directory);
-  disk.remove(files.directory);
+  disk::remove(files.preparing);
+  disk::sync(files.directory);
+  disk::remove(files.directory);
 }
 
 void remove_leftovers(Overlay& overlay) {
   try {
-    Disk disk;
-    remove_unused_contents(overlay.layers(), disk);
+    remove_unused_contents(overlay.layers());
   } catch (const Error& error) {
     diagnose("unused contents stay in the store: {}", error.what());
   }
@@ -171,22 +180,19 @@ bool needs_recovery(const AbsolutePath& directory) {
   return ::access(PlanFiles(directory).directory.c_str(), F_OK) == 0;
 }
 
-Recovery recover(Overlay& overlay, Disk* disk) {
+Recovery recover(Overlay& overlay) {
   Layers& layers = overlay.layers();
   if (!needs_recovery(layers.directory)) return {};
-  Disk real;
-  Disk& used = disk != nullptr ? *disk : real;
   const PlanFiles files(layers.directory);
-  if (const auto done = read_published(used, files.done)) {
-    finish(layers, used, decode<Plan>(*done));
+  if (const auto done = read_published(files.done)) {
+    finish(layers, decode<Plan>(*done));
     return {Recovery::Outcome::finished};
   }
-  const auto applying = read_published(used, files.applying);
-  if (const auto plan = applying ? applying : read_published(used, files.preparing)) {
-    return {Recovery::Outcome::rolled_back,
-            roll_back(layers, used, decode<Plan>(*plan), applying.has_value())};
+  const auto applying = read_published(files.applying);
+  if (const auto plan = applying ? applying : read_published(files.preparing)) {
+    return {Recovery::Outcome::rolled_back, roll_back(layers, decode<Plan>(*plan), applying.has_value())};
   }
-  used.remove(files.directory);
+  disk::remove(files.directory);
   return {};
 }
 

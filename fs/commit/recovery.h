@@ -12,12 +12,12 @@ namespace escrow::fs {
 
 // Puts the host's files back as they were, but for those that the person has edited since, and removes every
 // trace of the commit. Returns notes for the person.
-std::vector<std::string> roll_back(Layers& layers, Disk& disk, const Plan& plan, bool applying);
+std::vector<std::string> roll_back(Layers& layers, const Plan& plan, bool applying);
 
 // For a commit that is done: makes its journal the session's, and removes what it displaced.
-void finish(Layers& layers, Disk& disk, const Plan& plan);
+void finish(Layers& layers, const Plan& plan);
 
 // A step of both.
-void remove_temporaries(Disk& disk, const Plan& plan);
+void remove_temporaries(const Plan& plan);
 
 }  // namespace escrow::fs

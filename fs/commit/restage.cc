@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/storage.h"
 #include "fs/overlay/contents.h"
 
 namespace escrow::fs {
@@ -189,7 +190,7 @@ std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, c
       if (is_first && version.content == 0 && layers.lower.rules().masks(source)) {
         const Fd shown = open_shown(layers, source);
         const Store::Created made = layers.store.copy_of(shown.get(), kWholeFile);
-        check(::fdatasync(made.file.get()), "cannot sync a copy of {}", source.str());
+        check(storage::sync_data(made.file.get()), "cannot sync a copy of {}", source.str());
         copy->second = made.id;
       } else if (is_first) {
         copies[copy->second = layers.store.take_number()] = source;

@@ -13,8 +13,6 @@
 namespace escrow::fs {
 namespace {
 
-// Beyond this many files, one sync of the whole disk is quicker than one for each.
-constexpr size_t kFewFiles = 64;
 constexpr size_t kMostHeldDirectories = 256;
 
 // The person changed a path after the plan was made.
@@ -28,14 +26,13 @@ class Overtaken : public Error {
 
 class Executor {
  public:
-  Executor(Layers& layers, Disk& disk, Transaction transaction, const Progress& progress)
+  Executor(Layers& layers, Transaction transaction, const Progress& progress)
       : layers_(layers),
-        disk_(disk),
         transaction_(std::move(transaction)),
         edits_(transaction_.edits),
         progress_(progress),
         files_(layers.directory),
-        plan_(make_plan(disk, edits_)),
+        plan_(make_plan(edits_)),
         few_(edits_.size() + transaction_.copies.size() <= kFewFiles) {}
 
   std::optional<AbsolutePath> run() {
@@ -55,11 +52,11 @@ class Executor {
     }
     announce("tidying up");
     try {
-      finish(layers_, disk_, plan_);
+      finish(layers_, plan_);
     } catch (const Error&) {
       finish_again();
     }
-    if (follow_moved_directories()) remove_temporaries(disk_, plan_);
+    if (follow_moved_directories()) remove_temporaries(plan_);
     return std::nullopt;
   }
 
@@ -75,17 +72,17 @@ class Executor {
       if (held_.size() < kMostHeldDirectories)
         held_[directory] = host::try_open(directory, O_PATH | O_DIRECTORY);
     }
-    disk_.make_directory(files_.directory);
-    publish(disk_, files_.preparing, encode(plan_));
-    disk_.sync(layers_.directory);
-    for (const ModeChange& change : plan_.unlocked) disk_.set_permissions(change.path, change.permissions);
+    disk::make_directory(files_.directory);
+    publish(files_.preparing, encode(plan_));
+    disk::sync(layers_.directory);
+    for (const ModeChange& change : plan_.unlocked) disk::set_permissions(change.path, change.permissions);
     for (const auto& [id, source] : transaction_.copies) copy_to_store(source, id);
   }
 
   void copy_to_store(const AbsolutePath& source, ContentId id) {
-    const Fd file = disk_.open(source);
+    const Fd file = disk::open(source);
     if (!file) throw Overtaken(source);
-    disk_.make_file(layers_.store.path_of(id), {.source = file.get(), .durable = few_});
+    disk::make_file(layers_.store.path_of(id), {.source = file.get(), .durable = few_});
   }
 
   void prepare(Step& step) {
@@ -95,7 +92,7 @@ class Executor {
       std::string name(*path.relative_to(step.path));
       const AbsolutePath place = located(step.prepared(), name);
       make(place, path, edit);
-      edit.result = disk_.stat(place);
+      edit.result = disk::stat(place);
       if (!edit.result) throw Overtaken(path);
       step.fresh.push_back({std::move(name), *edit.result});
     };
@@ -107,33 +104,33 @@ class Executor {
   void make(const AbsolutePath& place, const AbsolutePath& path, const Edit& edit) {
     const Item& item = *edit.fresh;
     if (S_ISDIR(item.mode)) {
-      disk_.make_directory(place);
-      disk_.set_permissions(place, (item.mode & ALLPERMS) | S_IRWXU);
+      disk::make_directory(place);
+      disk::set_permissions(place, (item.mode & ALLPERMS) | S_IRWXU);
       made_directories_.insert(place);
       return;
     }
     if (item.linked && link_original(place, path, item)) return;
     if (item.inode != 0) {
       const auto [first, is_first] = first_names_.try_emplace(item.inode, place);
-      if (!is_first && disk_.link(first->second, place)) return;
+      if (!is_first && disk::link(first->second, place)) return;
     }
-    if (S_ISLNK(item.mode)) return disk_.make_symlink(place, item.bytes);
-    if (!S_ISREG(item.mode)) return disk_.make_special(place, item.mode);
+    if (S_ISLNK(item.mode)) return disk::make_symlink(place, item.bytes);
+    if (!S_ISREG(item.mode)) return disk::make_special(place, item.mode);
 
     const std::optional<AbsolutePath> from =
         item.content != 0 ? layers_.store.path_of(item.content) : item.source.unboxed();
-    const Fd source = from ? disk_.open(*from) : Fd();
+    const Fd source = from ? disk::open(*from) : Fd();
     if (from && !source) throw Overtaken(*from);
     const AbsolutePath* forebear = edit.old && edit.old->is_regular() ? &path : nullptr;
-    disk_.make_file(place, {source.get(), item.bytes, item.mode & ALLPERMS, item.modified,
+    disk::make_file(place, {source.get(), item.bytes, item.mode & ALLPERMS, item.modified,
                             item.original ? &*item.source : forebear, few_});
     if (item.original && !stat_of(source.get()).same_bytes(*item.original)) throw Overtaken(*item.source);
   }
 
   bool link_original(const AbsolutePath& place, const AbsolutePath& path, const Item& item) {
-    if (find_edit(disk_, *item.source, {{"", *item.original}}, true)) throw Overtaken(*item.source);
-    if (!disk_.link(*item.source, place)) return false;
-    if (find_edit(disk_, place, {{"", *item.original}}, false)) throw Overtaken(*item.source);
+    if (find_edit(*item.source, {{"", *item.original}}, true)) throw Overtaken(*item.source);
+    if (!disk::link(*item.source, place)) return false;
+    if (find_edit(place, {{"", *item.original}}, false)) throw Overtaken(*item.source);
     if (const auto source = edits_.find(*item.source);
         source != edits_.end() && !stays_in_place(source->second)) {
       source->second.moved_to = path;
@@ -150,7 +147,7 @@ class Executor {
     made_directories_.merge(directories_of(plan_));
     sync(made_directories_);
     applying_ = true;
-    publish(disk_, files_.applying, encode(plan_));
+    publish(files_.applying, encode(plan_));
 
     for (const Step& step : plan_.steps) {
       report("applying", displaced_.size(), plan_.steps.size());
@@ -159,24 +156,23 @@ class Executor {
     for (const ModeChange& change : plan_.file_modes) {
       const std::optional<Stat>& copy = edits_.at(change.path).result;
       if (copy && !is_same_inode(*copy, change.old)) continue;  // it was made with the right mode
-      if (find_edit(disk_, change.path, {{"", change.old}}, false)) throw Overtaken(change.path);
-      disk_.set_permissions(change.path, change.permissions);
+      if (find_edit(change.path, {{"", change.old}}, false)) throw Overtaken(change.path);
+      disk::set_permissions(change.path, change.permissions);
     }
   }
 
   // Returns where the old entry went.
   AbsolutePath take(const Step& step) {
     const auto verify = [&](const AbsolutePath& place, bool unmoved) {
-      if (const auto name = find_edit(disk_, place, step.old, unmoved))
-        throw Overtaken(located(step.path, *name));
+      if (const auto name = find_edit(place, step.old, unmoved)) throw Overtaken(located(step.path, *name));
     };
     verify(step.path, true);
     AbsolutePath displaced = step.prepared();
     try {
-      if (step.old.empty() || step.fresh.empty() || !disk_.exchange(step.prepared(), step.path)) {
+      if (step.old.empty() || step.fresh.empty() || !disk::exchange(step.prepared(), step.path)) {
         displaced = step.set_aside();
-        if (!step.old.empty()) disk_.rename(step.path, displaced);
-        if (!step.fresh.empty()) disk_.rename(step.prepared(), step.path);
+        if (!step.old.empty()) disk::rename(step.path, displaced);
+        if (!step.fresh.empty()) disk::rename(step.prepared(), step.path);
       }
     } catch (const Error& error) {
       if (error.code() == EEXIST || error.code() == ENOENT) throw Overtaken(step.path);
@@ -198,17 +194,17 @@ class Executor {
     for (auto& [path, edit] : edits_) edit.result = edit.fresh ? examine(path) : std::nullopt;
     Transaction::Sequel sequel =
         transaction_.sequel(edits_, [this](const auto& path) { return examine(path); });
-    disk_.make_file(files_.next_journal, {.bytes = Journal::holding(sequel.state), .durable = true});
-    publish(disk_, files_.next_undo, std::move(sequel.undo));
+    disk::make_file(files_.next_journal, {.bytes = Journal::holding(sequel.state), .durable = true});
+    publish(files_.next_undo, std::move(sequel.undo));
     // The journal is about to forget the staged files, so the host must have them for good.
     std::set<AbsolutePath> directories = directories_of(plan_);
     directories.insert(layers_.store.path());
     sync(directories);
     // Whoever had an old file open may have written to it since.
     for (const auto& [path, displaced] : kept_) {
-      if (find_edit(disk_, displaced, {{"", *edits_.at(path).old}}, false)) throw Overtaken(path);
+      if (find_edit(displaced, {{"", *edits_.at(path).old}}, false)) throw Overtaken(path);
     }
-    disk_.replace(files_.applying, files_.done);
+    disk::replace(files_.applying, files_.done);
   }
 
   void keep(const AbsolutePath& displaced, const AbsolutePath& path) {
@@ -217,13 +213,13 @@ class Executor {
     if (edit.kept == 0) return;
     // A file that lives on under another name could change in the store.
     const bool alone = edit.old->links == 1 && edit.old->uid == ::geteuid();
-    if (!alone || !disk_.link(displaced, layers_.store.path_of(edit.kept)))
+    if (!alone || !disk::link(displaced, layers_.store.path_of(edit.kept)))
       copy_to_store(displaced, edit.kept);
     if (edit.old->links == 1) kept_.emplace_back(path, displaced);
   }
 
   std::optional<Stat> examine(const AbsolutePath& path) {
-    std::optional<Stat> stat = disk_.stat(path);
+    std::optional<Stat> stat = disk::stat(path);
     if (const auto mode = last_modes_.find(path); stat && mode != last_modes_.end())
       stat->mode = stat->type() | mode->second;
     return stat;
@@ -231,12 +227,7 @@ class Executor {
 
   void sync(const std::set<AbsolutePath>& directories) {
     report("syncing", 0, 0);
-    if (few_) return sync_directories(disk_, directories);
-    std::set<uint64_t> devices;
-    for (const AbsolutePath& directory : directories) {
-      const std::optional<Stat> stat = disk_.stat(directory);
-      if (stat && devices.insert(stat->device).second) disk_.sync_disk(directory);
-    }
+    few_ ? sync_directories(directories) : sync_disks(directories);
   }
 
   // Where a directory that we have written in is now.
@@ -269,7 +260,7 @@ class Executor {
     announce("taking it back");
     follow_moved_directories();
     try {
-      roll_back(layers_, disk_, plan_, applying_);
+      roll_back(layers_, plan_, applying_);
     } catch (const Error& error) {
       throw Error(
           fmt::format("{}; and then, while taking the commit back: {}. Nothing is lost: mend the cause, and "
@@ -281,7 +272,7 @@ class Executor {
 
   void finish_again() {
     try {
-      finish(layers_, disk_, plan_);
+      finish(layers_, plan_);
     } catch (const Error& error) {
       throw Error(
           fmt::format("the changes are applied, but not tidied up: {}. Mend the cause, and the next escrow "
@@ -304,7 +295,6 @@ class Executor {
   }
 
   Layers& layers_;
-  Disk& disk_;
   Transaction transaction_;
   Edits& edits_;
   const Progress& progress_;
@@ -323,9 +313,8 @@ class Executor {
 
 }  // namespace
 
-std::optional<AbsolutePath> carry_out(Layers& layers, Disk& disk, Transaction transaction,
-                                      const Progress& progress) {
-  return Executor(layers, disk, std::move(transaction), progress).run();
+std::optional<AbsolutePath> carry_out(Layers& layers, Transaction transaction, const Progress& progress) {
+  return Executor(layers, std::move(transaction), progress).run();
 }
 
 }  // namespace escrow::fs

@@ -58,20 +58,17 @@ std::vector<Conflict> find_obstacles(const Differences& inverse, const Differenc
 }  // namespace
 
 std::optional<Time> last_commit(const AbsolutePath& directory) {
-  Disk disk;
   bool is_empty = true;
   const Time time =
-      visit_undo_record(nearly_real(directory), disk, [&](UndoList, StoredDifference&) { is_empty = false; });
+      visit_undo_record(nearly_real(directory), [&](UndoList, StoredDifference&) { is_empty = false; });
   return is_empty ? std::nullopt : std::optional(time);
 }
 
-UndoResult undo(Overlay& overlay, const Progress& progress, Disk* disk) {
+UndoResult undo(Overlay& overlay, const Progress& progress) {
   Layers& layers = overlay.layers();
-  Disk real;
-  Disk& used = disk != nullptr ? *disk : real;
   Differences inverse;
   Differences restaged;
-  visit_undo_record(layers.directory, used, [&](UndoList list, StoredDifference& each) {
+  visit_undo_record(layers.directory, [&](UndoList list, StoredDifference& each) {
     (list == UndoList::inverse ? inverse : restaged)[each.path] = {.before = std::move(each.before),
                                                                    .after = std::move(each.after),
                                                                    .hidden = each.hidden,
@@ -114,7 +111,7 @@ UndoResult undo(Overlay& overlay, const Progress& progress, Disk* disk) {
     }
     return Transaction::Sequel{restage(layers, restaged, examine), encode(UndoRecord())};
   };
-  if (const auto overtaken = carry_out(layers, used, std::move(transaction), progress)) {
+  if (const auto overtaken = carry_out(layers, std::move(transaction), progress)) {
     return {{{*overtaken, "you changed it during the undo"}}};
   }
   return result;

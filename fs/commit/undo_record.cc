@@ -55,10 +55,10 @@ std::string encoded_undo_record(const Layers& layers, Differences committed, con
   return record.take();
 }
 
-Time visit_undo_record(const AbsolutePath& overlay, Disk& disk,
+Time visit_undo_record(const AbsolutePath& overlay,
                        const std::function<void(UndoList, StoredDifference&)>& visit) {
   Time time;
-  const std::optional<std::string> bytes = read_published(disk, PlanFiles(overlay).undo);
+  const std::optional<std::string> bytes = read_published(PlanFiles(overlay).undo);
   if (!bytes) return time;
   Decoder record(*bytes);
   record.get(time);
@@ -74,15 +74,15 @@ Time visit_undo_record(const AbsolutePath& overlay, Disk& disk,
   return time;
 }
 
-UndoRecord read_undo_record(const AbsolutePath& overlay, Disk& disk) {
-  const std::optional<std::string> bytes = read_published(disk, PlanFiles(overlay).undo);
+UndoRecord read_undo_record(const AbsolutePath& overlay) {
+  const std::optional<std::string> bytes = read_published(PlanFiles(overlay).undo);
   return bytes ? decode<UndoRecord>(*bytes) : UndoRecord();
 }
 
-void remove_unused_contents(Layers& layers, Disk& disk) {
+void remove_unused_contents(Layers& layers) {
   std::unordered_set<ContentId> live;
   for_each_content(layers.tree.snapshot(), [&](ContentId id) { live.insert(id); });
-  visit_undo_record(layers.directory, disk, [&](UndoList, const StoredDifference& each) {
+  visit_undo_record(layers.directory, [&](UndoList, const StoredDifference& each) {
     if (each.before) live.insert(each.before->content);
     if (each.after) live.insert(each.after->content);
   });

@@ -36,12 +36,12 @@ std::string encoded_undo_record(const Layers& layers, Differences committed, con
 // Decodes an overlay's record one difference at a time, since the whole takes many times its encoded size.
 // Returns its time.
 enum class UndoList { inverse, staged };
-Time visit_undo_record(const AbsolutePath& overlay, Disk& disk,
+Time visit_undo_record(const AbsolutePath& overlay,
                        const std::function<void(UndoList, StoredDifference&)>& visit);
 
-UndoRecord read_undo_record(const AbsolutePath& overlay, Disk& disk);
+UndoRecord read_undo_record(const AbsolutePath& overlay);
 
 // Removes the contents that neither the tree, a checkpoint nor `undo` can need.
-void remove_unused_contents(Layers& layers, Disk& disk);
+void remove_unused_contents(Layers& layers);
 
 }  // namespace escrow::fs

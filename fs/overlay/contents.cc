@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "fs/overlay/stat.h"
 
 namespace escrow::fs {
@@ -23,7 +24,8 @@ std::string piece_of(int file, uint64_t offset, uint64_t end) {
 void copy_range(int from, int to, off_t offset, off_t end) {
   while (offset < end) {
     off_t target = offset;
-    if (::copy_file_range(from, &offset, to, &target, end - offset, 0) <= 0) break;
+    const auto copy = [&] { return ::copy_file_range(from, &offset, to, &target, end - offset, 0); };
+    if (storage::perform({.kind = storage::Call::Kind::write, .file = to}, copy) <= 0) break;
   }
   // The kernel does not copy between all filesystems. A real failure comes again here.
   while (offset < end) {
@@ -51,7 +53,7 @@ void copy_contents(int from, int to, uint64_t limit) {
     copy_range(from, to, std::max(data, offset), end);
     offset = end;
   }
-  check(::ftruncate(to, size), "cannot extend a file");
+  check(storage::truncate(to, size), "cannot extend a file");
 }
 
 bool same_contents(int first, int second) {
@@ -76,7 +78,7 @@ size_t write_at(int file, std::string_view bytes, uint64_t offset) {
   size_t done = 0;
   while (done < bytes.size()) {
     const ssize_t count =
-        uninterrupted([&] { return ::pwrite(file, &bytes[done], bytes.size() - done, offset + done); });
+        uninterrupted([&] { return storage::write(file, bytes.substr(done), offset + done); });
     if (count < 0 && done > 0) break;
     done += check(count, "cannot write a file");
   }

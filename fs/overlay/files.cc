@@ -7,6 +7,7 @@
 #include "base/at_exit.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
+#include "base/storage.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/draft.h"
 
@@ -183,7 +184,7 @@ void Files::allocate(Node& node, int mode, uint64_t offset, uint64_t length) {
 
 void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
   copy_up(node, size, actor.pid);
-  check(::ftruncate(bytes_of(node).file->get(), size), "cannot truncate a file");
+  check(storage::truncate(bytes_of(node).file->get(), size), "cannot truncate a file");
   layers_.quota.settle(node.content());
   if (node.staged->writing) {
     touch(node);
@@ -235,9 +236,9 @@ void Files::sync(const Node& node) {
   // A compaction may close the journal's own descriptor meanwhile, having synced what it holds.
   const Fd journal(check(::fcntl(layers_.journal.file(), F_DUPFD_CLOEXEC, 0), "cannot sync the journal"));
   unlocked([&] {
-    if (file) check(::fdatasync(file->get()), "cannot sync a file");
+    if (file) check(storage::sync_data(file->get()), "cannot sync a file");
     layers_.store.sync_names();
-    check(::fdatasync(journal.get()), "cannot sync the journal");
+    check(storage::sync_data(journal.get()), "cannot sync the journal");
   });
 }
 

@@ -6,8 +6,10 @@
 #include <array>
 #include <span>
 
+#include "base/durable.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "fs/overlay/codec.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
@@ -64,7 +66,7 @@ void Journal::load(const Apply& apply) {
   marks_.clear();
   updates_ = 0;
   end_ = marks_end_ = kFileHeaderSize;
-  file_.reset(::open(path_.c_str(), (writable_ ? O_RDWR | O_CREAT : O_RDONLY) | O_CLOEXEC, 0600));
+  file_.reset(storage::open(path_, writable_ ? O_RDWR | O_CREAT : O_RDONLY));
   if (!file_ && !writable_ && errno == ENOENT) return;
   if (!file_) fail_errno("cannot open {}", path_.str());
 
@@ -82,7 +84,7 @@ void Journal::load(const Apply& apply) {
 
   end_ = std::max<uint64_t>(found.end, kFileHeaderSize);
   if (!writable_) return;
-  if (found.end < bytes.size()) check(::ftruncate(file(), found.end), "cannot mend {}", path_.str());
+  if (found.end < bytes.size()) check(storage::truncate(file(), found.end), "cannot mend {}", path_.str());
   if (found.end == 0) write_all(file(), sealed_file(""), path_.str());
 }
 
@@ -142,22 +144,11 @@ void Journal::clear() {
 }
 
 void Journal::replace_with(const std::string& bytes) {
-  const AbsolutePath temporary = path_.parent() / "journal.compact";
-  Fd replacement = open_file(temporary, O_RDWR | O_CREAT | O_TRUNC);
-  try {
-    write_all(replacement.get(), bytes, temporary.str());
-    // Without this a power cut could keep the rename and lose the whole journal.
-    check(::fdatasync(replacement.get()), "cannot sync {}", temporary.str());
-    check(::rename(temporary.c_str(), path_.c_str()), "cannot replace {}", path_.str());
-  } catch (const Error&) {
-    ::unlink(temporary.c_str());
-    throw;
-  }
-  file_ = std::move(replacement);
+  file_ = replace_file(path_, path_.parent() / "journal.compact", bytes);
   end_ = bytes.size();
   marked_ = false;
   // Without this a power cut could bring the old journal back, without what is synced to the new one.
-  check(::fsync(open_file(path_.parent(), O_RDONLY).get()), "cannot sync {}", path_.parent().str());
+  sync_directory(path_.parent());
 }
 
 std::string Journal::holding(const Update& state) {
@@ -168,11 +159,11 @@ void Journal::append_payload(const std::string& payload) {
   if (!writable_) fail("{} is open for reading only", path_.str());
   const std::string frame = framed(payload);
   for (size_t done = 0; done < frame.size();) {
-    const ssize_t count = ::pwrite(file(), &frame[done], frame.size() - done, end_ + done);
+    const ssize_t count = storage::write(file(), std::string_view(frame).substr(done), end_ + done);
     if (count < 0) {
       const int code = errno;
       // If this fails too, the next append overwrites the part, or the next load drops it.
-      std::ignore = ::ftruncate(file(), end_);
+      storage::truncate(file(), end_);
       throw system_failure(code, "cannot write " + path_.str());
     }
     done += count;

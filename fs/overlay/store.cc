@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
 #include "fs/overlay/contents.h"
 
@@ -20,7 +21,7 @@ Store::Store(AbsolutePath directory, bool writable) : path_(std::move(directory)
 Store::Created Store::create() {
   while (true) {
     const ContentId id = next_++;
-    Fd file(::openat(directory(), std::to_string(id).c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    Fd file(storage::open({directory(), std::to_string(id).c_str()}, O_RDWR | O_CREAT | O_EXCL));
     if (file) return {id, std::move(file)};
     // A number that the journal does not know may be held for `undo`, or left by a killed run.
     if (errno != EEXIST) fail_errno("cannot make a file in {}", path_.str());
@@ -83,7 +84,7 @@ void Store::remove(ContentId id) {
 
 void Store::remove_unused(ContentId id) {
   // A failure only wastes space, until `remove_all_but` comes by.
-  ::unlinkat(directory(), std::to_string(id).c_str(), 0);
+  storage::remove({directory(), std::to_string(id).c_str()});
 }
 
 void Store::remove_all_but(const std::unordered_set<ContentId>& live) {
@@ -93,7 +94,7 @@ void Store::remove_all_but(const std::unordered_set<ContentId>& live) {
 }
 
 void Store::sync_names() const {
-  check(::fsync(directory()), "cannot sync {}", path_.str());
+  check(storage::sync(directory()), "cannot sync {}", path_.str());
 }
 
 }  // namespace escrow::fs

@@ -1,6 +1,7 @@
 #include "shim/policy/trust.h"
 
 #include "base/digest.h"
+#include "base/durable.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "shim/session/places.h"
@@ -25,12 +26,14 @@ Trust trust_in(const AbsolutePath& workspace, std::string_view text) {
 }
 
 void grant_trust(const AbsolutePath& workspace, std::string_view text) {
-  make_directories(record_for(workspace).parent());
   publish_file(record_for(workspace), record_of(text));
 }
 
 void revoke_trust(const AbsolutePath& workspace) {
-  remove_tree(record_for(workspace));
+  const AbsolutePath record = record_for(workspace);
+  remove_tree(record);
+  // Or a power cut would bring the trust back.
+  if (real_path(record.parent())) sync_directory(record.parent());
 }
 
 }  // namespace escrow::policy

@@ -9,6 +9,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
 
 namespace escrow::session {
@@ -55,10 +56,13 @@ std::string placeholder_key() {
     // A link, unlike a rename, fails if another first run got there before.
     const AbsolutePath draft = path.parent() / ("." + hex(random_bytes(8)));
     make_directories(path.parent());
-    publish_file(draft, random_bytes(kSize));
-    const bool placed = ::link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST;
-    if (!placed) check(::rename(draft.c_str(), path.c_str()), "cannot make {}", path.str());
-    ::unlink(draft.c_str());
+    // The name becomes durable with the first thing that a session syncs beneath this directory.
+    const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    write_all(file.get(), random_bytes(kSize), path.str());
+    check(storage::sync_data(file.get()), "cannot sync {}", path.str());
+    const bool placed = storage::link(draft, path) == 0 || errno == EEXIST;
+    if (!placed) check(storage::rename(draft, path), "cannot make {}", path.str());
+    storage::remove(draft);
     key = read_file(path, 1024);
   }
   if (!key || key->size() != kSize)

@@ -10,6 +10,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
 #include "shim/session/places.h"
 
@@ -66,7 +67,7 @@ Session Session::with_fresh_name(const AbsolutePath& workspace) {
                                    kAnimals[static_cast<uint8_t>(dice[1]) % kAnimals.size()]);
     if (attempt >= 8) name += "-" + hex(dice.substr(2));
     make_directories(parent);
-    if (::mkdir((parent / name).c_str(), 0700) == 0) return Session(parent / name);
+    if (storage::make_directory(parent / name) == 0) return Session(parent / name);
     if (errno != EEXIST) fail_errno("cannot make a session in {}", parent.str());
   }
 }
@@ -156,7 +157,7 @@ void Session::begin_run(const Lock& /*lock*/, const Description& description) co
     const AbsolutePath draft = directory_ / "session.new";
     open_file(log_path(), O_WRONLY | O_CREAT);
     write_all(open_file(draft, O_WRONLY | O_CREAT | O_TRUNC).get(), json, draft.str());
-    check(::rename(draft.c_str(), description_path().c_str()), "cannot make {}", description_path().str());
+    check(storage::rename(draft, description_path()), "cannot make {}", description_path().str());
   } else if (*stored != json) {
     publish_file(description_path(), json);
   }
@@ -172,7 +173,7 @@ void Session::remove([[maybe_unused]] Lock lock) const {
   // Out of sight first, so that an interrupted removal leaves no half of a session.
   const AbsolutePath leftover = directory_.parent() / fmt::format(".{}.removed", name());
   remove_tree(leftover);
-  check(::rename(directory_.c_str(), leftover.c_str()), "cannot remove session {}", name());
+  check(storage::rename(directory_, leftover), "cannot remove session {}", name());
   remove_tree(leftover);
 }
 

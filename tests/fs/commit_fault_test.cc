@@ -1,14 +1,13 @@
-// A commit and an undo are whole or not at all, whichever I/O call fails and wherever the process dies.
+// A commit and an undo are whole or not at all, whichever call fails and wherever the process or the power
+// ends.
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-
-#include <csignal>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "fs/commit/commit.h"
-#include "tests/fs/hooked_disk.h"
 #include "tests/fs/staging.h"
+#include "tests/support/faults.h"
 
 namespace escrow::test {
 namespace {
@@ -54,21 +53,24 @@ class Scene : public Staging {
     std::swap(before_, after_);
   }
 
-  // The disk of this setting, with `hook` before each of its calls.
-  HookedDisk disk(const std::function<void(std::string_view call)>& hook) const {
-    return HookedDisk([this, hook](std::string_view call, const AbsolutePath& path) {
-      const bool for_undo = call == "link" && store().contains(path);
-      if (setting_.plain_renames && (call == "exchange" || call == "rename" || for_undo)) {
-        throw Error("unsupported", EINVAL);
-      }
-      hook(call);
-    });
+  void act() {
+    const bool stopped =
+        setting_.undoing ? !fs::undo(overlay()).conflicts.empty() : !commit().conflicts.empty();
+    if (stopped) throw std::logic_error("a conflict, though the person did nothing");
   }
 
-  void act(fs::Disk& disk) {
-    const bool stopped = setting_.undoing ? !fs::undo(overlay(), {}, &disk).conflicts.empty()
-                                          : !commit({.disk = &disk}).conflicts.empty();
-    if (stopped) throw std::logic_error("a conflict, though the person did nothing");
+  // Does `work` on the disk of this setting.
+  Outcome suffer(const Fault& fault, int step, const Work& work) {
+    const auto refuse = [&](const storage::Call& call) {
+      const bool for_undo = call.kind == storage::Call::Kind::link && parse_number(call.entry.name);
+      if (setting_.plain_renames &&
+          (for_undo || (call.kind == storage::Call::Kind::rename && call.flags != 0)))
+        throw Error("unsupported", EINVAL);
+    };
+    return inject(fault, step, [&] {
+      if (fault.ends_process()) reopen();
+      before_each_call(refuse, work);
+    });
   }
 
   bool is_untouched() const { return host() == before_; }
@@ -82,8 +84,7 @@ class Scene : public Staging {
     EXPECT_EQ(view(), staged_);
     EXPECT_FALSE(fs::needs_recovery(store()));
 
-    fs::Disk sound;
-    if (!went_through) act(sound);
+    if (!went_through) act();
     EXPECT_EQ(host(), after_);
     EXPECT_TRUE(setting_.undoing ? commit().conflicts.empty() : fs::undo(overlay()).conflicts.empty());
     EXPECT_EQ(host(), before_);
@@ -98,29 +99,6 @@ class Scene : public Staging {
   Listing staged_;
 };
 
-// Runs `work` in a child that is killed before its `step`th change to a disk. False if it ends before that.
-// To die before a call that only reads is to die before the next one that writes.
-bool is_killed_at(Scene& scene, int step, const std::function<void(fs::Disk&)>& work) {
-  const pid_t child = check(::fork(), "cannot fork");
-  if (child == 0) {
-    HookedDisk disk = scene.disk([&](std::string_view call) {
-      if (call != "examine" && call != "list" && call != "open" && --step == 0) ::raise(SIGKILL);
-    });
-    try {
-      scene.reopen();
-      work(disk);
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "%s\n", error.what());
-      ::_exit(1);
-    }
-    ::_exit(0);
-  }
-  int status = 0;
-  ::waitpid(child, &status, 0);
-  EXPECT_TRUE(status == 0 || status == SIGKILL) << status;
-  return status == SIGKILL;
-}
-
 class CommitFault : public testing::TestWithParam<Setting> {
  protected:
   // Fails the Nth call, for every N; or with `for_good` all later ones too, for one N in each stride.
@@ -130,25 +108,40 @@ class CommitFault : public testing::TestWithParam<Setting> {
     for (int doomed = 1; !HasFailure(); doomed += stride) {
       SCOPED_TRACE(doomed);
       Scene scene(GetParam());
-      int calls = 0;
-      HookedDisk disk = scene.disk([&](std::string_view) {
-        ++calls;
-        if (calls == doomed || (for_good && calls > doomed)) throw system_failure(ENOSPC, "injected");
-      });
-      std::string failure;
-      try {
-        scene.act(disk);
-      } catch (const Error& error) {
-        failure = error.what();
-        EXPECT_EQ(error.code(), ENOSPC) << failure;
+      const Fault fault = {for_good ? Fault::Kind::fail_onward : Fault::Kind::fail_once};
+      const Outcome outcome = scene.suffer(fault, doomed, [&] { scene.act(); });
+      if (!outcome.struck) break;
+      const std::string failure = outcome.failure ? outcome.failure->what() : "";
+      if (outcome.failure) {
+        EXPECT_EQ(outcome.failure->code(), ENOSPC) << failure;
         EXPECT_TRUE(for_good || scene.is_untouched()) << "it must take itself back: " << failure;
       }
-      if (calls < doomed) break;
       const bool went_through = scene.expect_whole();
       EXPECT_EQ(went_through, failure.empty() || failure.starts_with("the changes are applied")) << failure;
       taken_back += went_through ? 0 : 1;
     }
     EXPECT_GT(taken_back * stride, 50);
+  }
+
+  // Each recovery gets further than the last, by `stride` steps, before it is cut short too.
+  static void end_at_each_step(const std::vector<Fault>& faults, int stride) {
+    std::map<bool, int> outcomes;
+    bool struck = true;
+    for (int step = 1; struck && !HasFailure(); ++step) {
+      SCOPED_TRACE(step);
+      for (const Fault& fault : faults) {
+        SCOPED_TRACE(fault);
+        Scene scene(GetParam());
+        struck = scene.suffer(fault, step, [&] { scene.act(); }).struck;
+        int again = 1 + step % stride;
+        while (scene.suffer(fault, again, [&] { fs::recover(scene.overlay()); }).struck) again += stride;
+        const bool went_through = scene.expect_whole();
+        EXPECT_TRUE(struck || went_through) << "it must be durable when it returns";
+        ++outcomes[went_through];
+      }
+    }
+    EXPECT_GT(outcomes[false], 20);
+    EXPECT_GT(outcomes[true], 20);
   }
 };
 
@@ -160,21 +153,12 @@ TEST_P(CommitFault, WhenAllCallsFailFromAnyOneOn) {
   fail_each_call(true);
 }
 
-// Each recovery gets further than the last before it is killed too.
 TEST_P(CommitFault, WhenKilledAtAnyStepAndAgainWhileRecovering) {
-  std::map<bool, int> outcomes;
-  for (int step = 1; !HasFailure(); ++step) {
-    SCOPED_TRACE(step);
-    Scene scene(GetParam());
-    if (!is_killed_at(scene, step, [&](fs::Disk& disk) { scene.act(disk); })) break;
-    const int stride = GetParam().stride;
-    int again = 1 + step % stride;
-    while (is_killed_at(scene, again, [&](fs::Disk& disk) { fs::recover(scene.overlay(), &disk); }))
-      again += stride;
-    ++outcomes[scene.expect_whole()];
-  }
-  EXPECT_GT(outcomes[false], 20);
-  EXPECT_GT(outcomes[true], 20);
+  end_at_each_step({{Fault::Kind::kill}}, GetParam().stride);
+}
+
+TEST_P(CommitFault, WhenThePowerIsCutAtAnyStepAndAgainWhileRecovering) {
+  end_at_each_step(power_cuts(1), 97);
 }
 
 INSTANTIATE_TEST_SUITE_P(Whole, CommitFault,

@@ -8,8 +8,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "fs/commit/commit.h"
-#include "tests/fs/hooked_disk.h"
+#include "fs/commit/disk.h"
 #include "tests/fs/staging.h"
+#include "tests/support/faults.h"
 
 namespace escrow::test {
 namespace {
@@ -43,10 +44,11 @@ void at_each_call(const std::function<void(Staging&)>& meddle,
     Staging scene;
     set_scene(scene);
     int calls = 0;
-    HookedDisk disk([&](std::string_view, const AbsolutePath&) {
+    const auto hook = [&](const storage::Call&) {
       if (++calls == moment) meddle(scene);
-    });
-    const fs::CommitResult result = scene.commit({.disk = &disk});
+    };
+    fs::CommitResult result;
+    before_each_call(hook, [&] { result = scene.commit(); });
     if (calls < moment) break;
     outcomes.insert(result.conflicts.empty());
     verify(scene, result);
@@ -71,7 +73,7 @@ TEST_P(CommitRace, ASaveByRenamingAtAnyMomentIsKept) {
   const auto save = [](Staging& scene) {
     scene.host_write("draft", kTheirs);
     make_directories((scene / GetParam()).parent());
-    fs::Disk().replace(scene / "draft", scene / GetParam());
+    fs::disk::replace(scene / "draft", scene / GetParam());
   };
   at_each_call(save, [](Staging& scene, const fs::CommitResult&) {
     EXPECT_TRUE(scene.host()[GetParam()].ends_with(kTheirs));
@@ -87,8 +89,8 @@ TEST(CommitRace, ASymlinkThatAppearsAtAnyMomentIsNotFollowed) {
   elsewhere.host_write("edited", "inner/edited");
   const Listing untouched = elsewhere.host();
   const auto divert = [&](Staging& scene) {
-    fs::Disk().rename(scene / "inner", scene / "aside");
-    fs::Disk().make_symlink(scene / "inner", (elsewhere / "").str());
+    fs::disk::rename(scene / "inner", scene / "aside");
+    fs::disk::make_symlink(scene / "inner", (elsewhere / "").str());
   };
   at_each_call(divert, [&](Staging& scene, const fs::CommitResult& result) {
     EXPECT_EQ(elsewhere.host(), untouched);
@@ -105,11 +107,11 @@ TEST(CommitRace, AnEditBetweenACrashAndItsRecoveryIsKept) {
     Staging scene;
     set_scene(scene);
     int calls = 0;
-    HookedDisk disk([&](std::string_view, const AbsolutePath&) {
+    const auto hook = [&](const storage::Call&) {
       if (++calls == moment) throw Crash();
-    });
+    };
     try {
-      scene.commit({.disk = &disk});
+      before_each_call(hook, [&] { scene.commit(); });
       break;
     } catch (const Crash&) {
       scene.host_write("edited", kTheirs);
@@ -148,11 +150,12 @@ TEST(Commit, PutsGitsObjectsBeforeItsRefs) {
   }
   scene.remove(".git/objects/aa/old");
   std::vector<std::string> order;
-  HookedDisk disk([&](std::string_view call, const AbsolutePath& path) {
-    if (call == "rename" || call == "exchange")
-      order.emplace_back(path.name().ends_with(".old") ? "old" : path.name());
-  });
-  scene.commit({.disk = &disk});
+  const auto note = [&](const storage::Call& call) {
+    if (call.kind != storage::Call::Kind::rename || call.flags == 0) return;
+    const std::string_view name = call.entry.name;
+    order.emplace_back(name.ends_with(".old") ? "old" : name);
+  };
+  before_each_call(note, [&] { scene.commit(); });
   EXPECT_EQ(order, (std::vector<std::string>{"new", "zzz", "HEAD", "main", "old"}));
 }
 

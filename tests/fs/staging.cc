@@ -55,8 +55,8 @@ Staging::Staging(std::string_view workspace_in, std::string_view store_in)
 }
 
 Staging::~Staging() {
-  fs::Disk().remove(workspace_);
-  fs::Disk().remove(store_);
+  fs::disk::remove(workspace_);
+  fs::disk::remove(store_);
 }
 
 void Staging::reopen(fs::Overlay::Access access) {
@@ -73,7 +73,7 @@ void Staging::host_write(std::string_view name, std::string_view bytes) const {
 }
 
 void Staging::host_chmod(std::string_view name, mode_t permissions) const {
-  fs::Disk().set_permissions(*this / name, permissions);
+  fs::disk::set_permissions(*this / name, permissions);
 }
 
 fs::CommitResult Staging::commit(const fs::CommitOptions& options) {

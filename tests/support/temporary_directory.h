@@ -13,8 +13,9 @@ namespace escrow::test {
 // A fresh directory with a real path, removed with all that it holds.
 class TemporaryDirectory {
  public:
-  TemporaryDirectory() {
-    std::string name = std::filesystem::temp_directory_path() / "escrow-test-XXXXXX";
+  // In /dev/shm, a sync costs nothing.
+  explicit TemporaryDirectory(const std::filesystem::path& parent = std::filesystem::temp_directory_path()) {
+    std::string name = parent / "escrow-test-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) fail_errno("cannot make {}", name);
     path_ = *real_path(AbsolutePath(name));
   }
