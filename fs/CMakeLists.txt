@@ -5,11 +5,13 @@ find_package(ZLIB REQUIRED)
 add_library(fs STATIC
   changes/change_set.cc
   changes/file_diff.cc
+  changes/git_checkouts.cc
   changes/git_directory.cc
   changes/git_history.cc
   changes/git_library.cc
   changes/git_place.cc
   changes/git_refs.cc
+  changes/git_work_trees.cc
   changes/hunks.cc
   changes/ignore_rules.cc
   changes/inspection.cc

@@ -45,7 +45,8 @@ RiskList parse() {
                 .git_config_files = patterns_of(table["git_config"]["files"]),
                 .git_keys_that_run = texts_of(table["git_config"]["run"]),
                 .git_keys_that_redirect = texts_of(table["git_config"]["redirect"]),
-                .git_keys_that_repoint = texts_of(table["git_config"]["repoint"])};
+                .git_keys_that_repoint = texts_of(table["git_config"]["repoint"]),
+                .git_keys_that_are_harmless = texts_of(table["git_config"]["harmless"])};
   for (const toml::node& each : table["path"].ref<toml::array>()) {
     const Node rule(each);
     list.paths.push_back({patterns_of(rule["match"]), rule["reason"].value_or(""),

@@ -44,6 +44,7 @@ struct RiskList {
   std::vector<std::string> git_keys_that_run;
   std::vector<std::string> git_keys_that_redirect;
   std::vector<std::string> git_keys_that_repoint;
+  std::vector<std::string> git_keys_that_are_harmless;
   std::vector<PathRule> paths;
 };
 

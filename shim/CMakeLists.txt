@@ -81,6 +81,7 @@ add_library(shim STATIC
   review/hunk_view.cc
   review/install_scripts.cc
   review/interruption.cc
+  review/lfs_hooks.cc
   review/patch_view.cc
   review/prompt.cc
   review/requests.cc

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/path.h"
+#include "fs/changes/boxed.h"
 #include "fs/overlay/overlay.h"
 
 namespace escrow::fs {
@@ -17,8 +18,18 @@ enum class ChangeKind { added, modified, deleted, renamed };
 // "added", "modified", "deleted" or "renamed".
 std::string_view name_of(ChangeKind kind);
 
+// What a new file is to the new linked work tree that it belongs to.
+struct Checkout {
+  AbsolutePath folder;
+  bool tracked = false;
+  bool unchanged = false;  // as git checked it out from what the host's repository has
+  bool familiar = false;   // and the person tracks the same at that path, or it only links folder and record
+};
+
 // A file, a symlink, an empty directory, or a directory whose mode changed.
 struct Change {
+  bool is_checked_out() const { return checkout && checkout->unchanged; }
+
   AbsolutePath path;
   ChangeKind kind = ChangeKind::modified;
   std::optional<AbsolutePath> from;  // of a rename
@@ -37,6 +48,7 @@ struct Change {
   bool binary = false;
   uint64_t lines_added = 0;
   uint64_t lines_removed = 0;
+  Boxed<Checkout> checkout;
 };
 
 // A branch that the command made, moved or deleted.
@@ -52,12 +64,32 @@ struct BranchChange {
 
   std::string tip;                 // its new commits are those that this one has
   std::vector<std::string> known;  // and none of these has
+  bool unread = false;             // they could not be counted
+};
+
+// A linked work tree whose record the command made.
+struct NewWorkTree {
+  enum class Place {
+    staged,   // a commit applies the folder and the record
+    session,  // the folder is scratch, and the record stays in the session with it
+    gone,     // the folder is nowhere, as one in /tmp after the run
+  };
+
+  AbsolutePath folder;
+  AbsolutePath record;
+  Place place = Place::gone;
+
+  // The last commit that its branch was moved to from elsewhere, without its files and its index following.
+  std::string missed_commit;
+
+  AbsolutePath repository() const { return record.parent().parent(); }
 };
 
 struct ChangeSet {
   std::vector<Change> changes;  // sorted by path
   std::vector<BranchChange> branches;
   std::vector<AbsolutePath> scratch;  // files written that no commit applies
+  std::vector<NewWorkTree> work_trees;
 };
 
 // What a commit would apply, for those who need no more than an `Inspection`'s list: it reads a file only to

@@ -56,7 +56,9 @@ class Repository {
       if (is_branch && has_commits) {
         branch.tip = sides.after;
         branch.known = start_of(sides);
-        branch.commits = history().count(branch.tip, branch.known).value_or(0);
+        const std::optional<uint64_t> commits = history().count(branch.tip, branch.known);
+        branch.commits = commits.value_or(0);
+        branch.unread = !commits;
       }
       // The view's HEAD follows the person's, so after a switch it does not tell where the command was.
       const bool was_on_it = refs_.checked_out_inside(name) || (switched && sides.before != "");

@@ -151,23 +151,28 @@ std::string_view bytes_of(const GitBlob& blob) {
           static_cast<size_t>(git_blob_rawsize(blob.get()))};
 }
 
-// Visits the files that `tree` has and `older` has not. Either may be null.
-void visit_new_files(git_repository* repository, const GitCommit& commit, const git_tree* tree,
+// Visits the files that `tree` has and `older` has not. Either may be null. False if one cannot be read.
+bool visit_new_files(git_repository* repository, const GitCommit& commit, const git_tree* tree,
                      const git_tree* older, const std::string& directory, const GitHistory::Visit& visit) {
-  for (size_t i = 0; tree != nullptr && directory.size() < PATH_MAX && i < git_tree_entrycount(tree); ++i) {
+  if (tree == nullptr || directory.size() >= PATH_MAX) return false;
+  bool whole = true;
+  for (size_t i = 0; i < git_tree_entrycount(tree); ++i) {
     const git_tree_entry* entry = git_tree_entry_byindex(tree, i);
     const git_tree_entry* old =
         older != nullptr ? git_tree_entry_byname(older, git_tree_entry_name(entry)) : nullptr;
     if (old != nullptr && git_oid_equal(git_tree_entry_id(old), git_tree_entry_id(entry)) != 0) continue;
     const std::string path = directory + git_tree_entry_name(entry);
     if (git_tree_entry_type(entry) == GIT_OBJECT_BLOB) {
-      visit(commit, path, bytes_of(blob_at(repository, old)), bytes_of(blob_at(repository, entry)));
+      const GitBlob blob = blob_at(repository, entry);
+      whole &= blob != nullptr;
+      visit(commit, path, bytes_of(blob_at(repository, old)), bytes_of(blob));
     } else if (git_tree_entry_type(entry) == GIT_OBJECT_TREE) {
       const GitTree old_tree = old != nullptr ? tree_named(repository, git_tree_entry_id(old)) : nullptr;
-      visit_new_files(repository, commit, tree_named(repository, git_tree_entry_id(entry)).get(),
-                      old_tree.get(), path + '/', visit);
+      whole &= visit_new_files(repository, commit, tree_named(repository, git_tree_entry_id(entry)).get(),
+                               old_tree.get(), path + '/', visit);
     }
   }
+  return whole;
 }
 
 // Whether, on either side, the repository may lack objects or keep them where we do not look.
@@ -236,14 +241,21 @@ std::optional<uint64_t> GitHistory::count(const std::string& tip,
   return commits ? std::optional(commits->size()) : std::nullopt;
 }
 
-std::vector<GitCommit> GitHistory::read(const std::string& tip, const std::vector<std::string>& known,
-                                        size_t most, const Visit& visit) const {
+bool GitHistory::has(const std::string& object) const {
+  git_oid id;
+  return parse(object, id) && git_odb_exists(objects_->database.get(), &id) != 0;
+}
+
+GitHistory::Reading GitHistory::read(const std::string& tip, const std::vector<std::string>& known,
+                                     size_t most, const Visit& visit) const {
   git_repository* repository = objects_->repository.get();
-  const std::vector<git_oid> ids = Walk(repository).between(known, tip).value_or(std::vector<git_oid>());
+  const std::optional<std::vector<git_oid>> ids = Walk(repository).between(known, tip);
+  if (!ids) return {.whole = false};
   std::set<std::string> unread;
-  for (const git_oid& id : ids) unread.insert(git_oid_tostr_s(&id));
+  for (const git_oid& id : *ids) unread.insert(git_oid_tostr_s(&id));
 
   std::vector<GitCommit> commits;
+  bool whole = true;
   git_oid id;
   for (std::deque<std::string> queue = {tip}; !queue.empty() && commits.size() < most; queue.pop_front()) {
     git_commit* raw = nullptr;
@@ -258,10 +270,11 @@ std::vector<GitCommit> GitHistory::read(const std::string& tip, const std::vecto
     const Handle<git_commit, git_commit_free> owner(parent);
     const GitTree older = parent != nullptr ? tree_named(repository, git_commit_tree_id(parent)) : nullptr;
     commits.push_back({queue.front(), git_commit_message(raw)});
-    visit_new_files(repository, commits.back(), tree_named(repository, git_commit_tree_id(raw)).get(),
-                    older.get(), "", visit);
+    whole &= visit_new_files(repository, commits.back(),
+                             tree_named(repository, git_commit_tree_id(raw)).get(), older.get(), "", visit);
   }
-  return commits;
+  // What a partial clone lacks is on its server, and is not the command's work.
+  return {std::move(commits), whole || objects_->incomplete};
 }
 
 std::optional<std::string> GitHistory::find_missing(const std::string& tip,

@@ -28,6 +28,8 @@ class GitHistory {
   // Nothing if `tip` cannot be read, as in a repository with SHA-256 names.
   std::optional<uint64_t> count(const std::string& tip, const std::vector<std::string>& known) const;
 
+  bool has(const std::string& object) const;
+
   // An object that those commits need and that is nowhere. Costs by what they change.
   // Nothing in a shallow or partial clone, which lacks objects by design.
   std::optional<std::string> find_missing(const std::string& tip,
@@ -37,9 +39,14 @@ class GitHistory {
   using Visit = std::function<void(const GitCommit&, std::string_view path, std::string_view before,
                                    std::string_view after)>;
 
+  struct Reading {
+    std::vector<GitCommit> commits;
+    bool whole = true;  // false if a commit, or something that it writes, could not be read
+  };
+
   // The newest `most` of those commits, newest first.
-  std::vector<GitCommit> read(const std::string& tip, const std::vector<std::string>& known, size_t most,
-                              const Visit& visit) const;
+  Reading read(const std::string& tip, const std::vector<std::string>& known, size_t most,
+               const Visit& visit) const;
 
  private:
   struct Objects;

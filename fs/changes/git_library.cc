@@ -2,7 +2,11 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
+#include "base/digest.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace escrow::fs {
 namespace {
@@ -20,9 +24,13 @@ void* load() {
   if (library == nullptr) fail("cannot load libgit2: {}; install it", ::dlerror());
   if (reinterpret_cast<decltype(&::git_libgit2_init)>(find(library, "git_libgit2_init"))() < 0)
     fail("cannot start libgit2");
+  const auto set = reinterpret_cast<decltype(&::git_libgit2_opts)>(find(library, "git_libgit2_opts"));
   // The check guards against programs named in another user's configuration, and libgit2 runs none.
-  reinterpret_cast<decltype(&::git_libgit2_opts)>(find(library, "git_libgit2_opts"))(
-      GIT_OPT_SET_OWNER_VALIDATION, 0);
+  set(GIT_OPT_SET_OWNER_VALIDATION, 0);
+  // A repository is opened only for its settings and its ignore rules, which libgit2 can read with these.
+  std::array extensions = {"compatobjectformat", "objectformat",      "partialclone",  "preciousobjects",
+                           "refstorage",         "relativeworktrees", "worktreeconfig"};
+  set(GIT_OPT_SET_EXTENSIONS, extensions.data(), extensions.size());
   return library;
 }
 
@@ -31,6 +39,13 @@ void* load() {
 void* find_in_libgit2(const char* name) {
   static void* const library = load();
   return find(library, name);
+}
+
+std::string git_blob_name(std::string_view bytes, size_t digits) {
+  if (digits == 2 * kSha256Size) return hex(sha256({fmt::format("blob {}{}", bytes.size(), '\0'), bytes}));
+  git_oid id = {};
+  check_git(git_odb_hash(&id, bytes.data(), bytes.size(), GIT_OBJECT_BLOB), "cannot hash a file");
+  return git_oid_tostr_s(&id);
 }
 
 void check_git(int result, std::string_view action) {

@@ -2,6 +2,7 @@
 
 #include <git2.h>
 
+#include <string>
 #include <string_view>
 
 // libgit2 and what it needs take longer to load than all other libraries together, and many runs never call
@@ -13,6 +14,9 @@ void check_git(int result, std::string_view action);
 
 // The first call loads and starts libgit2, which takes about 15 ms. Throws if it is not installed.
 void* find_in_libgit2(const char* name);
+
+// The name of the blob with these bytes, in a repository whose names have `digits` hexadecimal digits.
+std::string git_blob_name(std::string_view bytes, size_t digits);
 
 template <typename Name, typename Function>
 struct LateFunction;
@@ -50,17 +54,14 @@ ESCROW_LATE(git_commit_parent_id);
 ESCROW_LATE(git_commit_parentcount);
 ESCROW_LATE(git_commit_time);
 ESCROW_LATE(git_commit_tree_id);
+ESCROW_LATE(git_config_add_file_ondisk);
+ESCROW_LATE(git_config_foreach);
 ESCROW_LATE(git_config_free);
-ESCROW_LATE(git_config_get_multivar_foreach);
 ESCROW_LATE(git_config_open_default);
 ESCROW_LATE(git_diff_buffers);
 ESCROW_LATE(git_diff_options_init);
 ESCROW_LATE(git_error_last);
 ESCROW_LATE(git_ignore_path_is_ignored);
-ESCROW_LATE(git_index_entrycount);
-ESCROW_LATE(git_index_find);
-ESCROW_LATE(git_index_free);
-ESCROW_LATE(git_index_get_byindex);
 ESCROW_LATE(git_merge_file);
 ESCROW_LATE(git_merge_file_result_free);
 ESCROW_LATE(git_odb_add_disk_alternate);
@@ -77,8 +78,8 @@ ESCROW_LATE(git_patch_line_stats);
 ESCROW_LATE(git_patch_to_buf);
 ESCROW_LATE(git_repository_config);
 ESCROW_LATE(git_repository_free);
-ESCROW_LATE(git_repository_index);
 ESCROW_LATE(git_repository_open_ext);
+ESCROW_LATE(git_repository_path);
 ESCROW_LATE(git_repository_wrap_odb);
 ESCROW_LATE(git_tree_entry_byindex);
 ESCROW_LATE(git_tree_entry_byname);

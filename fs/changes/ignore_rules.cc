@@ -1,8 +1,11 @@
 #include "fs/changes/ignore_rules.h"
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "base/handle.h"
 #include "fs/changes/git_library.h"
+#include "fs/overlay/git_index.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -37,26 +40,28 @@ class IgnoreRules::WorkTree {
     return ignored != 0;
   }
 
-  // With an index that libgit2 cannot read, anything may be tracked.
+  // With an index that cannot be read, anything may be tracked.
   bool tracks(const AbsolutePath& path) {
-    if (!index_) {
-      git_index* index = nullptr;
-      git_repository_index(&index, repository_.get());
-      index_.emplace(index);
-    }
+    if (!index_)
+      index_.emplace(read_git_index(AbsolutePath(git_repository_path(repository_.get())) / "index"));
     if (!*index_) return true;
-    // A submodule is one entry, and has rules of its own.
+    const auto has = [&](const std::string& name) {
+      return std::ranges::binary_search(**index_, name, {}, &GitIndexEntry::path);
+    };
+    // A submodule is one entry, and has rules of its own. So is a directory that a sparse index leaves out.
     for (AbsolutePath at = path; at != top_; at = at.parent()) {
-      if (git_index_find(nullptr, index_->get(), std::string(*at.relative_to(top_)).c_str()) == 0)
-        return true;
+      const std::string name(*at.relative_to(top_));
+      if (has(name) || has(name + '/')) return true;
     }
     return false;
   }
 
+  const AbsolutePath& top() const { return top_; }
+
  private:
   AbsolutePath top_;
   Handle<git_repository, git_repository_free> repository_;
-  std::optional<Handle<git_index, git_index_free>> index_;
+  std::optional<std::optional<std::vector<GitIndexEntry>>> index_;  // read at the first need
   std::map<AbsolutePath, bool> directories_;
 };
 
@@ -71,6 +76,13 @@ bool IgnoreRules::ignores(const AbsolutePath& path, bool is_directory, bool exis
 
 bool IgnoreRules::ignores(const Change& change) {
   const bool is_directory = S_ISDIR(change.new_mode != 0 ? change.new_mode : change.old_mode);
+  if (change.checkout) {
+    // A new work tree is often in an ignored folder, so its files are judged as if they were in the person's.
+    WorkTree* tree = work_tree_of(change.path);
+    const std::optional<std::string_view> name = change.path.relative_to(change.checkout->folder);
+    return tree != nullptr && name && !change.checkout->tracked &&
+           tree->matches(tree->top() / *name, is_directory);
+  }
   return ignores(change.path, is_directory, change.old_mode != 0 && !change.from) &&
          (!change.from || ignores(*change.from, is_directory, true));
 }

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "fs/changes/git_checkouts.h"
+#include "fs/changes/git_work_trees.h"
 #include "fs/changes/ignore_rules.h"
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
@@ -31,7 +33,9 @@ void measure_changes(const Layers& layers, const Differences& differences, std::
       Change& change = changes[i];
       change.ignored = !change.in_git && ignore_rules.ignores(change);
       const Difference& difference = differences.at(change.path);
-      if (change.git_data || change.ignored || (change.from && difference.is_reference())) continue;
+      if (change.git_data || change.ignored || change.is_checked_out() ||
+          (change.from && difference.is_reference()))
+        continue;
       std::unique_lock lock(mutex, std::defer_lock);
       if (change.from || !is_all_stored(difference)) lock.lock();
       const auto [before, after] = sides_of(layers, differences, change);
@@ -62,6 +66,8 @@ Inspection::Inspection(const Overlay& overlay, const Progress& progress, std::st
     : layers_(overlay.layers()),
       found_(survey(layers_, session, progress)),
       set_{list_changes(layers_, found_.differences), found_.branches} {
+  set_.work_trees = find_new_work_trees(layers_, found_.differences);
+  mark_checkouts(layers_, found_.differences, set_.work_trees, set_.changes);
   measure_changes(layers_, found_.differences, set_.changes, progress);
   add_scratch(layers_, layers_.tree.root(), AbsolutePath(), set_.scratch);
 }
@@ -105,6 +111,10 @@ std::string Inspection::unmasked(const Change& change, std::string_view text) co
   return layers_.lower.unmasked(source_of_values(layers_, change.path, at(change)).value(), text);
 }
 
+bool Inspection::holds_credentials(const AbsolutePath& path) const {
+  return fs::holds_credentials(layers_, path);
+}
+
 std::vector<std::pair<AbsolutePath, AbsolutePath>> Inspection::uncovered() const {
   std::vector<std::pair<AbsolutePath, AbsolutePath>> moves;
   for (const auto& [path, difference] : found_.differences) {
@@ -115,7 +125,7 @@ std::vector<std::pair<AbsolutePath, AbsolutePath>> Inspection::uncovered() const
     const bool is_outermost = parent == found_.differences.end() || !parent->second.hidden;
     const bool takes_values =
         difference.is_reference() || source_of_values(layers_, path, difference) == origin;
-    if (difference.hidden ? is_outermost : takes_values && holds_credentials(layers_, *origin))
+    if (difference.hidden ? is_outermost : takes_values && holds_credentials(*origin))
       moves.emplace_back(*origin, path);
   }
   return moves;
@@ -154,10 +164,10 @@ AbsolutePath Inspection::destination(const Change& link) const {
   return place;
 }
 
-std::vector<GitCommit> Inspection::commits(const BranchChange& branch, const GitHistory::Visit& visit) const {
+GitHistory::Reading Inspection::commits(const BranchChange& branch, const GitHistory::Visit& visit) const {
   // A clone's history is other people's, and may be long.
   constexpr size_t kMostOfNewRepository = 100;
-  if (branch.commits == 0) return {};
+  if (branch.commits == 0) return {.whole = !branch.unread};
   const size_t most = host::try_stat(branch.repository) ? SIZE_MAX : kMostOfNewRepository;
   return GitHistory(layers_, found_.differences, branch.repository)
       .read(branch.tip, branch.known, most, visit);

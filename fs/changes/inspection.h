@@ -45,6 +45,9 @@ class Inspection {
   bool gets_unmasked(const Change& change) const;
   std::string unmasked(const Change& change, std::string_view text) const;
 
+  // Whether the host's file shows with a placeholder in it.
+  bool holds_credentials(const AbsolutePath& path) const;
+
   // Hidden and masked files of the host's that would get another path: from, to.
   std::vector<std::pair<AbsolutePath, AbsolutePath>> uncovered() const;
 
@@ -52,7 +55,7 @@ class Inspection {
   AbsolutePath destination(const Change& link) const;
 
   // The commits that a branch gains, newest first, and what each writes.
-  std::vector<GitCommit> commits(const BranchChange& branch, const GitHistory::Visit& visit) const;
+  GitHistory::Reading commits(const BranchChange& branch, const GitHistory::Visit& visit) const;
 
  private:
   const Difference& at(const Change& change) const { return found_.differences.at(change.path); }

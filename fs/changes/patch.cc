@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "fs/changes/git_checkouts.h"
+#include "fs/changes/git_place.h"
+#include "fs/changes/git_work_trees.h"
 #include "fs/changes/ignore_rules.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/sides.h"
@@ -144,13 +147,17 @@ class Printer {
 };
 
 // Naming a directory shows what is ignored in it only if the directory is ignored itself.
-bool is_wanted(const Change& change, const PatchOptions& options, IgnoreRules& ignore_rules) {
-  const auto folded = [&] { return change.in_git || ignore_rules.ignores(change); };
+bool is_wanted(const Change& change, const PatchOptions& options, const Layers& layers,
+               IgnoreRules& ignore_rules) {
+  const auto folded = [&] {
+    return change.in_git || change.is_checked_out() || ignore_rules.ignores(change);
+  };
   if (options.paths.empty()) return options.all || !folded();
   return std::ranges::any_of(options.paths, [&](const AbsolutePath& named) {
     if (!named.contains(change.path) && !(change.from && named.contains(*change.from))) return false;
     if (options.all || named == change.path || !folded()) return true;
-    return change.in_git ? (named.str() + '/').find(".git/") != std::string::npos
+    if (change.is_checked_out()) return false;
+    return change.in_git ? git_directory_of(layers, change.path, true)->contains(named)
                          : ignore_rules.ignores(named, true, false);
   });
 }
@@ -165,8 +172,10 @@ void write_patch(const Overlay& overlay, const PatchOptions& options, const Outp
                                       : survey(layers, options.session, options.progress).differences;
   IgnoreRules ignore_rules(layers.lower.rules());
   Printer printer(options, output);
-  for (const Change& change : list_changes(layers, differences)) {
-    if (!is_wanted(change, options, ignore_rules)) continue;
+  std::vector<Change> changes = list_changes(layers, differences);
+  mark_checkouts(layers, differences, find_new_work_trees(layers, differences), changes);
+  for (const Change& change : changes) {
+    if (!is_wanted(change, options, layers, ignore_rules)) continue;
     const auto [before, after] = sides_of(layers, differences, change);
     printer.add(change, before, after);
   }

@@ -14,7 +14,7 @@ enum class PatchFormat { patch, stat, name_status };
 struct PatchOptions {
   AbsolutePath workspace;           // names are relative to it, and absolute outside it
   std::vector<AbsolutePath> paths;  // only these and what is beneath them; none means everything
-  bool all = false;                 // git directories and ignored paths too, without being named
+  bool all = false;                 // git directories, checkouts and ignored paths too, without being named
   PatchFormat format = PatchFormat::patch;
   std::optional<std::string> since;  // a checkpoint to compare with, in place of the host's files
   std::string session = "session";   // names refs/escrow/SESSION/

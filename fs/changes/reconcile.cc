@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "fs/changes/git_directory.h"
+#include "fs/changes/git_work_trees.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/masked_files.h"
 #include "fs/overlay/host.h"
@@ -86,7 +87,7 @@ void reconcile(Layers& layers, Differences& differences) {
 Survey survey(Layers& layers, std::string_view session, const Progress& progress) {
   Survey found{scan(layers, layers.tree)};
   judge(layers, found.differences, true, progress);
-  found.branches = settle_git_directories(layers, found.differences, session);
+  found.branches = settle_with_work_trees(layers, found.differences, session);
   reconcile(layers, found.differences);
   for (auto& [path, reason] : find_lost_credentials(layers, found.differences)) {
     Difference& difference = found.differences.at(path);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fs/changes/git_work_trees.h"
 #include "fs/changes/inspection.h"
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
@@ -62,7 +63,7 @@ void settle(const Layers& layers, Differences& differences, OnConflict choice, C
 // A directory that is listed only because its contents stay behind has nothing to measure.
 void copy_measures(const std::vector<Change>& measured, std::vector<Change>& changes) {
   const auto measures = [](auto& each) {
-    return std::tie(each.ignored, each.binary, each.lines_added, each.lines_removed);
+    return std::tie(each.ignored, each.binary, each.lines_added, each.lines_removed, each.checkout);
   };
   for (Change& change : changes) {
     const auto found = std::ranges::lower_bound(measured, change.path, {}, &Change::path);
@@ -101,6 +102,7 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   Differences chosen = options.picks ? pick(layers, found.differences, *options.picks)
                                      : select(layers, found.differences, options.paths, Purpose::commit);
   Differences& staying = found.differences;
+  hold_back_records(inspection.set().work_trees, chosen, staying);
 
   CommitResult result{.applied = list_changes(layers, chosen),
                       .remaining = list_changes(layers, staying).size()};

@@ -4,7 +4,8 @@
 #include <set>
 
 #include "base/error.h"
-#include "fs/changes/git_directory.h"
+#include "fs/changes/git_place.h"
+#include "fs/changes/git_work_trees.h"
 
 namespace escrow::fs {
 namespace {
@@ -67,6 +68,9 @@ class Selector {
     }
     const std::optional<GitPlace> place = git_place_of(layers_, differences_, path);
     if (place && place->part != GitPart::setting) add_repository(place->repository);
+    if (purpose_ != Purpose::commit) return;
+    if (const std::optional<AbsolutePath> record = new_record_of(layers_, differences_, path))
+      add(*record / "HEAD");
   }
 
   void add_repository(const AbsolutePath& repository) {

@@ -35,7 +35,7 @@ Verb diff_verb() {
           .examples = {"--stat", "src/ > agent.patch", "--since tests-pass"},
           .flags = session_flags({{"--stat", "", "Only how much of each file changed"},
                                   {"--name-status", "", "Only names and kinds of change"},
-                                  {"--all", "", "Include .git and what git ignores"},
+                                  {"--all", "", "Include .git, checkouts and what git ignores"},
                                   {"--since", "NAME", "Compare with a checkpoint, and not with your files"},
                                   kColourFlag,
                                   kNoPagerFlag}),

@@ -9,6 +9,7 @@
 #include "audit/log_reader.h"
 #include "audit/record.h"
 #include "base/text.h"
+#include "fs/changes/git_place.h"
 #include "fs/overlay/host.h"
 #include "shim/history/event_text.h"
 #include "shim/history/times.h"
@@ -88,8 +89,7 @@ class Replay {
   }
 
   bool is_reviewed(std::string_view path) const {
-    return std::ranges::any_of(staged_, [&](const std::string& root) { return path.starts_with(root); }) &&
-           path.find("/.git/") == std::string_view::npos;
+    return std::ranges::any_of(staged_, [&](const std::string& root) { return path.starts_with(root); });
   }
 
   std::vector<std::string> staged_;
@@ -112,6 +112,7 @@ std::vector<StaleRead> find_stale_reads(const session::Session& session,
     const std::optional<fs::Stat> now = fs::stat_at(AT_FDCWD, path.c_str());
     if (now ? now->changed.seconds * 1000 + now->changed.nanoseconds / 1'000'000 > time
             : fs::host::is_absence(errno)) {
+      if (fs::git_directory_of(description.files, AbsolutePath(path), false)) continue;
       stale.push_back({session::name_in(description.workspace, AbsolutePath(path)), time, !now});
     }
   }

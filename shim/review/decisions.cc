@@ -167,6 +167,7 @@ void report_commit(console::Output& out, const Review& review, const Outcome& re
   }
   for (const fs::Conflict& conflict : result.settled) note(conflict.path, conflict.reason);
   for (const fs::BranchChange& branch : result.branches) report_branch(out, staged, branch);
+  show_work_trees(out, review);
   if (result.remaining > 0) out.line(fmt::format("  still staged: {}", counted(result.remaining, "change")));
   gates::report(out, result.outbox, dry_run);
 }

@@ -7,7 +7,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "fs/changes/git_directory.h"
+#include "fs/changes/git_place.h"
 #include "shim/console/progress.h"
 #include "shim/review/requests.h"
 
@@ -55,10 +55,11 @@ std::string details_of(const Change& change) {
 }
 
 std::string describe(const AbsolutePath& workspace, const fs::BranchChange& branch) {
-  std::string text = branch.deleted ? fmt::format("{} deleted", branch.branch)
-                     : branch.commits > 0
-                         ? fmt::format("{} on {}", counted(branch.commits, "commit"), branch.branch)
-                         : fmt::format("{} set to an existing commit", branch.branch);
+  std::string text =
+      branch.deleted       ? fmt::format("{} deleted", branch.branch)
+      : branch.unread      ? fmt::format("{} set to a commit that escrow cannot read", branch.branch)
+      : branch.commits > 0 ? fmt::format("{} on {}", counted(branch.commits, "commit"), branch.branch)
+                           : fmt::format("{} set to an existing commit", branch.branch);
   if (branch.repository != workspace / ".git") text += " in " + name_in(workspace, branch.repository);
   if (!branch.landed.empty()) return text + "; you have worked there too, so they land at " + branch.landed;
   if (branch.diverged) text += "; you have worked there too, so it stays";
@@ -73,15 +74,20 @@ class Arranger {
   std::vector<Item> run() && {
     const fs::Layers& layers = review_.staged().overlay().layers();
     std::map<AbsolutePath, Changes> repositories;
+    std::map<AbsolutePath, Changes> checkouts;
     items_.reserve(std::ranges::count_if(review_.set().changes, is_listed) + kRoomForOthers);
     for (const Change& change : review_.set().changes) {
-      const bool stands_out = is_listed(change) || (change.in_git && !review_.risks_of(change).empty());
+      const bool stands_out = is_listed(change) || ((change.in_git || change.is_checked_out()) &&
+                                                    !review_.risks_of(change).empty());
       if (change.in_git && (!stands_out || change.git_data)) {
         repositories[*fs::git_directory_of(layers, change.path, true)].push_back(&change);
       } else if (stands_out) {
         add_file(change);
+      } else if (change.is_checked_out()) {
+        checkouts[change.checkout->folder].push_back(&change);
       }
     }
+    for (auto& [folder, changes] : checkouts) add_checkout(folder, std::move(changes));
     for (const Fold& fold : fold_ignored(workspace_, review_.set().changes)) add_fold(fold);
     for (auto& [path, changes] : repositories) add_repository(path, std::move(changes));
     std::ranges::move(held_items(review_.staged().session()), std::back_inserter(items_));
@@ -146,6 +152,13 @@ class Arranger {
     }
   }
 
+  void add_checkout(const AbsolutePath& folder, Changes changes) {
+    Item& item = add(Item::Kind::tree, Section::source, std::move(changes));
+    item.mark = 'A';
+    item.name = name_in(workspace_, folder) + '/';
+    item.details = fmt::format("a git work tree: {} as checked out", counted(item.changes.size(), "file"));
+  }
+
   void add_repository(const AbsolutePath& path, Changes changes) {
     Item& item = add(Item::Kind::git, Section::git, std::move(changes));
     item.mark = 'G';
@@ -156,6 +169,10 @@ class Arranger {
     }
     item.details =
         branches.empty() ? counted(item.changes.size(), "file") + " of git's own" : join(branches, "; ");
+    for (const fs::NewWorkTree& tree : review_.set().work_trees) {
+      const std::string fate = fate_of(review_.staged(), tree);
+      if (path.contains(tree.record) && !fate.empty()) item.details += "; " + fate;
+    }
     for (const auto& [repository, commits] : assessment_.commits) {
       if (!path.contains(repository)) continue;
       for (const auto& [id, message] : commits) {
@@ -216,9 +233,26 @@ const std::vector<std::string>& Review::risks_of(const Change& change) const {
   return found != assessment_.risks.end() ? found->second : kNone;
 }
 
+std::string fate_of(const Staged& staged, const fs::NewWorkTree& tree) {
+  const std::string folder = name_in(staged.workspace(), tree.folder);
+  switch (tree.place) {
+    case fs::NewWorkTree::Place::session:
+      return fmt::format(
+          "the work tree {} stays in the session, with any work in it that is not on a branch; `escrow run "
+          "-s {}` has it",
+          folder, staged.session().name());
+    case fs::NewWorkTree::Place::gone:
+      return fmt::format("the work tree {} {}, with any work in it that is not on a branch", folder,
+                         staged.session().running() ? "will not be committed" : "is gone");
+    case fs::NewWorkTree::Place::staged:
+      break;
+  }
+  return "";
+}
+
 bool is_listed(const Change& change) {
   if (!change.conflict.empty()) return true;
-  if (!change.in_git) return !change.ignored;
+  if (!change.in_git) return !change.ignored && !change.is_checked_out();
   if (change.git_data) return false;
   const bool hook = change.path.parent().name() == "hooks" && !change.path.name().ends_with(".sample");
   return hook || change.path.name().starts_with("config");
@@ -231,12 +265,12 @@ std::vector<Fold> fold_ignored(const AbsolutePath& workspace, std::span<const Ch
   };
   mark_above(workspace);
   for (const Change& change : changes) {
-    if (is_listed(change)) mark_above(change.path.parent());
+    if (is_listed(change) || change.is_checked_out()) mark_above(change.path.parent());
   }
 
   std::map<AbsolutePath, Changes> groups;
   for (const Change& change : changes) {
-    if (is_listed(change) || change.in_git) continue;
+    if (is_listed(change) || !change.ignored) continue;
     AbsolutePath outermost = change.path;
     while (!busy.contains(outermost.parent())) outermost = outermost.parent();
     groups[outermost].push_back(&change);

@@ -82,7 +82,10 @@ struct Fold {
 // One for each outermost directory in which only ignored files changed, largest first.
 std::vector<Fold> fold_ignored(const AbsolutePath& workspace, std::span<const fs::Change> changes);
 
-// Whether a change is for a person to read, unlike ignored files and git's data.
+// What becomes of a work tree that no commit applies. Empty for one that is staged.
+std::string fate_of(const Staged& staged, const fs::NewWorkTree& tree);
+
+// Whether a change is for a person to read, unlike ignored files, a work tree's checkout and git's data.
 bool is_listed(const fs::Change& change);
 
 }  // namespace escrow::review

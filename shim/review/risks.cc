@@ -9,12 +9,15 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "fs/changes/git_place.h"
 #include "fs/overlay/contents.h"
+#include "fs/overlay/git_index.h"
 #include "fs/overlay/host.h"
 #include "rules/risk_list.h"
 #include "shim/review/content_search.h"
 #include "shim/review/git_config.h"
 #include "shim/review/install_scripts.h"
+#include "shim/review/lfs_hooks.h"
 
 namespace escrow::review {
 namespace {
@@ -113,21 +116,33 @@ class Assessor {
         path.relative_to(staged_.workspace().parent()).value_or(std::string_view(path.str()).substr(1)));
   }
 
+  // The patterns know a git directory by the name .git.
+  std::string subject_in_git(const AbsolutePath& path) const {
+    const std::optional<AbsolutePath> git = git_directory_of(path);
+    if (!git || git->name() == ".git") return subject(path);
+    return subject(*git / ".git" / *path.relative_to(*git));
+  }
+
+  std::optional<AbsolutePath> git_directory_of(const AbsolutePath& path) const {
+    return fs::git_directory_of(staged_.description().files, path, true);
+  }
+
   bool is_in_work_tree(const AbsolutePath& path) const {
-    return staged_.workspace().contains(path) && (path.str() + '/').find("/.git/") == std::string::npos;
+    return staged_.workspace().contains(path) && !git_directory_of(path);
   }
 
   void judge(const Change& change) {
-    const std::string name = subject(change.path);
+    const std::string name = change.in_git ? subject_in_git(change.path) : subject(change.path);
     const bool was_there = change.kind == ChangeKind::modified;
     const bool in_package = list_.packages.matches(lower(shown(change.path)));
     if (!in_package && !S_ISDIR(change.old_mode) && (change.from || change.kind == ChangeKind::deleted))
-      judge_removal(change, subject(change.from.value_or(change.path)));
+      judge_removal(change, change.from ? subject_in_git(*change.from) : name);
     if (change.new_mode == 0) return;
     judge_mode(change);
     if (change.in_git && change.from && is_in_work_tree(*change.from) && !is_in_work_tree(change.path))
       flag(change, fmt::format("takes {} away, into a git directory", shown(*change.from)));
-    if (S_ISDIR(change.new_mode)) return;
+    if (S_ISDIR(change.new_mode) || (change.checkout && change.checkout->familiar) || adds_lfs_hook(change))
+      return;
     if (change.in_git && change.path.parent().parent().name() == "objects" && S_ISREG(change.new_mode) &&
         change.path.parent().name() != "info") {
       return;  // searched as part of its commit
@@ -142,6 +157,9 @@ class Assessor {
     }
     if (was_there && change.ignored && !in_package && inspection_.gets_unmasked(change))
       flag(change, "changes a masked file that git ignores, so diff shows it only by name");
+    if (was_there && change.git_data && fs::is_git_index(change.path) && !fs::read_git_index(change.path))
+      flag(change,
+           "has an index that escrow cannot read, so masked files may be in it with their placeholders");
     if (S_ISLNK(change.new_mode)) judge_link(change, name);
     if (list_.git_config_files.matches(name) && (change.in_git || !in_package)) judge_git_config(change);
     if (name.ends_with("/package.json") && !in_package) judge_package(change);
@@ -151,6 +169,12 @@ class Assessor {
                                                                : Depth::everything);
     }
     if (change.binary && !in_package) judge_binary(change, name);
+  }
+
+  bool adds_lfs_hook(const Change& change) const {
+    return change.kind == ChangeKind::added && S_ISREG(change.new_mode) &&
+           is_lfs_hook_name(change.path.name()) &&
+           is_lfs_hook(change.path.name(), text_of(inspection_.after(change)).value_or(""));
   }
 
   void judge_binary(const Change& change, const std::string& name) {
@@ -246,7 +270,8 @@ class Assessor {
       return found != earlier.end() && found->first == key;
     };
     for (const auto& [key, value] : parse_git_config(texts->second)) {
-      if (earlier.contains({key, value})) continue;
+      if (earlier.contains({key, value}) || lists_setting(list_.git_keys_that_are_harmless, key, value))
+        continue;
       if (lists_setting(list_.git_keys_that_run, key, value)) {
         flag(change, fmt::format("sets {}, which can make git run a program", key));
       } else if (lists_setting(list_.git_keys_that_redirect, key, value) ||
@@ -332,12 +357,22 @@ class Assessor {
       if (carrier == nullptr || change.path == branch.repository / branch.ref) carrier = &change;
     }
     if (carrier == nullptr) return;
+    for (const fs::NewWorkTree& tree : inspection_.set().work_trees) {
+      if (tree.missed_commit.empty() || branch.commits == 0 ||
+          std::ranges::count(branch.known, tree.missed_commit) == 0)
+        continue;
+      flag(*carrier, fmt::format("has commits from the work tree {}, whose files are older than {}, so they "
+                                 "may undo that commit",
+                                 shown(tree.folder), tree.missed_commit.substr(0, 7)));
+    }
     const auto search = [&](const fs::GitCommit& commit, std::string_view path, std::string_view before,
                             std::string_view after) {
       progress("reading git commits", 0, 0);
       const Depth depth = list_.packages.matches(lower(path)) ? Depth::placeholders : Depth::credentials;
-      for (const std::string& found : search_.find_new(source_of(before), source_of(after), depth))
+      const auto findings = search_.find_new(source_of(before), source_of(after), depth);
+      for (const std::string& found : findings)
         flag(*carrier, fmt::format("commit {} has in {} {}", commit.id.substr(0, 7), path, found));
+      return !findings.empty();
     };
     // A checkout or a push would bring out what is only in a commit. A clone's history is not judged.
     const bool is_old = fs::host::try_stat(branch.repository).has_value();
@@ -346,13 +381,15 @@ class Assessor {
     std::set<std::string> seen;  // a path's newest version comes first
     const auto visit = [&](const fs::GitCommit& commit, std::string_view path, std::string_view before,
                            std::string_view after) {
-      search(commit, path, before, after);
+      const bool found = search(commit, path, before, after);
       result_.written[commit.id].emplace(path);
       if (!is_old || !seen.emplace(path).second) return;
       const AbsolutePath place = top.resolve(path);
       std::string reason;
       if (const std::string* by_name = reason_for(place)) {
         reason = *by_name;
+      } else if (!found && top.contains(place) && inspection_.holds_credentials(place)) {
+        reason = "may hold placeholders in a form that escrow cannot read, as after a filter";
       } else if (place.name() == "package.json" && !list_.packages.matches(lower(path))) {
         const auto scripts = install_scripts_in(after);
         if (scripts && !scripts->empty() && scripts != install_scripts_in(before))
@@ -364,7 +401,12 @@ class Assessor {
       }
     };
     std::vector<fs::GitCommit>& commits = result_.commits[branch.repository];
-    for (fs::GitCommit& commit : inspection_.commits(branch, visit)) {
+    fs::GitHistory::Reading reading = inspection_.commits(branch, visit);
+    if (!reading.whole)
+      flag(*carrier,
+           "has commits that escrow cannot read, so they were not searched for credentials, placeholders or "
+           "risky files");
+    for (fs::GitCommit& commit : reading.commits) {
       search(commit, "its message", "", commit.message);
       if (std::ranges::count(commits, commit.id, &fs::GitCommit::id) == 0)
         commits.push_back(std::move(commit));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 #include "shim/gates/presentation.h"
@@ -33,6 +34,8 @@ std::vector<std::string> stray_files(const session::Description& description, co
   for (const AbsolutePath& path : changes.scratch) {
     const std::optional<std::string_view> in_home = path.relative_to(description.home);
     if (in_home && (in_home->starts_with('.') || in_home->starts_with("go/pkg/"))) continue;
+    if (std::ranges::any_of(changes.work_trees, [&](const auto& tree) { return tree.folder.contains(path); }))
+      continue;
     names.push_back(in_home ? "~/" + std::string(*in_home) : path.str());
   }
   if (names.size() > kMostStrayFiles) {
@@ -62,7 +65,9 @@ std::string headline(const AbsolutePath& workspace, std::span<const Change> chan
   uint64_t deleted = 0;
   uint64_t added_lines = 0;
   uint64_t removed_lines = 0;
+  std::set<AbsolutePath> work_trees;
   for (const Change& change : changes) {
+    if (change.is_checked_out()) work_trees.insert(change.checkout->folder);
     if (!is_listed(change)) continue;
     ++(change.kind == ChangeKind::deleted ? deleted : changed);
     if (change.kind == ChangeKind::deleted) continue;
@@ -80,6 +85,7 @@ std::string headline(const AbsolutePath& workspace, std::span<const Change> chan
   if (deleted > 0)
     parts.push_back((changed > 0 ? with_commas(deleted) : counted(deleted, "file")) + " deleted");
   if (commits > 0) parts.push_back(counted(commits, "git commit"));
+  if (!work_trees.empty()) parts.push_back(counted(work_trees.size(), "git work tree"));
   const std::vector<Fold> folds = fold_ignored(workspace, changes);
   uint64_t other_ignored = 0;
   for (size_t i = 0; i < folds.size(); ++i) {
@@ -135,6 +141,13 @@ void list_items(console::Output& out, const Review& review, const std::function<
     out.line(fmt::format("  ... and {} more; `escrow status` lists them", with_commas(left_out)));
 }
 
+void show_work_trees(console::Output& out, const Review& review) {
+  for (const fs::NewWorkTree& tree : review.set().work_trees) {
+    if (const std::string fate = fate_of(review.staged(), tree); !fate.empty())
+      out.line("  git:     " + printable(fate));
+  }
+}
+
 void show_summary(console::Output& out, const Review& review, size_t most_files) {
   const session::Session& session = review.staged().session();
   const session::Description& description = review.staged().description();
@@ -146,6 +159,7 @@ void show_summary(console::Output& out, const Review& review, size_t most_files)
   for (const Item& item : review.items()) {
     for (const std::string& branch : item.branches) out.line("  git:     " + printable(branch));
   }
+  show_work_trees(out, review);
   if (const std::vector<std::string> stray = stray_files(description, changes); !stray.empty()) {
     out.line(fmt::format("  outside: {}   {}", printable(join(stray, ", ")),
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));

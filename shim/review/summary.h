@@ -12,6 +12,9 @@
 
 namespace escrow::review {
 
+// A line for each work tree of the command's that no commit applies.
+void show_work_trees(console::Output& out, const Review& review);
+
 // What a session has staged and whom it has spoken to. At most `most_files` ordinary changes are listed;
 // conflicts always are, and so is each reason for a risk.
 void show_summary(console::Output& out, const Review& review, size_t most_files);

@@ -28,12 +28,6 @@ case $(git hash-object --no-filters "$text") in
 esac
 )sh";
 
-std::string blob_name(std::string_view text) {
-  git_oid id = {};
-  fs::check_git(git_odb_hash(&id, text.data(), text.size(), GIT_OBJECT_BLOB), "cannot hash a masked file");
-  return git_oid_tostr_s(&id);
-}
-
 // Matching a few other names does no harm, and spares the quoting.
 std::string loose_pattern(std::string name) {
   std::ranges::replace_if(
@@ -58,19 +52,19 @@ class Filter {
     std::string attributes = small_text(AbsolutePath(kAttributesPath)) + '\n';
     std::string cases;
     std::optional<netproxy::Masker> masker;
-    for_each_tracked(workspace_, [&](std::string_view name, const git_oid& blob) {
-      const AbsolutePath path = workspace_.resolve(name);
-      if (!view_.masks(path) || view_.classify(path, false).kind == rules::FileClass::hide) return;
+    for (const fs::GitIndexEntry& entry :
+         tracked_files(workspace_).value_or(std::vector<fs::GitIndexEntry>())) {
+      const AbsolutePath path = workspace_.resolve(entry.path);
+      if (!view_.masks(path) || view_.classify(path, false).kind == rules::FileClass::hide) continue;
       const std::string text = small_text(path);
-      const std::string tracked = git_oid_tostr_s(&blob);
       // If the person's own edit looked like none, git would feel free to overwrite it.
-      if (blob_name(text) != tracked) return;
+      if (fs::git_blob_name(text, entry.object.size()) != entry.object) continue;
       if (!masker) masker.emplace(session::placeholder_key());
-      const std::string shown = blob_name(masker->mask(text).text);
-      if (shown == tracked) return;
-      attributes += loose_pattern(std::string(name)) + " filter=escrow\n";
-      cases += fmt::format("{}) git cat-file blob {} ;;\n", shown, tracked);
-    });
+      const std::string shown = fs::git_blob_name(masker->mask(text).text, entry.object.size());
+      if (shown == entry.object) continue;
+      attributes += loose_pattern(entry.path) + " filter=escrow\n";
+      cases += fmt::format("{}) git cat-file blob {} ;;\n", shown, entry.object);
+    }
     return {attributes, fmt::format(kScript, cases)};
   }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "netproxy/credentials/log_text.h"
 #include "rules/file_template.h"
 #include "shim/console/messages.h"
@@ -15,6 +16,7 @@
 #include "shim/run/inherited_json.h"
 #include "shim/run/workspace_secrets.h"
 #include "shim/session/places.h"
+#include "shim/session/workspace.h"
 
 namespace escrow::run {
 namespace {
@@ -60,7 +62,8 @@ Environment environment_for(const Plan& plan, const MaskedValues& masked, const 
 }
 
 std::vector<GeneratedFile> files_for(const Plan& plan, const rules::PathContext& paths) {
-  std::vector<GeneratedFile> files = git_settings_files(paths.home, plan.description.workspace);
+  std::vector<GeneratedFile> files =
+      git_settings_files(plan.description.files, paths.home, plan.description.workspace);
   for (GeneratedFile& file : git_filter_files(plan.description.files, plan.description.workspace))
     files.push_back(std::move(file));
   Environment values = plan.environment;
@@ -97,6 +100,16 @@ void warn_of_staged_logins(const Terms& terms) {
   }
 }
 
+void warn_of_unseen_git_directory(const session::Description& description) {
+  const std::optional<session::NamedGitDirectory> git = session::named_git_directory(description.workspace);
+  if (!git || git->mutual || description.files.classify(git->common, true).host == rules::HostEntry::visible)
+    return;
+  console::warn(
+      fmt::format("git will not work inside: .git names {0}, which does not name this workspace in return; "
+                  "if that is its git directory, add --stage {0}",
+                  shell_word(git->common.str())));
+}
+
 }  // namespace
 
 Plan make_plan(const Request& request) {
@@ -108,6 +121,7 @@ Plan make_plan(const Request& request) {
   warn_of_tracked_secrets(described.files, described.workspace, !masked.empty());
   warn_of_idle_hides(request.settings, described.files);
   warn_of_staged_logins(terms);
+  warn_of_unseen_git_directory(described);
   netproxy::Credentials credentials(terms.policy.secrets, key, masked);
   Plan plan = {std::move(terms), std::move(credentials)};
   for (const std::string& word : request.command) plan.arguments.push_back(plan.credentials.conceal(word));

@@ -132,9 +132,9 @@ class ViewBuilder {
     }
   }
 
-  void offer_git_directory(const AbsolutePath& path) {
-    offer(path, FileClass::stage, "the workspace's git directory");
-    git_directory_ = path;
+  void offer_git_directory(const session::NamedGitDirectory& git) {
+    if (git.mutual) offer(git.common, FileClass::stage, "the workspace's git directory");
+    git_directory_ = git.common;
   }
 
   // Something will be put in this folder, which may be named by way of a link.
@@ -264,7 +264,7 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
     }
   }
   builder.name(surroundings.workspace, FileClass::stage, "the workspace");
-  if (const auto git = session::outside_git_directory(surroundings.workspace))
+  if (const auto git = session::named_git_directory(surroundings.workspace))
     builder.offer_git_directory(*git);
 
   for (const auto& [list, kind] : lists) {

@@ -6,11 +6,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/handle.h"
 #include "base/text.h"
-#include "fs/changes/git_library.h"
 #include "netproxy/credentials/settings_text.h"
 #include "shim/console/messages.h"
+#include "shim/session/workspace.h"
 
 namespace escrow::run {
 namespace {
@@ -18,16 +17,9 @@ namespace {
 constexpr size_t kLargestFile = 1 << 20;
 constexpr size_t kMostNames = 5;
 
-std::vector<std::string> tracked_secrets(const rules::FileRules& view, const AbsolutePath& workspace) {
-  std::vector<std::string> names;
-  for_each_tracked(workspace, [&](std::string_view name, const git_oid&) {
-    const AbsolutePath path = workspace.resolve(name);
-    if (view.classify(path, false).kind == rules::FileClass::hide ||
-        (view.masks(path) && !netproxy::credentials_by_place(small_text(path)).empty())) {
-      names.emplace_back(name);
-    }
-  });
-  return names;
+bool is_secret(const rules::FileRules& view, const AbsolutePath& path) {
+  return view.classify(path, false).kind == rules::FileClass::hide ||
+         (view.masks(path) && !netproxy::credentials_by_place(small_text(path)).empty());
 }
 
 }  // namespace
@@ -39,18 +31,9 @@ std::string small_text(const AbsolutePath& path) {
   return fits ? read_file(path, kLargestFile).value_or("") : "";
 }
 
-void for_each_tracked(const AbsolutePath& workspace,
-                      const std::function<void(std::string_view, const git_oid&)>& visit) {
-  git_repository* opened = nullptr;
-  git_repository_open_ext(&opened, workspace.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr);
-  const Handle<git_repository, git_repository_free> repository(opened);
-  git_index* read = nullptr;
-  if (!repository || git_repository_index(&read, repository.get()) != 0) return;
-  const Handle<git_index, git_index_free> index(read);
-  for (size_t i = 0; i < git_index_entrycount(index.get()); ++i) {
-    const git_index_entry* const entry = git_index_get_byindex(index.get(), i);
-    visit(entry->path, entry->id);
-  }
+std::optional<std::vector<fs::GitIndexEntry>> tracked_files(const AbsolutePath& workspace) {
+  const std::optional<session::NamedGitDirectory> named = session::named_git_directory(workspace);
+  return fs::read_git_index(nearly_real((named ? named->own : workspace / ".git") / "index"));
 }
 
 std::vector<AbsolutePath> dotenv_files(const AbsolutePath& workspace) {
@@ -83,7 +66,16 @@ void warn_of_tracked_secrets(const rules::FileRules& view, const AbsolutePath& w
   if (!has_masked_values && std::ranges::none_of(view.hides(), by_user) &&
       std::ranges::none_of(view.masks(), by_user))
     return;
-  std::vector<std::string> names = tracked_secrets(view, workspace);
+  const std::optional<std::vector<fs::GitIndexEntry>> tracked = tracked_files(workspace);
+  if (!tracked) {
+    return console::warn(
+        "cannot read git's index: if git tracks a hidden or masked file, the command can read it "
+        "from the history, and commit its placeholders");
+  }
+  std::vector<std::string> names;
+  for (const fs::GitIndexEntry& entry : *tracked) {
+    if (is_secret(view, workspace.resolve(entry.path))) names.push_back(entry.path);
+  }
   if (names.empty()) return;
   if (const size_t count = names.size(); count > kMostNames) {
     names.resize(kMostNames);

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/path.h"
+#include "fs/overlay/git_index.h"
 #include "rules/file_rules.h"
-
-struct git_oid;
 
 // What escrow learns of a workspace's credentials before the start, without walking it.
 namespace escrow::run {
@@ -16,9 +15,8 @@ namespace escrow::run {
 // Empty unless it is a regular file of up to 1 MiB that can be read: password managers put pipes here.
 std::string small_text(const AbsolutePath& path);
 
-// The name and the blob of each entry of git's index, if there is one. Starts libgit2.
-void for_each_tracked(const AbsolutePath& workspace,
-                      const std::function<void(std::string_view, const git_oid&)>& visit);
+// The entries of the workspace's git index, if it has one. Nothing if that cannot be read.
+std::optional<std::vector<fs::GitIndexEntry>> tracked_files(const AbsolutePath& workspace);
 
 // The usual dotenv files at the top of the workspace, whether or not they exist. Earlier ones yield to later.
 std::vector<AbsolutePath> dotenv_files(const AbsolutePath& workspace);

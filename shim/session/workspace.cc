@@ -54,19 +54,16 @@ AbsolutePath choose_workspace(const std::optional<std::string>& named) {
   return workspace;
 }
 
-std::optional<AbsolutePath> outside_git_directory(const AbsolutePath& work_tree) {
-  std::optional<AbsolutePath> directory = path_in(work_tree / ".git", "gitdir:");
-  if (!directory || !is_a(S_IFREG, *directory / "HEAD")) return std::nullopt;
-  if (path_in(*directory / "gitdir", "") == work_tree / ".git" && directory->parent().name() == "worktrees") {
-    AbsolutePath common = directory->parent().parent();
-    if (path_in(*directory / "commondir", "") == common && is_a(S_IFREG, common / "HEAD") &&
-        !work_tree.contains(*directory)) {
-      return common;
-    }
+std::optional<NamedGitDirectory> named_git_directory(const AbsolutePath& work_tree) {
+  const std::optional<AbsolutePath> own = path_in(work_tree / ".git", "gitdir:");
+  if (!own || !is_a(S_IFREG, *own / "HEAD")) return std::nullopt;
+  const AbsolutePath common = own->parent().parent();
+  if (own->parent().name() == "worktrees" && path_in(*own / "commondir", "") == common &&
+      is_a(S_IFREG, common / "HEAD")) {
+    return NamedGitDirectory{*own, common,
+                             path_in(*own / "gitdir", "") == work_tree / ".git" && !work_tree.contains(*own)};
   }
-  if (path_in(*directory / "config", "worktree =") == work_tree && !work_tree.contains(*directory))
-    return directory;
-  return std::nullopt;
+  return NamedGitDirectory{*own, *own, path_in(*own / "config", "worktree =") == work_tree};
 }
 
 std::string name_in(const AbsolutePath& workspace, const AbsolutePath& path) {

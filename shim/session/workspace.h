@@ -15,9 +15,14 @@ std::optional<AbsolutePath> enclosing_work_tree(const AbsolutePath& start);
 // Throws `UsageError` if that would be the root or the home directory without being named.
 AbsolutePath choose_workspace(const std::optional<std::string>& named);
 
-// The git directory of a linked work tree or a submodule, which lies outside it. A `.git` file can name any
-// directory, so this one counts only if it names the work tree in return.
-std::optional<AbsolutePath> outside_git_directory(const AbsolutePath& work_tree);
+// What the `.git` file of a linked work tree, a submodule or a separate git directory names.
+struct NamedGitDirectory {
+  AbsolutePath own;     // has the work tree's HEAD and index
+  AbsolutePath common;  // has the objects and the refs, and is or holds `own`
+  bool mutual = false;  // it names the work tree in return. Without that, the file could name any directory
+};
+
+std::optional<NamedGitDirectory> named_git_directory(const AbsolutePath& work_tree);
 
 // Relative to the workspace, and absolute outside it.
 std::string name_in(const AbsolutePath& workspace, const AbsolutePath& path);
