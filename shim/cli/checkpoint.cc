@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.h"
 #include "shim/cli/selection.h"
 #include "shim/history/times.h"
@@ -31,12 +33,34 @@ int checkpoint(const Arguments& arguments) {
   return kDone;
 }
 
+bool has_checkpoint(const session::Session& session, std::string_view name) {
+  try {
+    review::Staged staged(session, Access::read_only);
+    return std::ranges::count(staged.overlay().checkpoints(), name, &fs::Checkpoint::name) > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// -s, or else the latest. The checkpoint may be one that `discard` left in an earlier session.
+session::Session session_to_rewind(const Arguments& arguments, std::string_view name) {
+  session::Session chosen = session_to_read(arguments);
+  if (arguments.has("--session") || has_checkpoint(chosen, name)) return chosen;
+  for (const session::Session& other : session::Session::of(selected_workspace(arguments))) {
+    if (has_checkpoint(other, name)) {
+      fail("the latest session, {0}, has no checkpoint {1}; session {2} has: add -s {2}", chosen.name(), name,
+           other.name());
+    }
+  }
+  return chosen;
+}
+
 int rewind(const Arguments& arguments) {
   if (arguments.operands.size() != 1) {
     fail_usage("rewind needs the name of one checkpoint; `escrow checkpoint --list` shows them");
   }
   const std::string& name = arguments.operands[0];
-  review::Staged staged(session_to_read(arguments), Access::read_write);
+  review::Staged staged(session_to_rewind(arguments, name), Access::read_write);
   const std::optional<std::string> left = review::rewind(staged, name);
   console::Output out({});
   out.line(fmt::format("session {}: back at checkpoint {}", staged.session().name(), printable(name)));

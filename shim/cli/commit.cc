@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "shim/cli/selection.h"
+#include "shim/console/messages.h"
 #include "shim/review/decisions.h"
 #include "shim/review/summary.h"
 #include "shim/review/walk.h"
@@ -76,8 +77,9 @@ int discard(const Arguments& arguments) {
 
 // -s, or else the one that committed last.
 session::Session session_to_undo(const Arguments& arguments) {
-  session::Session chosen = session_to_read(arguments);
-  if (arguments.has("--session")) return chosen;
+  session::Session shown = named_or_latest(arguments);
+  if (arguments.has("--session")) return shown;
+  session::Session chosen = shown;
   std::optional<fs::Time> latest;
   for (const session::Session& session : session::Session::of(selected_workspace(arguments))) {
     const AbsolutePath directory = session.overlay_directory();
@@ -87,6 +89,10 @@ session::Session session_to_undo(const Arguments& arguments) {
       latest = time;
       chosen = session;
     }
+  }
+  if (chosen.name() != shown.name()) {
+    console::say(fmt::format("session {} committed last; diff and status show the latest, {}", chosen.name(),
+                             shown.name()));
   }
   return chosen;
 }

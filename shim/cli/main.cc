@@ -91,6 +91,7 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     console::say(error.what());
     if (is_run) return run::kEscrowFailed;
+    if (dynamic_cast<const cli::Declined*>(&error)) return cli::kNeedsDecision;
     return dynamic_cast<const UsageError*>(&error) ? cli::kCalledWrongly : cli::kFailed;
   }
 }

@@ -76,7 +76,11 @@ std::optional<Arguments> parse(const Verb& verb, std::span<const std::string> wo
   }
   for (const Flag& flag : verb.flags) {
     const CLI::Option* const option = app.get_option_no_throw(name_of(flag));
-    if (option != nullptr && option->count() > 0) arguments.flags[name_of(flag)] = option->results();
+    if (option == nullptr || option->count() == 0) continue;
+    const std::vector<std::string>& values = option->results();
+    if (!flag.repeats && std::ranges::adjacent_find(values, std::not_equal_to()) != values.end())
+      fail_usage("{} takes one value, and was given different ones", split(flag.names, ',').front());
+    arguments.flags[name_of(flag)] = values;
   }
   return arguments;
 }

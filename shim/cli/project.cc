@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "shim/cli/verb.h"
+#include "shim/cli/selection.h"
 #include "shim/console/output.h"
 #include "shim/policy/layers.h"
 #include "shim/policy/starter.h"
@@ -11,8 +11,6 @@
 
 namespace escrow::cli {
 namespace {
-
-constexpr Flag kWorkspaceFlag = {"--workspace", "DIR", "The workspace, if you are not in it"};
 
 int init(const Arguments& arguments) {
   const AbsolutePath workspace = session::choose_workspace(arguments.value("--workspace"));

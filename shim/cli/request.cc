@@ -6,7 +6,7 @@ namespace escrow::cli {
 
 void add_policy_flags(Verb& verb) {
   for (const rules::SettingKind& kind : rules::setting_kinds()) {
-    if (!kind.flag.empty()) verb.flags.push_back({kind.flag, kind.value, kind.help});
+    if (!kind.flag.empty()) verb.flags.push_back({kind.flag, kind.value, kind.help, kRepeats});
   }
 }
 

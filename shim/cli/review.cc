@@ -7,16 +7,6 @@
 namespace escrow::cli {
 namespace {
 
-// A review shows what it is about, so among several candidates the latest is a safe guess.
-session::Session session_to_review(const Arguments& arguments) {
-  session::Session latest = session_to_read(arguments);
-  try {
-    return latest.running() ? latest : session_to_change(arguments);
-  } catch (const UsageError&) {
-    return latest;
-  }
-}
-
 [[noreturn]] void serve(const session::Session& session, const std::string& port_text) {
   const std::optional<uint64_t> port = parse_number(port_text);
   if (!port || *port > UINT16_MAX) fail_usage("--port takes a number up to 65535, not '{}'", port_text);

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "fs/changes/change_set.h"
 #include "rules/settings.h"
+#include "shim/console/messages.h"
 #include "shim/gates/outbox.h"
+#include "shim/review/prompt.h"
 #include "shim/review/staged.h"
 #include "shim/session/places.h"
 #include "shim/session/workspace.h"
@@ -34,11 +36,26 @@ bool may_have_changes(const Session& session) {
   }
 }
 
+// Up to `most` of those behind the latest. Ask this first: mostly there is none, and then the latest session
+// need not be inspected an extra time.
+std::vector<Session> earlier_with_changes(std::span<const Session> sessions, size_t most) {
+  std::vector<Session> found;
+  for (const Session& session : sessions.subspan(1)) {
+    if (found.size() < most && may_have_changes(session)) found.push_back(session);
+  }
+  return found;
+}
+
+void say_not_latest(const Session& chosen, const Session& latest) {
+  console::say(
+      fmt::format("session {} has the staged changes; diff and status show the latest, {}, which has none",
+                  chosen.name(), latest.name()));
+}
+
 }  // namespace
 
 std::vector<Flag> session_flags(std::initializer_list<Flag> others) {
-  std::vector<Flag> flags = {{"-s,--session", "NAME", "The session"},
-                             {"--workspace", "DIR", "Its workspace, if you are not in it"}};
+  std::vector<Flag> flags = {{"-s,--session", "NAME", "The session"}, kWorkspaceFlag};
   flags.insert(flags.end(), others);
   return flags;
 }
@@ -69,24 +86,55 @@ Session session_named(const AbsolutePath& workspace, std::string_view name) {
   fail("there is no session {}{}", name, nearest.empty() ? "; `escrow ls` lists them" : nearest);
 }
 
-Session session_to_read(const Arguments& arguments) {
+Session named_or_latest(const Arguments& arguments) {
   const AbsolutePath workspace = selected_workspace(arguments);
   const std::optional<std::string> name = arguments.value("--session");
   return name ? session_named(workspace, *name) : sessions_of(workspace).front();
 }
 
-Session session_to_change(const Arguments& arguments) {
-  if (arguments.has("--session")) return session_to_read(arguments);
-  const AbsolutePath workspace = selected_workspace(arguments);
-  const std::vector<Session> sessions = sessions_of(workspace);
-  if (sessions.size() == 1) return sessions.front();
-  std::vector<std::string> names;
-  for (const Session& session : sessions) {
-    if (may_have_changes(session)) names.emplace_back(session.name());
+Session session_to_read(const Arguments& arguments) {
+  if (arguments.has("--session")) return named_or_latest(arguments);
+  const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
+  const std::vector<Session> others = earlier_with_changes(sessions, 2);
+  if (others.size() == 1 && !may_have_changes(sessions.front())) {
+    console::say(
+        fmt::format("this is the latest session, {0}, which has nothing staged; commit and discard would "
+                    "take {1}: add -s {1} to see it",
+                    sessions.front().name(), others[0].name()));
   }
-  if (names.size() > 1)
+  return sessions.front();
+}
+
+Session session_to_change(const Arguments& arguments) {
+  if (arguments.has("--session")) return named_or_latest(arguments);
+  const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
+  const Session& latest = sessions.front();
+  std::vector<Session> candidates = earlier_with_changes(sessions, SIZE_MAX);
+  if (candidates.empty()) return latest;
+  if (may_have_changes(latest)) candidates.insert(candidates.begin(), latest);
+  if (candidates.size() > 1) {
+    std::vector<std::string> names;
+    names.reserve(candidates.size());
+    for (const Session& session : candidates) names.emplace_back(session.name());
     fail_usage("several sessions have changes staged; choose one with -s: {}", join(names, ", "));
-  return names.empty() ? sessions.front() : Session(workspace, names[0]);
+  }
+  const Session& chosen = candidates[0];
+  say_not_latest(chosen, latest);
+  if (review::can_prompt() && !arguments.has("--dry-run") &&
+      !review::confirm(fmt::format("Go on with session {}?", chosen.name()))) {
+    throw Declined(fmt::format("nothing was changed; `escrow diff -s {}` shows that session", chosen.name()));
+  }
+  return chosen;
+}
+
+Session session_to_review(const Arguments& arguments) {
+  if (arguments.has("--session")) return named_or_latest(arguments);
+  const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
+  if (sessions.front().running()) return session_to_read(arguments);
+  const std::vector<Session> others = earlier_with_changes(sessions, 2);
+  if (others.size() != 1 || may_have_changes(sessions.front())) return sessions.front();
+  say_not_latest(others[0], sessions.front());
+  return others[0];
 }
 
 std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const AbsolutePath& workspace) {

@@ -11,8 +11,9 @@
 // The flags that verbs share, and what they select: a workspace, a session, paths, a way to print.
 namespace escrow::cli {
 
+inline constexpr Flag kWorkspaceFlag = {"--workspace", "DIR", "The workspace, if you are not in it"};
 inline constexpr Flag kJsonFlag = {"--json", "", "Print JSON"};
-inline constexpr Flag kColourFlag = {"--color", "WHEN", "always, never or auto"};
+inline constexpr Flag kColourFlag = {"--color", "WHEN", "always, never or auto", kRepeats};
 inline constexpr Flag kNoPagerFlag = {"--no-pager", "", "Print straight to the terminal"};
 
 // -s and --workspace, then `others`.
@@ -25,10 +26,17 @@ AbsolutePath selected_workspace(const Arguments& arguments);
 session::Session session_named(const AbsolutePath& workspace, std::string_view name);
 
 // -s, or else the latest.
+session::Session named_or_latest(const Arguments& arguments);
+
+// The same, and says so on standard error if `session_to_change` would choose another.
 session::Session session_to_read(const Arguments& arguments);
 
-// -s, or else the only one with something staged, or else the latest. Throws if several have.
+// -s, or else the only one with something staged, or else the latest. Throws if several have. If it is not
+// the one that `session_to_read` shows, says so, and on a terminal asks, unless --dry-run is given.
 session::Session session_to_change(const Arguments& arguments);
+
+// As `session_to_change`, but it never asks, and takes the latest if that is running or several qualify.
+session::Session session_to_review(const Arguments& arguments);
 
 // The operands, from the current directory if that is in the workspace, and otherwise from the workspace.
 std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const AbsolutePath& workspace);

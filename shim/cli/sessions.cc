@@ -210,7 +210,9 @@ Verb rm_verb() {
           .operands = Verb::Operands::names,
           .operands_help = "NAME...",
           .examples = {"brisk-otter", "--force brisk-otter calm-heron"},
-          .flags = session_flags({{"-f,--force", "", "Even with changes staged"}}),
+          .flags = {{"-s,--session", "NAME", "A session, as an operand names one", kRepeats},
+                    kWorkspaceFlag,
+                    {"-f,--force", "", "Even with changes staged"}},
           .act = rm};
 }
 

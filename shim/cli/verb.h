@@ -18,10 +18,19 @@ inline constexpr int kFailed = 1;
 inline constexpr int kCalledWrongly = 2;
 inline constexpr int kNeedsDecision = 3;
 
+inline constexpr bool kRepeats = true;
+
 struct Flag {
   std::string_view names;  // "-s,--session"; the last is the one that `Arguments` knows
   std::string_view value;  // its name in the help; empty for a switch
   std::string_view help;
+  bool repeats = false;  // it may be given several values, which add up or replace each other
+};
+
+// The person answered no, and nothing was changed.
+class Declined : public Error {
+ public:
+  using Error::Error;
 };
 
 struct Arguments {

@@ -63,6 +63,11 @@ bool can_prompt() {
   return !piped && ::isatty(STDERR_FILENO) && ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
 }
 
+bool confirm(std::string_view question) {
+  const std::string answer = ask(fmt::format("{} [y/N] ", question));
+  return answer == "y" || answer == "yes";
+}
+
 bool prompt(const session::Session& session, std::string_view version) {
   while (true) {
     const std::string answer = ask("[d]iff  [r]eview  [c]ommit  [x] discard  [k]eep for later > ");

@@ -4,6 +4,8 @@ import stat
 
 import pytest
 
+from support.terminal import Terminal
+
 
 def names(escrow, *flags):
     return [entry["session"] for entry in json.loads(escrow("ls", "--json", *flags).stdout)]
@@ -54,6 +56,65 @@ def test_commit_takes_the_only_session_with_changes(escrow):
     assert escrow.status()["session"] == "idle"
     escrow("commit")
     assert (escrow.workspace / "new").exists()
+
+
+def test_verbs_say_when_another_verb_would_take_another_session(escrow):
+    escrow.sh("touch new", "-s", "busy")
+    escrow("checkpoint", "mark")
+    escrow.sh("true", "-s", "idle")
+    for verb in ["diff", "status", "log", "pending", "checkpoint"]:
+        result = escrow(verb)
+        assert "add -s busy" in result.stderr and "busy" not in result.stdout
+        assert escrow(verb, "-s", "idle").stderr == ""
+    assert "add -s busy" in escrow("cat", "new", code=1).stderr
+    assert "session busy has the staged changes" in escrow("review", input="q", code=None).stderr
+    assert "session busy has the staged changes" in escrow("commit").stderr
+    assert escrow("diff").stderr == ""
+    assert "session busy committed last" in escrow("undo").stderr
+
+
+def test_rewind_names_the_session_that_has_the_checkpoint(escrow):
+    escrow.sh("touch one", "-s", "first")
+    escrow("checkpoint", "mark")
+    escrow.sh("touch two", "-s", "second")
+    assert "add -s first" in escrow("rewind", "mark", code=1).stderr
+
+
+@pytest.mark.parametrize("verb", ["commit", "discard", "commit -p"])
+def test_a_terminal_asks_before_changing_a_session_that_diff_did_not_show(escrow, verb):
+    escrow.sh("echo text > new", "-s", "busy")
+    escrow.sh("true", "-s", "idle")
+    with Terminal(escrow) as terminal:
+        terminal.enter(f"escrow {verb}; echo code $?")
+        terminal.expect("Go on with session busy? [y/N]")
+        terminal.enter("")
+        terminal.expect("code 3")
+        assert escrow.changes("-s", "busy") == {"new": "added"}
+        terminal.enter(f"clear; escrow {verb}; echo then $?")
+        terminal.expect_prompt("[y/N]")
+        terminal.enter("y")
+        if verb == "commit -p":
+            terminal.expect("text")
+            terminal.press("y")
+        terminal.expect("then 0")
+    assert escrow.changes("-s", "busy") == {}
+    assert (escrow.workspace / "new").exists() == (verb != "discard")
+
+
+def test_a_second_value_does_not_replace_the_first(escrow):
+    for name in "ab":
+        escrow.sh(f"touch {name}", "-s", name)
+    for verb in ["discard", "commit", "undo", "rewind", "prune", "status", "diff", "log", "ls", "allow"]:
+        assert "-s takes one value" in escrow(verb, "-s", "a", "--session=b", code=2).stderr
+    escrow("commit", "-s", "a", "--on-conflict=mine", "--on-conflict=agent", code=2)
+    escrow("rm", "-f", "a", "--workspace=/", "--workspace=.", code=2)
+    escrow.sh("true", "-s", "a", "-s", "b", code=125)
+    assert [escrow.changes("-s", name, "-s", name) for name in "ab"] == [{"a": "added"}, {"b": "added"}]
+
+    escrow.sh("true", "-s", "a", "--max-time=1ms", "--max-time=1h", "--env=A=1", "--env=B=2")
+    assert {event["type"] for event in escrow.log("--type=run", "--type=exit")} == {"run", "exit"}
+    escrow("rm", "-f", "-s", "a", "-s", "b")
+    assert names(escrow) == []
 
 
 @pytest.mark.parametrize("verb", ["commit", "discard"])

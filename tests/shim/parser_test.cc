@@ -10,7 +10,10 @@ namespace {
 using Words = std::vector<std::string>;
 
 std::optional<Arguments> parse_for(Verb::Operands operands, const Words& words) {
-  return parse({.name = "verb", .operands = operands, .flags = {{"--allow", "RULE"}, {"-q,--quiet"}}}, words);
+  return parse({.name = "verb",
+                .operands = operands,
+                .flags = {{"--allow", "RULE", "", kRepeats}, {"-s,--session", "NAME"}, {"-q,--quiet"}}},
+               words);
 }
 
 Words command_of(const Words& words) {
@@ -43,6 +46,11 @@ TEST(Parser, RefusesWhatItDoesNotKnow) {
     EXPECT_THROW(parse_for(Verb::Operands::command, words), UsageError) << words[0];
   }
   EXPECT_THROW(parse_for(Verb::Operands::none, {"stray"}), UsageError);
+}
+
+TEST(Parser, RefusesTwoValuesForAFlagThatTakesOne) {
+  EXPECT_THROW(parse_for(Verb::Operands::none, {"-s", "a", "--session=b"}), UsageError);
+  EXPECT_EQ(parse_for(Verb::Operands::none, {"-s", "a", "-q", "-q", "-sa"}).value().value("--session"), "a");
 }
 
 TEST(Parser, AsksForHelp) {
