@@ -57,6 +57,7 @@ class Profiles {
     for (const std::string& file : own_files_) {
       if (file.ends_with(kSuffix)) names.push_back(file.substr(0, file.size() - kSuffix.size()));
     }
+    std::ranges::sort(names);
     const std::string nearest = suggestion(setting.value, names);
     fail_usage("{}: there is no profile '{}'{}", setting.source, setting.value,
                nearest.empty() ? "; choose from " + join(names, ", ") : nearest);

@@ -12,6 +12,9 @@ endforeach()
 configure_file(web/page_files.cc.in page_files.cc @ONLY)
 
 add_library(shim STATIC
+  acp/messages.cc
+  acp/opening.cc
+  acp/output_filter.cc
   cli/cat.cc
   cli/checkpoint.cc
   cli/commit.cc
@@ -69,8 +72,10 @@ add_library(shim STATIC
   policy/layers.cc
   policy/starter.cc
   policy/trust.cc
+  relay/acp_relay.cc
   relay/pipe_relay.cc
   relay/screen_modes.cc
+  relay/standard_input.cc
   relay/terminal_relay.cc
   relay/user_terminal.cc
   review/answers.cc
@@ -92,6 +97,7 @@ add_library(shim STATIC
   review/visible.cc
   review/walk.cc
   run/command_files.cc
+  run/editor_event.cc
   run/environment.cc
   run/git_filter.cc
   run/git_settings.cc

@@ -31,6 +31,14 @@ std::string subject_of(const audit::Record& event) {
   return join(words, " ");
 }
 
+std::string kept_from_editor(const audit::Record& event) {
+  const std::string_view reason = event.text("reason");
+  if (reason == "call" && !event.text("method").empty()) return std::string(event.text("method"));
+  if (reason == "login") return "a login in a terminal";
+  if (reason == "size") return "a message that is too large";
+  return reason == "ambiguous" ? "an ambiguous message" : "a line that is no message";
+}
+
 std::string details_of(const audit::Record& event) {
   std::string details;
   for (const audit::Record::Field& field : event.fields()) {

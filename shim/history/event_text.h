@@ -12,6 +12,9 @@ std::string event_text(const console::Output& out, const audit::Record& event);
 
 // Two parts of that line, not yet escaped: what the event is about, and its other keys as KEY=VALUE.
 std::string subject_of(const audit::Record& event);
+
+// What an `editor` event kept from the editor: the method that was called, or a few words for its reason.
+std::string kept_from_editor(const audit::Record& event);
 std::string details_of(const audit::Record& event);
 
 // The event's `argv`, as a shell would take it.

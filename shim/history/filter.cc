@@ -16,7 +16,7 @@ constexpr size_t kMostVerdicts = 1024;
 
 constexpr std::string_view kTypes =
     "read write create delete rename chmod exec dns connect connect_start request request_start scrub "
-    "ssh_agent login approval rule limit run exit commit discard undo checkpoint rewind gap";
+    "ssh_agent editor login approval rule limit run exit commit discard undo checkpoint rewind gap";
 
 template <typename Decide>
 bool remembered(std::map<std::string, bool, std::less<>>& verdicts, std::string_view key, Decide decide) {

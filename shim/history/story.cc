@@ -89,6 +89,11 @@ class Story : public Report {
       heading(event, type == "gap" ? Style::red : Style::bold, std::string(type), details_of(event));
     } else if (type == "approval") {
       tell_of_approval(event);
+    } else if (type == "editor") {
+      const bool is_call = event.text("reason") == "call";
+      Deed deed = denial(event, is_call ? subject_of(event) : kept_from_editor(event));
+      deed.detail = "kept from the editor";
+      tell(std::move(deed));
     } else if (type == "dns") {
       if (event.denied()) tell(denial(event, fmt::format("lookup {}", event.text("host"))));
     } else if (!Contacts::needs(type)) {

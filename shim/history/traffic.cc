@@ -101,6 +101,7 @@ struct Traffic {
       if (event.denied()) commands.add(std::string(event.text("rule")));
       return;
     }
+    if (type == "editor") return editor.add(kept_from_editor(event));
     input_tokens += event.number("input_tokens");
     output_tokens += event.number("output_tokens");
     if (event.text("decision") == "hold") return;
@@ -143,6 +144,7 @@ struct Traffic {
   Tally limits;
   Tally logins;
   Tally commands;
+  Tally editor{"refusal"};
   uint64_t quiet = 0;
   uint64_t input_tokens = 0;
   uint64_t output_tokens = 0;
@@ -155,7 +157,8 @@ void show_traffic(console::Output& out, const AbsolutePath& log) {
   const auto visit = [&](std::string_view line) {
     const std::string_view type = audit::Record::type_of(line);
     if (type == "request" || type == "connect" || type == "scrub" || type == "ssh_agent" || type == "limit" ||
-        type == "login" || (type == "exec" && line.find("\"deny\"") != std::string_view::npos)) {
+        type == "login" || type == "editor" ||
+        (type == "exec" && line.find("\"deny\"") != std::string_view::npos)) {
       traffic.add(audit::Record(line));
     }
   };
@@ -185,6 +188,7 @@ void show_traffic(console::Output& out, const AbsolutePath& log) {
     out.line(out.painted(Style::dim, fmt::format("  quiet:   {} of telemetry and update checks denied",
                                                  counted(traffic.quiet, "request"))));
   show("not run:", traffic.commands, Style::red);
+  show("editor:", traffic.editor, Style::red);
   show("limit:", traffic.limits, Style::red);
   show("denied:", traffic.denied, Style::red,
        traffic.fixes.empty() ? "" : "   " + out.styled(Style::dim, "to allow: " + traffic.fixes.busiest()));

@@ -2,11 +2,14 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "base/fd.h"
+#include "shim/relay/acp_relay.h"
+#include "shim/relay/standard_input.h"
 
 namespace escrow::relay {
 
@@ -15,11 +18,11 @@ int write_through(int fd, std::string_view bytes);
 
 // Copies between escrow's standard streams and the pipes that stand for them inside, a thread for each.
 // Input is only peeked at until the command has read it, so what the command leaves stays for the next
-// program, as in `while read x; do escrow run -- job; done < list`.
+// program, as in `while read x; do escrow run -- job; done < list`. An editor's input goes by `AcpRelay`.
 class PipeRelay {
  public:
   // The outer ends, by stream number; empty for a stream that is not a pipe.
-  explicit PipeRelay(std::array<Fd, 3> pipes);
+  PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal);
 
   // Every process inside must have ended by now.
   ~PipeRelay() { join(); }
@@ -28,9 +31,12 @@ class PipeRelay {
   void finish();
 
  private:
+  void relay(int stream);
   void join();
 
   std::array<Fd, 3> pipes_;
+  std::optional<StandardInput> input_;  // these two only if the input is a pipe inside
+  std::optional<AcpRelay> acp_;
   std::vector<std::thread> threads_;
   std::atomic<int> output_error_ = 0;
 };

@@ -65,10 +65,10 @@ void Job::pass_on_news() {
   }
 }
 
-Job::Outcome Job::run(const sandbox::Command& command, bool& started) {
+Job::Outcome Job::run(const sandbox::Command& command, relay::AcpRelay::OnRefusal on_refusal, bool& started) {
   try {
     sandbox::OuterEnds ends = sandbox_.open_streams(streams_);
-    pipes_.emplace(std::move(ends.pipes));
+    pipes_.emplace(std::move(ends.pipes), std::move(on_refusal));
     if (terminal_) terminal_->attach(std::move(ends.terminal));
     sandbox_.start(command, terminal_ && terminal_->take_keyboard());
     started = true;
@@ -84,6 +84,11 @@ Job::Outcome Job::run(const sandbox::Command& command, bool& started) {
     terminal_.reset();
     throw;
   }
+}
+
+void Job::end() {
+  sandbox_.end();
+  pipes_.reset();
 }
 
 void Job::finish_output() {

@@ -24,11 +24,15 @@ class Job {
 
   // Make it before any thread: it forks, and blocks signals.
   explicit Job(sandbox::Sandbox& sandbox);
-  ~Job() { sandbox_.end(); }
+  ~Job() { end(); }
 
   // Returns when the command and all else inside have ended, with the terminal restored.
   // Sets `started` once the command has, whatever happens afterwards.
-  Outcome run(const sandbox::Command& command, bool& started);
+  // `on_refusal` may be called, on another thread, until `end` has returned.
+  Outcome run(const sandbox::Command& command, relay::AcpRelay::OnRefusal on_refusal, bool& started);
+
+  // Ends whatever is left inside, and the relay of its pipes.
+  void end();
 
   // Waits for whoever reads the command's output to take the rest. Throws if some was lost.
   void finish_output();

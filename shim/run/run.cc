@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "audit/log_writer.h"
+#include "base/at_exit.h"
 #include "base/diagnostics.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -14,6 +15,7 @@
 #include "shim/limits/watchdog.h"
 #include "shim/review/decisions.h"
 #include "shim/review/staged.h"
+#include "shim/run/editor_event.h"
 #include "shim/run/job.h"
 #include "shim/run/network.h"
 #include "shim/run/view.h"
@@ -67,6 +69,10 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
               sandbox::Sandbox::Devices devices, bool& started) {
   Job job(sandbox);
   audit::LogWriter log(session.log_path(), [&](const Error&) { sandbox.kill(); });
+  const auto log_refusal = [&](const acp::Refusal& refusal) {
+    log.record(editor_event(refusal, plan.credentials));
+  };
+  const AtExit end_job([&] { job.end(); });  // its relay writes to the log
   gates::Gatehouse gatehouse(plan, session, log, [&job](std::string line) { job.announce(std::move(line)); });
   const std::unique_ptr<netproxy::Proxy> proxy =
       start_proxy(plan, log, sandbox, std::move(devices.capture), gatehouse);
@@ -108,7 +114,7 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
       const rules::CommandRule* const rule = plan.policy.gates.rule_for(plan.arguments[0], plan.arguments);
       outcome =
           job.run({plan.arguments, as_assignments(plan.environment), plan.directory, rule && !rule->denies()},
-                  started);
+                  log_refusal, started);
     } catch (const sandbox::ExecError& error) {
       log.record(exit_event(error.code() == ENOENT ? kNotFound : kCannotExecute, 0));
       fail_with_remedy(error, plan.arguments[0]);

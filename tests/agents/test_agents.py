@@ -1,4 +1,5 @@
 """Real agents, unmodified, against a scripted model. scripts/test-agents installs them."""
+import json
 import re
 import shlex
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.certificates import Authority
+from support.editor import OPENING, Editor
 from support.escrow import ROOT
 from support.login import LoginServer
 from support.model import LAST_WORDS, Model
@@ -106,6 +108,26 @@ def test_a_full_screen_interface(escrow, model, variable, command, ready, leave)
         terminal.expect("committed")
     assert (escrow.workspace / "made.txt").read_text() == "from-the-agent\n"
     assert_only_the_model_got_the_key(escrow, model, variable)
+
+
+@pytest.mark.parametrize("variable, command", [("GEMINI_API_KEY", "gemini --acp"),
+                                               ("ANTHROPIC_API_KEY", "claude-agent-acp")])
+def test_in_an_editor_the_agents_own_tool_writes_to_the_session(escrow, model, variable, command):
+    made = escrow.workspace / "made.txt"
+    model.file = {"file_path": str(made), "content": "from-the-agent\n"}
+    editor = Editor(escrow, *model.flags, "--", *command.split(), sockets=True,
+                    env={variable: KEYS[variable]})
+    editor.call("initialize", **OPENING)
+    session = editor.call("session/new", cwd=str(escrow.workspace), mcpServers=[])["sessionId"]
+    result = editor.call("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "hello"}])
+    assert result["stopReason"] == "end_turn" and LAST_WORDS in json.dumps(editor.received)
+    editor.finish()
+
+    assert not made.exists()
+    assert escrow("cat", "made.txt").stdout == "from-the-agent\n"
+    assert {path for path in escrow.changes() if not path.startswith(".git/")} == {"made.txt"}
+    assert escrow.log(type="editor") == [] and escrow.log(reason="unlisted") == []
+    assert set(model.keys) == {KEYS[variable]}
 
 
 @pytest.mark.parametrize("agent", HEADLESS)

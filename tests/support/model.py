@@ -1,6 +1,6 @@
 """A scripted model behind the APIs of Anthropic, OpenAI and Gemini.
 
-Whatever it is told, it asks for one shell command, and answers the command's output with `LAST_WORDS`.
+Whatever it is told, it asks for one shell command or one file, and answers the result with `LAST_WORDS`.
 """
 import http.server
 import itertools
@@ -27,6 +27,7 @@ class Model:
 
     def __init__(self, authority, command):
         self.command = command
+        self.file = None   # {"file_path", "content"}, to ask for the agent's own tool and not the shell
         self.keys = []     # the credential of each request that had one
         self.bodies = []   # of every request
         self.outputs = []  # what the agent reported of the command
@@ -58,9 +59,10 @@ class Model:
         return [] if results else [str(each.get("name")) for each in objects]
 
     def messages(self, request):
-        if shells := {"Bash", "bash"}.intersection(self._tools_to_call(request, ["tool_result"])):
-            block = {"type": "tool_use", "id": self._id("toolu"), "name": shells.pop(), "input": {}}
-            arguments = {"command": self.command, "description": "the task"}
+        wanted = {"Write"} if self.file else {"Bash", "bash"}
+        if tools := wanted.intersection(self._tools_to_call(request, ["tool_result"])):
+            block = {"type": "tool_use", "id": self._id("toolu"), "name": tools.pop(), "input": {}}
+            arguments = self.file or {"command": self.command, "description": "the task"}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         else:
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": LAST_WORDS}
@@ -90,8 +92,9 @@ class Model:
         yield "response.completed", {"response": response}
 
     def generate_content(self, request):
-        if "run_shell_command" in self._tools_to_call(request, ["functionResponse"]):
-            part = {"functionCall": {"name": "run_shell_command", "args": {"command": self.command}}}
+        tool = "write_file" if self.file else "run_shell_command"
+        if tool in self._tools_to_call(request, ["functionResponse"]):
+            part = {"functionCall": {"name": tool, "args": self.file or {"command": self.command}}}
         elif request.get("generationConfig", {}).get("responseMimeType") == "application/json":
             part = {"text": '{"complexity_reasoning": "easy", "complexity_score": 1}'}  # it picks a model
         else:

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/fd.h"
+#include "shim/acp/opening.h"
+#include "shim/acp/output_filter.h"
+#include "shim/relay/standard_input.h"
+
+namespace escrow::relay {
+
+// Stands between an editor and an agent, if standard input turns out to be the Agent Client Protocol.
+// One thread drives the input and another the output, and neither waits for the other's reader.
+class AcpRelay {
+ public:
+  // Called on the output's thread, before the agent is answered. What it throws leaves `filter_output`.
+  using OnRefusal = std::function<void(const acp::Refusal&)>;
+
+  // Without `has_output`, `filter_output` and `end_output` are never called.
+  AcpRelay(OnRefusal on_refusal, bool has_output);
+
+  // Waits until the input shows what it is. If it is ACP, relays it to `pipe` to the end, and returns
+  // nothing. Otherwise returns how many bytes are in `pipe` and not yet used up.
+  std::optional<size_t> relay_input(StandardInput& input, int pipe);
+
+  // What to deliver in place of the command's `bytes`, which are empty at the end. Valid until the next call.
+  std::string_view filter_output(std::string_view bytes);
+
+  // No more output will be delivered.
+  void end_output();
+
+ private:
+  acp::Opening await_opening(StandardInput& input, int pipe, size_t& offered);
+  void feed_agent(StandardInput& input, int pipe);
+  acp::Opening opening_for(std::string_view output);
+  bool has_output();
+
+  OnRefusal on_refusal_;
+  Fd wake_input_;  // an eventfd: there are answers, or the output has ended
+
+  std::mutex mutex_;  // guards the next four
+  std::condition_variable decided_;
+  acp::Opening opening_ = acp::Opening::undecided;
+  std::string answers_;
+  bool has_output_;
+
+  // The output's thread alone uses these.
+  acp::OutputFilter filter_;
+  std::optional<acp::CallDetector> detector_{std::in_place};
+  std::string for_editor_;
+};
+
+}  // namespace escrow::relay
