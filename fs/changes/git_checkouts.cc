@@ -49,13 +49,13 @@ class WorkTree {
   }
 
   void mark(Change& change) const {
+    if (change.kind != ChangeKind::added || !change.conflict.empty()) return;
     const std::optional<std::string_view> name = change.path.relative_to(tree_.folder);
     if (change.path == tree_.record / "commondir") {
       change.checkout = Checkout{.folder = tree_.folder, .familiar = true};
     } else if (name == ".git") {
       change.checkout = Checkout{tree_.folder, true, true, true};
-    } else if (name && !name->empty() && change.kind == ChangeKind::added && !change.in_git &&
-               change.conflict.empty()) {
+    } else if (name && !name->empty() && !change.in_git) {
       const auto entry = index_.find(*name);
       change.checkout = entry != index_.end() ? compare(change, entry->second) : Checkout{tree_.folder};
     }
