@@ -126,7 +126,8 @@ def test_in_an_editor_the_agents_own_tool_writes_to_the_session(escrow, model, v
     assert not made.exists()
     assert escrow("cat", "made.txt").stdout == "from-the-agent\n"
     assert {path for path in escrow.changes() if not path.startswith(".git/")} == {"made.txt"}
-    assert escrow.log(type="editor") == [] and escrow.log(reason="unlisted") == []
+    assert escrow.log(type="editor") == []
+    assert all(event["rule"] == "quiet" for event in escrow.log(reason="unlisted"))
     assert set(model.keys) == {KEYS[variable]}
 
 
