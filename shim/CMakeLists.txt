@@ -48,6 +48,7 @@ add_library(shim STATIC
   gates/pending.cc
   gates/post.cc
   gates/presentation.cc
+  gates/sensitive_names.cc
   gates/sensitive_reads.cc
   gates/sentry.cc
   gates/session_rules.cc

@@ -84,7 +84,9 @@ void rename(fuse_req_t raw, fuse_ino_t parent, const char* name, fuse_ino_t new_
   Request::serve(raw, [&](Request& request) {
     const Place from{request.node(parent), name};
     const Place to{request.node(new_parent), new_name};
-    const Actor actor = request.attempt({"rename", Request::path(from), Request::path(to)});
+    const Node* const moved = look_up(request.layers, from).node;
+    const Actor actor = request.attempt({"rename", Request::path(from), Request::path(to),
+                                         moved != nullptr && moved->directory, flags == RENAME_EXCHANGE});
     rename_node(request.layers, actor, from, to, flags);
     request.answer_done();
   });

@@ -51,6 +51,7 @@ void Witness::record(const Action& action, const Process& process, audit::Decisi
   event.text("path", action.path.str());
   if (action.to) event.text("to", action.to->str());
   if (action.directory) event.flag("directory", true);
+  if (action.exchange) event.flag("exchange", *action.exchange);
   if (process.pid != 0) event.by(process.pid, process.program);
   log_.record(event);
 }

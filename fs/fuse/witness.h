@@ -19,6 +19,7 @@ struct Action {
   AbsolutePath path;
   std::optional<AbsolutePath> to;  // of a rename
   bool directory = false;
+  std::optional<bool> exchange;  // of a rename
 };
 
 // Puts a name to the threads that make requests, and logs what they do. Not safe for several threads.

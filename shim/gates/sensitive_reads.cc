@@ -36,12 +36,13 @@ void SensitiveReads::note(const audit::Record& event) {
   const AbsolutePath path(event.text("path"));
   const std::lock_guard lock(mutex_);
   if (const std::string_view other = event.text("to"); !other.empty()) {
-    // A hard link, or a rename, which may be an exchange.
     const AbsolutePath to(other);
-    const bool goes_back = is_sensitive(to);
-    if (type == "rename") destinations_.insert(moves_.emplace_back(Move{path, to}).to);
-    if (goes_back) destinations_.insert(moves_.emplace_back(Move{to, path}).to);
-  } else if (type != "create" && event.text("directory").empty() && is_sensitive(path)) {
+    // The logs of release 0.1 say neither whether a rename is an exchange, nor what it moves.
+    const bool may_be_exchange = type == "rename" && event.text("exchange") != "false";
+    if (type == "rename") names_.follow(path, to, may_be_exchange || !event.text("directory").empty());
+    if (type == "create" || may_be_exchange)
+      names_.follow(to, path, may_be_exchange);  // `to` is a link's file
+  } else if (type != "create" && event.text("directory").empty() && names_.contains(path)) {
     if (!opened_.insert(path).second || named_.size() == kMostNamed) return;
     const std::string_view program = event.text("program");
     named_.push_back(fmt::format("{} {} {}", program.empty() ? "a program" : program,
@@ -49,23 +50,9 @@ void SensitiveReads::note(const audit::Record& event) {
   }
 }
 
-// Under its present name, or any that it has had.
-bool SensitiveReads::is_sensitive(AbsolutePath path) const {
-  if (files_.masks(path)) return true;
-  AbsolutePath above = path;
-  while (!above.is_root() && !destinations_.contains(above)) above = above.parent();
-  if (above.is_root()) return false;
-  for (size_t i = moves_.size(); i-- > 0;) {
-    const std::optional<std::string_view> rest = path.relative_to(moves_[i].to);
-    if (!rest) continue;
-    path = rest->empty() ? moves_[i].from : moves_[i].from / *rest;
-    if (files_.masks(path)) return true;
-  }
-  return false;
-}
-
 std::optional<std::string> SensitiveReads::account() const {
   const std::lock_guard lock(mutex_);
+  if (named_.empty() && names_.is_full()) return "such files were renamed too often to be followed";
   if (named_.empty()) return std::nullopt;
   const size_t more = opened_.size() - named_.size();
   return join(named_, "; ") + (more > 0 ? fmt::format("; and {} more", with_commas(more)) : "");

@@ -8,7 +8,7 @@
 
 #include "audit/event.h"
 #include "audit/record.h"
-#include "rules/file_rules.h"
+#include "shim/gates/sensitive_names.h"
 
 namespace escrow::gates {
 
@@ -17,7 +17,7 @@ namespace escrow::gates {
 class SensitiveReads : public audit::Sink {
  public:
   // What `files` masks is sensitive. The references must outlive it.
-  SensitiveReads(const rules::FileRules& files, audit::Sink& log) : files_(files), log_(log) {}
+  SensitiveReads(const rules::FileRules& files, audit::Sink& log) : log_(log), names_(files) {}
 
   void record(const audit::Event& event) override;
   void record_now(const audit::Event& event) override;
@@ -30,19 +30,11 @@ class SensitiveReads : public audit::Sink {
   std::optional<std::string> account() const;
 
  private:
-  struct Move {
-    AbsolutePath from;
-    AbsolutePath to;
-  };
-
   void observe(const audit::Event& event);
-  bool is_sensitive(AbsolutePath path) const;
 
-  const rules::FileRules& files_;
   audit::Sink& log_;
   mutable std::mutex mutex_;
-  std::vector<Move> moves_;
-  std::set<AbsolutePath> destinations_;  // of the moves
+  SensitiveNames names_;
   std::set<AbsolutePath> opened_;
   std::vector<std::string> named_;  // the first few of those, with their programs
 };

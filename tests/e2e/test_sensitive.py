@@ -4,6 +4,8 @@ import pytest
 from support.gates import finish, start, wait_for_pending
 
 STATUS = "curl -sS -o /dev/null -w '%{http_code} '"
+EXCHANGE = """exchange() {
+    python3 -c "import ctypes; ctypes.CDLL(None).renameat2(-100, b'$1', -100, b'$2', 2)"; }"""
 STREAMS = r"""
 import contextlib, socket, ssl
 tunnel = socket.create_connection(("db.test", 5432))
@@ -48,10 +50,22 @@ def test_after_a_read_other_hosts_need_approval_for_the_rest_of_the_session(escr
 
 @pytest.mark.parametrize("script", [
     "mv data/customers.csv a; mv a b; cat b", "mv data d; mv d/customers.csv d/x; cat d/x",
-    "ln data/customers.csv a; cat a", "ln -s data/customers.csv a; cat a", "cat <> data/customers.csv"])
+    "ln data/customers.csv a; cat a", "ln -s data/customers.csv a; cat a", "cat <> data/customers.csv",
+    "touch a; exchange a data/customers.csv; cat a", "mkdir d; exchange d data; cat d/customers.csv",
+    "mkdir d; ln data/customers.csv d/a; mv d ~/e; cat ~/e/a"])
 def test_another_name_or_way_of_opening_makes_no_difference(escrow, web, flags, script):
-    result = escrow.sh(f"{script}; {STATUS} https://other.test/", *flags, "--ask-timeout=1ms")
+    result = escrow.sh(f"{EXCHANGE}; {script}; {STATUS} https://other.test/", *flags, "--ask-timeout=1ms")
     assert result.stdout == "rows\n403 "
+
+
+def test_renames_are_remembered_from_run_to_run_and_mark_no_other_file(escrow, web, flags):
+    web.https()
+    ask = f"{STATUS} https://other.test/"
+    script = f"touch a; mv a data/new.csv; mv data d; echo plain > a; cat a d/notes; {ask}"
+    assert escrow.sh(script, *flags, "--ask-timeout=1ms").stdout == "plain\nfine\n200 "
+    assert [(event.get("directory"), event["exchange"]) for event in escrow.log(type="rename")] == \
+        [(None, False), (True, False)]
+    assert escrow.sh(f"cat a; {ask}; cat d/customers.csv; {ask}", "-c").stdout == "plain\n200 rows\n403 "
 
 
 def test_what_is_already_open_carries_nothing_after_the_read(escrow, web, flags):
