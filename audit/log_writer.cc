@@ -81,12 +81,14 @@ void LogWriter::flush() {
   lock.unlock();
   try {
     write_block(lines, events);
-  } catch (const Error& error) {
+  } catch (const std::exception& cause) {
+    const auto* const known = dynamic_cast<const Error*>(&cause);
+    const Error error = known ? *known : Error(fmt::format("cannot write the log: {}", cause.what()));
     lock.lock();
     failure_ = error;
     lock.unlock();
     if (on_failure_) on_failure_(error);
-    throw;
+    throw Error(error);
   }
 }
 

@@ -3,6 +3,7 @@ add_library(base STATIC
   digest.cc
   durable.cc
   error.cc
+  failure_monitor.cc
   file.cc
   headroom.cc
   json_writer.cc

@@ -31,6 +31,7 @@ add_library(netproxy STATIC
   gate/budget.cc
   gate/courier.cc
   gate/gate.cc
+  gate/hold_queue.cc
   gate/token_counter.cc
   http/bodies.cc
   http/coding.cc

@@ -5,12 +5,10 @@
 
 #include <array>
 #include <climits>
-#include <csignal>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
 
-#include "base/diagnostics.h"
 #include "netproxy/capture/layout.h"
 #include "netproxy/credentials/authentication.h"
 #include "netproxy/entrance.h"
@@ -24,21 +22,12 @@
 namespace escrow::netproxy {
 namespace {
 
+constexpr std::string_view kFailed = "The proxy could not go on";
+
 std::string hosts_file() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), name.size() - 1);
   return fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n", name.data());
-}
-
-// A new thread inherits its signal mask, so it is set around the start.
-std::thread start_without_signals(std::function<void()> body) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread thread(std::move(body));
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
 }
 
 }  // namespace
@@ -47,7 +36,7 @@ class Proxy::Service {
  public:
   // All that can fail for the user's reasons fails here, on the caller's thread.
   Service(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-          Keeper& keeper, Budget budget, RequestIds& ids)
+          Keeper& keeper, Budget budget, RequestIds& ids, FailureMonitor& monitor)
       : policy_(std::move(policy)),
         credentials_(credentials),
         log_(log),
@@ -60,7 +49,7 @@ class Proxy::Service {
         extra_roots_(read_certificates(policy_.ca_files())),
         capture_(std::move(sandbox.capture)),
         init_(sandbox.init),
-        kill_(std::move(sandbox.kill)),
+        monitor_(monitor),
         wake_(check(::eventfd(0, EFD_CLOEXEC), "cannot start the proxy")) {
     if (capture_.size() <= kConntrack) fail("the sandbox's network was not set up");
     for (const Certificate& root : extra_roots_) extra_roots_der_.push_back(to_der(root.get()));
@@ -71,16 +60,15 @@ class Proxy::Service {
       bridges_.emplace_back(PortBridge::Direction::publish, port, sandbox.make_socket);
     }
     if (policy_.relays_ssh_agent()) ssh_agent_.emplace();
-    thread_ = start_without_signals([this] { run(); });
+    thread_ = monitor.start_thread("proxy", kFailed, [this] { run_loop(serve()); });
   }
 
   void stop() {
     if (!thread_.joinable()) return;
     tell([](Orders& orders) { orders.stop = true; });
     thread_.join();
+    gate_.finish();
   }
-
-  const std::optional<std::string>& failure() const { return failure_; }
 
   void relay_ssh_agent(Fd listener) {
     tell([&](Orders& orders) { orders.ssh_listener = std::move(listener); });
@@ -125,28 +113,12 @@ class Proxy::Service {
     return std::exchange(orders_, {});
   }
 
-  void give_up(const std::exception& error) {
-    diagnose("the proxy has failed: {}", error.what());
-    if (failure_) return;
-    failure_ = error.what();
-    kill_();
-  }
-
   // For what must last as long as the run, unlike a connection.
   Task<> essential(Task<> service) {
     try {
       co_await service;
     } catch (const std::exception& error) {
-      give_up(error);
-    }
-  }
-
-  void run() {
-    pthread_setname_np(pthread_self(), "proxy");
-    try {
-      run_loop(serve());
-    } catch (const std::exception& error) {
-      give_up(error);
+      monitor_.report(error, kFailed);
     }
   }
 
@@ -193,8 +165,7 @@ class Proxy::Service {
   std::vector<std::string> extra_roots_der_;
   std::vector<Fd> capture_;
   pid_t init_;
-  std::function<void()> kill_;
-  std::optional<std::string> failure_;
+  FailureMonitor& monitor_;
   std::vector<PortBridge> bridges_;
   std::optional<SshAgentRelay> ssh_agent_;
   std::mutex mutex_;
@@ -204,9 +175,9 @@ class Proxy::Service {
 };
 
 Proxy::Proxy(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-             Keeper& keeper, Budget budget, RequestIds& ids)
+             Keeper& keeper, Budget budget, RequestIds& ids, FailureMonitor& monitor)
     : service_(std::make_unique<Service>(std::move(policy), credentials, log, std::move(sandbox), keeper,
-                                         budget, ids)) {}
+                                         budget, ids, monitor)) {}
 
 Proxy::~Proxy() {
   stop();
@@ -222,10 +193,6 @@ void Proxy::allow(std::string rule, std::string source) {
 
 void Proxy::stop() {
   service_->stop();
-}
-
-std::optional<std::string> Proxy::failure() const {
-  return service_->failure();
 }
 
 std::vector<GeneratedFile> Proxy::files() const {

@@ -3,11 +3,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "audit/event.h"
+#include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "base/generated_file.h"
 #include "netproxy/credentials/credentials.h"
@@ -30,16 +30,13 @@ class Proxy {
     std::function<Fd(int family, int type)> make_socket;
 
     pid_t init = 0;  // its first process, by the id on the host
-
-    // Ends the run. Called on the proxy's thread if it can serve no more; `failure` then says why.
-    std::function<void()> kill;
   };
 
   // Serves from now on. The references must outlive it. A company proxy and the SSH agent are taken
   // from this process's environment. Throws for a `ca` file that cannot be read, a port that is taken, a bad
   // HTTPS_PROXY or a missing agent.
   Proxy(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-        Keeper& keeper, Budget budget, RequestIds& ids);
+        Keeper& keeper, Budget budget, RequestIds& ids, FailureMonitor& monitor);
   ~Proxy();
 
   // Relays the user's SSH agent to a listening socket inside. At most once, and only if the policy asks.
@@ -48,12 +45,9 @@ class Proxy {
   // Adds a rule, which must be well-formed. Safe from any thread.
   void allow(std::string rule, std::string source);
 
-  // Finishes the renewal of a login, ends every connection, logs what was in flight and joins the thread. The
-  // destructor does it too.
+  // Finishes the renewal of a login, ends every connection, logs what was in flight, stores what was to be
+  // held and joins the thread. The destructor does it too.
   void stop();
-
-  // Why the proxy gave up before it was stopped, if it did. Call it after `stop`.
-  std::optional<std::string> failure() const;
 
   // What the command must find at these paths, whether or not the host has such a file or its directory.
   // The contents stay valid after the proxy is gone.

@@ -6,6 +6,7 @@ namespace escrow::fs {
 namespace {
 
 constexpr int kDeviceShift = 48;
+constexpr int kFirstInternalErrno = 512;
 
 }  // namespace
 
@@ -64,8 +65,9 @@ void Request::answer_failure(const std::exception& error) noexcept {
   if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) code = ENOMEM;
   if (code == EACCES || code == EPERM || code == EROFS) log_denial();
   if (code == EIO || code == ENOSPC || code == EMFILE) diagnose("a request failed: {}", error.what());
-  // To the kernel, ENOSYS would mean that no such request can ever be served.
-  fuse_reply_err(raw, code == ENOSYS ? EIO : code);
+  // To the kernel, ENOSYS would mean that no such request can ever be served. It refuses a reply with one of
+  // its internal codes, which NFS lets out, and the request would then wait for ever.
+  fuse_reply_err(raw, code == ENOSYS || code >= kFirstInternalErrno ? EIO : code);
 }
 
 struct stat Request::identity(const Stat& stat) {

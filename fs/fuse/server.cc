@@ -1,6 +1,7 @@
 #include "fs/fuse/server.h"
 
 #include <sys/resource.h>
+#include <sys/uio.h>
 
 #include <array>
 #include <cstdarg>
@@ -31,6 +32,17 @@ void divert_message(fuse_log_level /*level*/, const char* format, va_list argume
   diagnose("{}", message.data());
 }
 
+// libfuse prints a failed write with perror, past its log function, unless the error is ENOENT. And a write
+// can fail at any time: once the mount has gone, newer kernels refuse a notification with EINVAL.
+ssize_t write_quietly(int device, iovec* pieces, int count, void* /*mount*/) {
+  const ssize_t written = ::writev(device, pieces, count);
+  if (written < 0 && errno != ENOENT) {
+    diagnose("{}", system_failure(errno, "cannot write to /dev/fuse").what());
+    errno = ENOENT;
+  }
+  return written;
+}
+
 // Each file that any process inside has open is open here too.
 void raise_open_file_limit() {
   rlimit limit{};
@@ -43,7 +55,8 @@ void raise_open_file_limit() {
 
 class Server::Session {
  public:
-  Session(Layers& layers, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer)
+  Session(Layers& layers, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
+          FailureMonitor& monitor)
       : mount_(layers, log, uid, gid) {
     mount_.warmer = warmer;
     raise_open_file_limit();
@@ -56,15 +69,18 @@ class Server::Session {
     fuse_args arguments = FUSE_ARGS_INIT(1, words.data());
     session_.reset(fuse_session_new(&arguments, &operations, sizeof operations, &mount_));
     fuse_opt_free_args(&arguments);
-    if (!session_ ||
-        fuse_session_mount(session_.get(), fmt::format("/dev/fd/{}", device.get()).c_str()) != 0) {
+    // libfuse insists on a way to read, though the workers do that themselves.
+    const fuse_custom_io io = {
+        .writev = write_quietly,
+        .read = [](int from, void* bytes, size_t size, void*) { return ::read(from, bytes, size); }};
+    if (!session_ || fuse_session_custom_io(session_.get(), &io, device.get()) != 0) {
       fail("cannot serve the filesystem: libfuse refused the device; --verbose shows why");
     }
     std::ignore = device.release();
     mount_.session = session_.get();
     layers.sweeper.begin();
-    mount_.workers.start(mount_.session);
-    mount_.watcher.start(mount_.session);
+    mount_.workers.start(mount_.session, monitor);
+    mount_.watcher.start(mount_.session, monitor);
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -98,8 +114,10 @@ class Server::Session {
   Handle<fuse_session, fuse_session_destroy> session_;
 };
 
-Server::Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer)
-    : session_(std::make_unique<Session>(overlay.layers(), log, std::move(device), uid, gid, warmer)) {}
+Server::Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
+               FailureMonitor& monitor)
+    : session_(
+          std::make_unique<Session>(overlay.layers(), log, std::move(device), uid, gid, warmer, monitor)) {}
 
 Server::~Server() = default;
 

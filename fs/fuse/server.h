@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "audit/event.h"
+#include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "fs/overlay/overlay.h"
 
@@ -20,9 +21,10 @@ inline constexpr std::string_view kMountOptions = "allow_other";
 class Server {
  public:
   // `device` is a /dev/fuse that is mounted already. Every file appears to belong to `uid` and `gid`,
-  // which are ids of the mount's user namespace. `overlay` and `log` must outlive the server.
+  // which are ids of the mount's user namespace. The references must outlive the server.
   // The thread `warmer` is escrow's own: it lists directories to fill the kernel's caches, and is not logged.
-  Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer);
+  Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
+         FailureMonitor& monitor);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 

@@ -52,9 +52,9 @@ Watcher::Watcher(Layers& layers)
       inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
       wake_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot start watching the host's files")) {}
 
-void Watcher::start(fuse_session* session) {
+void Watcher::start(fuse_session* session, FailureMonitor& monitor) {
   session_ = session;
-  thread_ = std::thread([this] { run(); });
+  thread_ = monitor.start_thread("watcher", "The host's changes could not be followed", [this] { run(); });
 }
 
 void Watcher::stop() {
@@ -137,7 +137,7 @@ void Watcher::forget_contents(const Node& file) {
 void Watcher::run() {
   while (true) {
     std::array<pollfd, 2> waits = {{{inotify_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-    ::poll(waits.data(), waits.size(), -1);
+    check(uninterrupted([&] { return ::poll(waits.data(), waits.size(), -1); }), "cannot wait for inotify");
     eventfd_t count = 0;
     ::eventfd_read(wake_.get(), &count);
     std::vector<Stale> stale;
@@ -161,6 +161,7 @@ void Watcher::run() {
 void Watcher::read_events() {
   alignas(inotify_event) std::array<char, 16384> buffer;
   const ssize_t size = ::read(inotify_.get(), buffer.data(), buffer.size());
+  if (size < 0 && errno != EAGAIN) fail_errno("cannot read from inotify");
   for (ssize_t at = 0; at < size;) {
     const auto* event = reinterpret_cast<const inotify_event*>(&buffer[at]);
     at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);

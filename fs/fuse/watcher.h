@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "fs/overlay/layers.h"
 
@@ -26,7 +27,7 @@ class Watcher {
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  void start(fuse_session* session);
+  void start(fuse_session* session, FailureMonitor& monitor);
 
   // Requests must be served until it returns.
   void stop();

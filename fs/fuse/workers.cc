@@ -16,6 +16,7 @@ namespace escrow::fs {
 namespace {
 
 constexpr size_t kLargestRequest = kLargestWrite + 4096;
+constexpr std::string_view kFailed = "The command's files could not be served";
 
 // A program's next request mostly comes within this time, and sleeping costs more than that.
 // The spin does not yield: beside a busy thread, that would cost the rest of its turn.
@@ -62,22 +63,40 @@ class Spinner {
 
 Workers::Workers() : wake_(check(::eventfd(0, EFD_CLOEXEC), "cannot start the filesystem's threads")) {}
 
-void Workers::start(fuse_session* session) {
+void Workers::start(fuse_session* session, FailureMonitor& monitor) {
+  monitor_ = &monitor;
   session_ = session;
   const int device = fuse_session_fd(session);
   check(::fcntl(device, F_SETFL, ::fcntl(device, F_GETFL) | O_NONBLOCK), "cannot set up /dev/fuse");
   const std::lock_guard lock(mutex_);
   serving_ = 1;
-  threads_.emplace_back([this] { serve(); });
+  add_thread();
 }
 
-void Workers::stop() {
+void Workers::add_thread() {
+  threads_.push_back(monitor_->start_thread("fuse", kFailed, [this] {
+    try {
+      serve();
+    } catch (const std::exception& error) {
+      monitor_->report(error, kFailed);  // first, or what follows from the disconnection could be blamed
+      dismiss();
+      // Closes the device, and keeps its number taken for libfuse to close.
+      ::dup3(wake_.get(), fuse_session_fd(session_), O_CLOEXEC);
+    }
+  }));
+}
+
+void Workers::dismiss() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   turn_.notify_all();
   ::eventfd_write(wake_.get(), 1);
+}
+
+void Workers::stop() {
+  dismiss();
   for (std::thread& thread : threads_) thread.join();
   threads_.clear();
 }
@@ -90,7 +109,7 @@ void Workers::run_slow(const std::function<void()>& work) {
   {
     const std::lock_guard lock(mutex_);
     if (serving_ == 1 && parked_ == 0 && !stopping_ && threads_.size() < kMostWorkers) {
-      threads_.emplace_back([this] { serve(); });
+      add_thread();
     } else {
       --serving_;
       turn_.notify_one();
@@ -115,8 +134,10 @@ void Workers::serve() {
       const fuse_buf buffer = {.size = static_cast<size_t>(size), .mem = bytes.get()};
       fuse_session_process_buf(session_, &buffer);
       spinner.got_request();
-    } else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
+    } else if (size == 0 || errno == ENODEV || errno == ECONNABORTED) {
       break;  // the mount is gone
+    } else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
+      fail_errno("cannot read from /dev/fuse");
     } else if (!spinner.goes_on()) {
       await_request();
     }
@@ -138,7 +159,7 @@ bool Workers::await_turn() {
 
 void Workers::await_request() const {
   std::array<pollfd, 2> waits = {{{fuse_session_fd(session_), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
-  ::poll(waits.data(), waits.size(), -1);
+  check(uninterrupted([&] { return ::poll(waits.data(), waits.size(), -1); }), "cannot wait for /dev/fuse");
 }
 
 }  // namespace escrow::fs

@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/failure_monitor.h"
 #include "base/fd.h"
 
 struct fuse_session;
@@ -23,7 +24,8 @@ class Workers {
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
-  void start(fuse_session* session);
+  // A worker that fails disconnects the mount, since a process cannot die while its request waits.
+  void start(fuse_session* session, FailureMonitor& monitor);
 
   // Waits for the requests in hand.
   void stop();
@@ -32,11 +34,14 @@ class Workers {
   void run_slow(const std::function<void()>& work);
 
  private:
+  void add_thread();
+  void dismiss();
   void serve();
   bool await_turn();
   void await_request() const;
 
   fuse_session* session_ = nullptr;
+  FailureMonitor* monitor_ = nullptr;
   Fd wake_;  // readable once they are to stop
 
   std::mutex mutex_;

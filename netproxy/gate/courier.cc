@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "netproxy/credentials/authentication.h"
 #include "netproxy/gate/gate.h"
+#include "netproxy/io/readable.h"
+#include "netproxy/io/task_group.h"
 #include "netproxy/login/refresher.h"
 #include "netproxy/road/road.h"
 #include "netproxy/tls/trust.h"
@@ -15,6 +17,7 @@ namespace {
 
 constexpr size_t kLongestText = 2048;
 constexpr Duration kLongestDelivery{120'000};
+constexpr Duration kLongestAfterRun{5'000};
 
 // The ways to fail before a byte of the request has left.
 constexpr std::string_view kDialFailures[] = {"dns", "unreachable", "proxy", "tls", "certificate"};
@@ -79,14 +82,14 @@ RequestHead head_of(const Parcel& parcel, const Credentials& credentials) {
   return head;
 }
 
-Task<bool> carry(Road& road, Sender& sender, const rules::Origin& origin) {
-  const Caller caller;
-  co_await road.carry(sender, origin, "", caller, -1);
-  co_return true;
+Task<> until_overdue(int run_ended) {
+  if (run_ended < 0) co_return co_await sleep_for(kLongestDelivery);
+  const std::optional<bool> has_ended = co_await within(kLongestDelivery, until_readable(run_ended));
+  if (has_ended) co_await sleep_for(kLongestAfterRun);
 }
 
 Task<> travel(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-              audit::Sink& log, RequestIds& ids, Delivery& delivery) {
+              audit::Sink& log, RequestIds& ids, int run_ended, Delivery& delivery) {
   TlsSessions tls(nullptr, read_certificates(policy.ca_files()));
   const CompanyProxy company(std::getenv);
   Dialer dialer(policy, company, tls);
@@ -99,17 +102,19 @@ Task<> travel(const Parcel& parcel, const rules::NetPolicy& policy, const Creden
   Sender sender(head_of(parcel, *logins.credentials_for(parcel.origin)), parcel.body);
 
   delivery.fate = Delivery::Fate::unknown;
-  co_await within(kLongestDelivery, carry(road, sender, parcel.origin));
+  const Caller caller;
+  Task<> carrying = road.carry(sender, parcel.origin, "", caller, -1);
+  co_await either(until_overdue(run_ended), std::move(carrying));
   delivery = sender.result();
 }
 
 }  // namespace
 
 Delivery deliver(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-                 audit::Sink& log, RequestIds& ids) {
+                 audit::Sink& log, RequestIds& ids, int run_ended) {
   Delivery delivery = {Delivery::Fate::not_sent};
   try {
-    run_loop(travel(parcel, policy, credentials, log, ids, delivery));
+    run_loop(travel(parcel, policy, credentials, log, ids, run_ended, delivery));
   } catch (const Error& error) {
     delivery.text = error.what();
   }

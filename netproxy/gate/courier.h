@@ -23,7 +23,8 @@ struct Delivery {
 };
 
 // Sends a held request along the road, once, on the caller's thread and over a connection of its own.
+// Once the eventfd `run_ended` is readable, it has only a few seconds more. Outside a run that is -1.
 Delivery deliver(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-                 audit::Sink& log, RequestIds& ids);
+                 audit::Sink& log, RequestIds& ids, int run_ended);
 
 }  // namespace escrow::netproxy

@@ -1,6 +1,5 @@
 #include "netproxy/gate/gate.h"
 
-#include <fcntl.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -9,18 +8,13 @@
 #include "base/text.h"
 #include "netproxy/counted.h"
 #include "netproxy/credentials/authentication.h"
+#include "netproxy/io/readable.h"
 
 namespace escrow::netproxy {
 namespace {
 
 constexpr size_t kMostPacking = 32;
 constexpr Duration kHangUpCheck{200};
-
-Task<bool> answered(const Question& question) {
-  Descriptor bell(Fd(check(::fcntl(question.fd(), F_DUPFD_CLOEXEC, 0), "cannot wait for an answer")));
-  for (pollfd event = {bell.get(), POLLIN}; ::poll(&event, 1, 0) <= 0;) co_await bell.readable();
-  co_return true;
-}
 
 // The codecs see most hang-ups first, but not those before a WebSocket or a tunnel has opened.
 bool has_hung_up(int socket) {
@@ -109,7 +103,7 @@ Task<std::optional<std::string>> Pass::ask(Parcel parcel, std::vector<Ground> gr
   const std::unique_ptr<Question> question = keeper_->ask(std::move(parcel), std::move(grounds));
   const Clock::time_point deadline = Clock::now() + question->patience();
   for (std::optional<bool> done; !done && Clock::now() < deadline;) {
-    done = co_await within(kHangUpCheck, answered(*question));
+    done = co_await within(kHangUpCheck, until_readable(question->fd()));
     if (has_hung_up(socket)) throw Refusal(400, "cancelled", "the client hung up before the answer");
   }
   Answer answer = question->close();
@@ -120,7 +114,7 @@ Task<std::optional<std::string>> Pass::ask(Parcel parcel, std::vector<Ground> gr
                 what + " needs a person's approval, and none came in time. It was not sent");
 }
 
-std::string Gate::hold(Parcel parcel, std::vector<Ground> grounds, const Credentials& credentials) {
+Task<std::string> Gate::hold(Parcel parcel, std::vector<Ground> grounds, const Credentials& credentials) {
   if (parcel.fields.count("upgrade") > 0)
     throw Refusal(403, "protocol", "a WebSocket cannot be held for later");
   if (holds_credential(parcel, credentials)) {
@@ -139,7 +133,7 @@ std::string Gate::hold(Parcel parcel, std::vector<Ground> grounds, const Credent
       });
     }
   }
-  return keeper_->hold(std::move(parcel), std::move(grounds));
+  return held_.add(std::move(parcel), std::move(grounds));
 }
 
 std::string held_notice(std::string_view id) {

@@ -5,6 +5,7 @@
 
 #include "netproxy/credentials/credentials.h"
 #include "netproxy/gate/budget.h"
+#include "netproxy/gate/hold_queue.h"
 #include "netproxy/gate/keeper.h"
 #include "netproxy/http/bodies.h"
 #include "rules/net_policy.h"
@@ -19,7 +20,7 @@ inline constexpr std::string_view kSensitive = "sensitive";
 class Gate {
  public:
   // With no keeper, the person has approved everything already.
-  Gate(Keeper* keeper, const Budget& budget) : keeper_(keeper), budget_(budget) {}
+  Gate(Keeper* keeper, const Budget& budget) : keeper_(keeper), budget_(budget), held_(keeper) {}
 
   // Why what the rules have judged so must stop here. Nothing if it may go on.
   std::vector<Ground> grounds_for(const rules::Origin& origin, const rules::NetVerdict& verdict) const;
@@ -27,14 +28,18 @@ class Gate {
   // Reads all of `body`, which may be null, since the person must see all that is sent.
   Task<Parcel> pack(rules::Origin origin, const RequestHead& head, BufferedBody* body);
 
-  // Returns the request's id.
-  std::string hold(Parcel parcel, std::vector<Ground> grounds, const Credentials& credentials);
+  // Returns the request's id. The request is stored even if this is cancelled.
+  Task<std::string> hold(Parcel parcel, std::vector<Ground> grounds, const Credentials& credentials);
+
+  // Waits until every held request is stored. Call it once the loop has ended.
+  void finish() { held_.finish(); }
 
  private:
   friend class Pass;
 
   Keeper* keeper_;
   Budget budget_;
+  HoldQueue held_;
   size_t packing_ = 0;
 };
 

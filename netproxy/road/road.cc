@@ -130,7 +130,11 @@ class Passage {
     if (!holds) pass_.check_room(size_of(request_) + request_.length.value_or(0));
     Parcel parcel = co_await pack();
     grounds = road_.gate.grounds_for(origin_, verdict);  // a sensitive file may have been read meanwhile
-    if (holds) co_return road_.gate.hold(std::move(parcel), std::move(grounds), *credentials_);
+    if (holds) {
+      record_.decision = audit::Decision::hold;
+      std::string id = co_await road_.gate.hold(std::move(parcel), std::move(grounds), *credentials_);
+      co_return id;
+    }
     record_.decision = audit::Decision::deny;  // should the wait be cancelled
     std::optional<std::string> edited = co_await pass_.ask(std::move(parcel), std::move(grounds), socket_);
     record_.decision = audit::Decision::allow;
@@ -160,7 +164,6 @@ class Passage {
   }
 
   Task<> answer_held(std::string id) {
-    record_.decision = audit::Decision::hold;
     is_complete_ = true;
     ResponseHead head;
     head.status = 202;

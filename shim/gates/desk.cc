@@ -184,15 +184,24 @@ void Desk::edit(std::string_view id, std::string body) {
 }
 
 void Desk::approve(std::string_view id, bool always) {
-  const std::lock_guard lock(mutex_);
-  Slot& slot = find(id);
+  const std::lock_guard storing(waivers_mutex_);
+  std::unique_lock lock(mutex_);
   std::set<std::string> waived = waived_;
-  for (const Ground& ground : slot.grounds) {
+  for (const Ground& ground : find(id).grounds) {
     if (always || ground.asked_once) waived.insert(ground.topic);
   }
-  if (waived != waived_) store_waivers(session_, waived);
-  waived_ = std::move(waived);
-  settle(slot, Kind::approved, always ? "always" : "approve");
+  if (waived != waived_) {
+    lock.unlock();
+    store_waivers(session_, waived);
+    lock.lock();
+    waived_ = std::move(waived);
+  }
+  try {
+    settle(find(id), Kind::approved, always ? "always" : "approve");
+  } catch (const Error&) {
+    review();  // the question has ended meanwhile, but the waiver stands for the others
+    throw;
+  }
   review();
 }
 

@@ -63,7 +63,8 @@ class Desk {
   const std::chrono::milliseconds patience_;
   const std::function<void(const Pending&)> announce_;
 
-  mutable std::mutex mutex_;
+  std::mutex waivers_mutex_;  // held while they are stored; taken before `mutex_`
+  mutable std::mutex mutex_;  // the proxy's loop takes it, so it is never held across a sync
   Slots slots_;
   std::set<std::string> waived_;
   std::set<std::string> declined_;  // topics that are asked once, for this run

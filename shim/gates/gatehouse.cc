@@ -1,5 +1,7 @@
 #include "shim/gates/gatehouse.h"
 
+#include <sys/eventfd.h>
+
 #include <chrono>
 #include <map>
 
@@ -22,17 +24,41 @@ uint64_t monotonic_time() {
 
 }  // namespace
 
+// The sole right to send, edit or drop one request. A second caller is refused, and not made to wait.
+class Gatehouse::Claim {
+ public:
+  Claim(Gatehouse& owner, std::string_view id) : owner_(owner), id_(id) {
+    const std::lock_guard lock(owner_.claims_mutex_);
+    if (!owner_.claimed_.insert(id_).second)
+      fail("{} is being sent already, or changed. Wait for that to end, then see `escrow pending {}`", id,
+           id);
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+  ~Claim() {
+    const std::lock_guard lock(owner_.claims_mutex_);
+    owner_.claimed_.erase(id_);
+  }
+
+ private:
+  Gatehouse& owner_;
+  const std::string id_;
+};
+
 Gatehouse::Gatehouse(const run::Plan& plan, const session::Session& session, audit::Sink& log,
-                     std::function<void(std::string)> show)
+                     FailureMonitor& monitor, std::function<void(std::string)> show)
     : plan_(plan),
       session_(session),
       log_(log),
       outbox_(session),
       post_(session, log, Post::Means{plan.policy.net, plan.credentials}),
-      herald_(std::string(session.name()), plan.policy.gates.notify, plan.credentials, std::move(show)),
+      herald_(std::string(session.name()), plan.policy.gates.notify, plan.credentials, std::move(show),
+              monitor),
       desk_(session, log, plan.credentials, plan.policy.gates.ask_timeout,
             [this](const Pending& pending) { herald_.announce(pending); }),
-      budget_(plan.policy.limits, log) {
+      budget_(plan.policy.limits, log),
+      run_ended_(check(::eventfd(0, EFD_CLOEXEC), "cannot set up the gates")) {
   if (plan.sensitive) {
     sensitive_.emplace(*plan.sensitive, log);
     for (const rules::Setting& setting : plan.layers) {
@@ -76,13 +102,32 @@ std::string Gatehouse::hold(netproxy::Parcel parcel, std::vector<netproxy::Groun
 }
 
 std::string Gatehouse::approve(std::string_view id, bool always) {
-  if (outbox_.has(id)) return post_.send(id);
   const std::string title = desk_.read(id).title();
   desk_.approve(id, always);
   return fmt::format("approved {} ({})", id, title);
 }
 
+std::string Gatehouse::send(const std::string& id, uint64_t approved_at) {
+  std::unique_lock lock(claims_mutex_);
+  // Ignore an approval given before a send failed, or the request would go twice.
+  if (const auto failed = failed_at_.find(id); failed != failed_at_.end() && approved_at < failed->second)
+    fail("{} was being sent already, and that went wrong. See `escrow pending {}`", id, id);
+  lock.unlock();
+  try {
+    return post_.send(id, run_ended_.get());
+  } catch (const std::exception&) {
+    lock.lock();
+    failed_at_[id] = monotonic_time();
+    throw;
+  }
+}
+
+void Gatehouse::end_sends() const {
+  ::eventfd_write(run_ended_.get(), 1);
+}
+
 void Gatehouse::edit(std::string_view id, std::string_view body) {
+  const Claim claim(*this, id);
   if (outbox_.has(id)) return post_.edit(id, body);
   desk_.edit(id, plan_.credentials.redact(body));
 }
@@ -99,26 +144,24 @@ Gatehouse::Handlers Gatehouse::handlers(Handlers others, const session::Lock& lo
     edit(argument.substr(0, space), argument.substr(space + 1));
     return "";
   };
-  // An approval comes with its time. One that was given before a send failed is no leave to send again.
-  others["approve"] = [this,
-                       failed_at = std::map<std::string, uint64_t>()](std::string_view argument) mutable {
+  // The argument is the id, and the time of the approval.
+  others["approve"] = [this](std::string_view argument) {
     const std::vector<std::string_view> words = split(argument, ' ');
     const std::string id(words.front());
-    if (failed_at.contains(id) && parse_number(words.back()).value_or(0) < failed_at[id])
-      fail("{} was being sent already, and that went wrong. See `escrow pending {}`", id, id);
-    try {
-      return approve(id, false);
-    } catch (const Error&) {
-      if (outbox_.has(id)) failed_at[id] = monotonic_time();
-      throw;
-    }
+    const Claim claim(*this, id);
+    return outbox_.has(id) ? send(id, parse_number(words.back()).value_or(0)) : approve(id, false);
   };
-  others["approve-always"] = [this](std::string_view id) { return approve(id, true); };
+  others["approve-always"] = [this](std::string_view id) {
+    const Claim claim(*this, id);
+    return approve(id, true);
+  };
   others["deny"] = [this](std::string_view id) {
+    const Claim claim(*this, id);
     outbox_.has(id) ? post_.drop(id) : desk_.deny(id);
     return "";
   };
   others["allow"] = [this, &lock, &proxy](std::string_view rule) {
+    const std::lock_guard storing(rules_mutex_);
     store_rule(session_, lock, plan_.credentials.conceal(rule), log_);
     proxy.allow(std::string(rule), std::string(kAllowSource));
     desk_.admit(rule);

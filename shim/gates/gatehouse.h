@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
+#include <set>
 #include <string>
 
 #include "netproxy/gate/budget.h"
@@ -25,7 +27,7 @@ class Gatehouse : public netproxy::Keeper {
   using Handlers = std::map<std::string, session::ControlServer::Handler, std::less<>>;
 
   // The references must outlive it. `show` puts a line before the person, from any thread.
-  Gatehouse(const run::Plan& plan, const session::Session& session, audit::Sink& log,
+  Gatehouse(const run::Plan& plan, const session::Session& session, audit::Sink& log, FailureMonitor& monitor,
             std::function<void(std::string)> show);
 
   // Less what the session's earlier runs have spent.
@@ -42,6 +44,9 @@ class Gatehouse : public netproxy::Keeper {
   // `others`, and the other ends of the calls in pending.h.
   Handlers handlers(Handlers others, const session::Lock& lock, netproxy::Proxy& proxy);
 
+  // Gives each held request that is being sent a few seconds more. After those its state is `unknown`.
+  void end_sends() const;
+
   bool is_waived(const netproxy::Ground& ground) override { return desk_.is_waived(ground); }
   std::optional<netproxy::Ground> exposure(const rules::Origin& origin) override;
   std::unique_ptr<netproxy::Question> ask(netproxy::Parcel parcel,
@@ -49,8 +54,11 @@ class Gatehouse : public netproxy::Keeper {
   std::string hold(netproxy::Parcel parcel, std::vector<netproxy::Ground> grounds) override;
 
  private:
+  class Claim;
+
   void recall_earlier_runs();
   std::string approve(std::string_view id, bool always);
+  std::string send(const std::string& id, uint64_t approved_at);
   void edit(std::string_view id, std::string_view body);
 
   const run::Plan& plan_;
@@ -63,6 +71,12 @@ class Gatehouse : public netproxy::Keeper {
   netproxy::Budget budget_;
   std::optional<SensitiveReads> sensitive_;
   rules::NetPolicy own_hosts_;  // those of the profiles
+  const Fd run_ended_;
+
+  std::mutex claims_mutex_;
+  std::set<std::string> claimed_;
+  std::map<std::string, uint64_t> failed_at_;  // when each request's last send failed, on the monotonic clock
+  std::mutex rules_mutex_;                     // storing a rule rewrites the session's description
 };
 
 }  // namespace escrow::gates

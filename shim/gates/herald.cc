@@ -96,7 +96,8 @@ void Herald::announce(const Pending& pending) {
   const std::lock_guard lock(mutex_);
   if (untold_.size() == kMostUntold) return;
   untold_.push_back({pending.id, line, credentials_.redact_host(json) + '\n'});
-  if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+  if (!thread_.joinable())
+    thread_ = monitor_.start_thread("notify", "Questions could not be announced", [this] { serve(); });
   changed_.notify_one();
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 
+#include "base/failure_monitor.h"
 #include "netproxy/credentials/credentials.h"
 #include "shim/gates/pending.h"
 
@@ -17,11 +18,12 @@ class Herald {
  public:
   // `show` gets one line that is safe for a terminal. `command` is the policy's `notify`, and may be empty.
   Herald(std::string session, std::string command, const netproxy::Credentials& credentials,
-         std::function<void(std::string)> show)
+         std::function<void(std::string)> show, FailureMonitor& monitor)
       : session_(std::move(session)),
         command_(std::move(command)),
         credentials_(credentials),
-        show_(std::move(show)) {}
+        show_(std::move(show)),
+        monitor_(monitor) {}
 
   // Gives what is left a moment to be told.
   ~Herald();
@@ -43,6 +45,7 @@ class Herald {
   const std::string command_;
   const netproxy::Credentials& credentials_;
   const std::function<void(std::string)> show_;
+  FailureMonitor& monitor_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -103,7 +103,7 @@ void Post::prepare(std::string_view id) {
   }
 }
 
-std::string Post::send(std::string_view id) {
+std::string Post::send(std::string_view id, int run_ended) {
   prepare(id);
   const Entry entry = outbox_.read(id);
   const Pending& pending = entry.pending;
@@ -114,7 +114,7 @@ std::string Post::send(std::string_view id) {
   // Should this process die from here on, nothing sends the request again unasked.
   outbox_.mark(id, Pending::State::unknown);
   const netproxy::Delivery delivery =
-      netproxy::deliver(pending.request, means.policy, means.credentials, log_, ids);
+      netproxy::deliver(pending.request, means.policy, means.credentials, log_, ids, run_ended);
   const std::string what = fmt::format("{} ({})", id, pending.title());
   if (delivery.fate == Fate::not_sent) {
     outbox_.mark(id, pending.state);

@@ -23,7 +23,8 @@ class Post {
     const netproxy::Credentials& credentials;
   };
 
-  // Without the means of a run, each request's own are read from their sources.
+  // Without the means of a run, each request's own are read from their sources. With them, calls about
+  // different requests may overlap, once `request_ids` has been called.
   Post(const session::Session& session, audit::Sink& log, std::optional<Means> of_run = std::nullopt)
       : session_(session), outbox_(session), log_(log), of_run_(std::move(of_run)) {}
 
@@ -34,8 +35,8 @@ class Post {
   void prepare(std::string_view id);
 
   // Returns the server's answer as one line. Throws, saying what state the request is left in, unless the
-  // server has accepted it.
-  std::string send(std::string_view id);
+  // server has accepted it. `run_ended` is as for `netproxy::deliver`.
+  std::string send(std::string_view id, int run_ended = -1);
 
   void edit(std::string_view id, std::string_view body);
   void drop(std::string_view id);

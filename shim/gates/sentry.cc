@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "base/diagnostics.h"
+#include "base/at_exit.h"
 #include "base/text.h"
 #include "netproxy/credentials/log_text.h"
 #include "shim/console/messages.h"
@@ -28,7 +28,8 @@ bool is_readable(int fd) {
 }  // namespace
 
 Sentry::Sentry(sandbox::Launches launches, const rules::Gates& rules,
-               const netproxy::Credentials& credentials, Desk& desk, audit::Sink& log)
+               const netproxy::Credentials& credentials, Desk& desk, audit::Sink& log,
+               FailureMonitor& monitor)
     : launches_(std::move(launches)), rules_(rules), credentials_(credentials), desk_(desk), log_(log) {
   if (!launches_.are_seen()) {
     constexpr std::string_view kWhy =
@@ -38,13 +39,9 @@ Sentry::Sentry(sandbox::Launches launches, const rules::Gates& rules,
     console::warn(fmt::format("the log will lack the programs that are started: {}", kWhy));
     return;
   }
-  thread_ = std::thread([this] {
-    try {
-      serve();
-    } catch (const std::exception& error) {
-      diagnose("no more programs can start: {}", error.what());
-      launches_.stop();
-    }
+  thread_ = monitor.start_thread("exec", "No more programs could start", [this] {
+    const AtExit hang_up([this] { launches_.stop(); });  // or the lookout could wait for ever to send
+    serve();
   });
 }
 
@@ -59,7 +56,8 @@ void Sentry::serve() {
     if (!waiting_.empty()) {
       std::vector<pollfd> events = {{launches_.fd(), POLLIN}};
       for (const Waiting& each : waiting_) events.push_back({each.question->fd(), POLLIN});
-      ::poll(events.data(), events.size(), kCheckMilliseconds);
+      check(uninterrupted([&] { return ::poll(events.data(), events.size(), kCheckMilliseconds); }),
+            "cannot wait for an answer");
       collect_answers();
       if (events[0].revents == 0) continue;
     }

@@ -5,6 +5,7 @@
 #include <map>
 #include <thread>
 
+#include "base/failure_monitor.h"
 #include "netproxy/credentials/credentials.h"
 #include "rules/gates.h"
 #include "shim/gates/desk.h"
@@ -17,7 +18,7 @@ class Sentry {
  public:
   // The references must outlive it. Throws if there are rules, and programs cannot be seen on this machine.
   Sentry(sandbox::Launches launches, const rules::Gates& rules, const netproxy::Credentials& credentials,
-         Desk& desk, audit::Sink& log);
+         Desk& desk, audit::Sink& log, FailureMonitor& monitor);
   ~Sentry();
 
  private:

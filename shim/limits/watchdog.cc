@@ -22,7 +22,7 @@ constexpr uint64_t kLargestStep = 16 << 20;
 }  // namespace
 
 Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Gauges gauges,
-                   fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log)
+                   fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor)
     : limits_(limits),
       sandbox_(sandbox),
       overlay_(overlay),
@@ -42,17 +42,7 @@ Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandb
                           if (!files_reported_.exchange(true)) report("files", fs::Quota::kMostEntries);
                         },
                     .step = std::min(disk_.limit() / 64, kLargestStep)});
-  thread_ = std::thread([this] {
-    try {
-      watch();
-    } catch (const std::exception& error) {
-      {
-        const std::lock_guard lock(mutex_);
-        failure_ = error.what();
-      }
-      sandbox_.kill();
-    }
-  });
+  thread_ = monitor.start_thread("limits", "The limits could not be kept", [this] { watch(); });
 }
 
 Watchdog::~Watchdog() {
@@ -64,11 +54,6 @@ Watchdog::~Watchdog() {
   }
   wake_.notify_one();
   thread_.join();
-}
-
-std::optional<std::string> Watchdog::failure() const {
-  const std::lock_guard lock(mutex_);
-  return failure_;
 }
 
 void Watchdog::watch() {

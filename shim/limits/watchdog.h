@@ -5,11 +5,11 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
+#include <string_view>
 #include <thread>
 
 #include "audit/event.h"
+#include "base/failure_monitor.h"
 #include "fs/overlay/overlay.h"
 #include "rules/limits.h"
 #include "shim/limits/cgroup.h"
@@ -23,15 +23,12 @@ class Watchdog {
  public:
   // Make it once the root is built and before the command starts: the clock runs from here.
   Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Gauges gauges,
-           fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log);
+           fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor);
 
   // Ends the sandbox, and takes a last look.
   ~Watchdog();
 
   bool timed_out() const { return timed_out_; }
-
-  // Why the limits could not be kept, if the sandbox was killed for that.
-  std::optional<std::string> failure() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -58,10 +55,9 @@ class Watchdog {
   std::atomic<bool> files_reported_ = false;
   std::atomic<bool> timed_out_ = false;
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable wake_;
   bool closing_ = false;
-  std::optional<std::string> failure_;
   std::thread thread_;
 };
 

@@ -32,13 +32,14 @@ void warn_of_useless_credentials(const Plan& plan) {
 }
 
 std::unique_ptr<netproxy::Proxy> start_proxy(Plan& plan, audit::Sink& log, sandbox::Sandbox& sandbox,
-                                             std::vector<Fd> capture, gates::Gatehouse& gatehouse) {
+                                             std::vector<Fd> capture, gates::Gatehouse& gatehouse,
+                                             FailureMonitor& monitor) {
   auto proxy = std::make_unique<netproxy::Proxy>(
       plan.policy.net, plan.credentials, log,
       netproxy::Proxy::Sandbox{std::move(capture),
                                [&sandbox](int family, int type) { return sandbox.make_socket(family, type); },
-                               sandbox.init(), [&sandbox] { sandbox.kill(); }},
-      gatehouse, gatehouse.budget(), gatehouse.request_ids());
+                               sandbox.init()},
+      gatehouse, gatehouse.budget(), gatehouse.request_ids(), monitor);
   merge_environment(plan.environment, proxy->environment());
   for (GeneratedFile& file : proxy->files()) plan.files.push_back(std::move(file));
   if (plan.policy.net.relays_ssh_agent()) plan.environment["SSH_AUTH_SOCK"] = kSshAgentSocket;

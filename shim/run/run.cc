@@ -5,6 +5,7 @@
 #include "audit/log_writer.h"
 #include "base/at_exit.h"
 #include "base/diagnostics.h"
+#include "base/failure_monitor.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "fs/fuse/server.h"
@@ -68,14 +69,17 @@ audit::Event exit_event(int code, int signal) {
 int supervise(Plan& plan, const Session& session, const session::Lock& lock, sandbox::Sandbox& sandbox,
               sandbox::Sandbox::Devices devices, bool& started) {
   Job job(sandbox);
-  audit::LogWriter log(session.log_path(), [&](const Error&) { sandbox.kill(); });
+  FailureMonitor monitor([&sandbox] { sandbox.kill(); });
+  audit::LogWriter log(session.log_path(),
+                       [&](const Error& error) { monitor.report(error, "Nothing may happen unlogged"); });
   const auto log_refusal = [&](const acp::Refusal& refusal) {
     log.record(editor_event(refusal, plan.credentials));
   };
   const AtExit end_job([&] { job.end(); });  // its relay writes to the log
-  gates::Gatehouse gatehouse(plan, session, log, [&job](std::string line) { job.announce(std::move(line)); });
+  gates::Gatehouse gatehouse(plan, session, log, monitor,
+                             [&job](std::string line) { job.announce(std::move(line)); });
   const std::unique_ptr<netproxy::Proxy> proxy =
-      start_proxy(plan, log, sandbox, std::move(devices.capture), gatehouse);
+      start_proxy(plan, log, sandbox, std::move(devices.capture), gatehouse, monitor);
 
   rules::FileRules& view = plan.description.files;
   std::vector<GeneratedFile> files = place_generated(view, std::move(plan.files));
@@ -93,21 +97,21 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
   log.record(run_event(plan));
 
   Job::Outcome outcome = {};
-  std::optional<std::string> unwatched;
   try {
     const fs::Server server(overlay, gatehouse.file_log(), std::move(devices.fuse), ::geteuid(), ::getegid(),
-                            sandbox.init());
+                            sandbox.init(), monitor);
     const gates::Sentry sentry(std::move(devices.launches), plan.policy.gates, plan.credentials,
-                               gatehouse.desk(), log);
+                               gatehouse.desk(), log, monitor);
     const auto checkpoint = [&](std::string_view name) {
       std::string chosen = overlay.checkpoint(name);
       log.record(review::checkpoint_event(chosen));
       return chosen;
     };
-    const session::ControlServer control(session, lock,
-                                         gatehouse.handlers({{"checkpoint", checkpoint}}, lock, *proxy));
+    const session::ControlServer control(
+        session, lock, gatehouse.handlers({{"checkpoint", checkpoint}}, lock, *proxy), monitor);
+    const AtExit end_sends([&] { gatehouse.end_sends(); });  // `control` waits for them
     const limits::Watchdog watchdog(plan.policy.limits, sandbox, sandbox.build_root(covered_roots(view)),
-                                    overlay, session.directory(), log);
+                                    overlay, session.directory(), log, monitor);
     offer_ssh_agent(plan, *proxy, sandbox);
     diagnose("the sandbox is built");
     try {
@@ -120,27 +124,20 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
       fail_with_remedy(error, plan.arguments[0]);
     }
     if (watchdog.timed_out()) outcome.exit_code = kTimedOut;
-    unwatched = watchdog.failure();
+    if (const auto& lost = sandbox.failure()) monitor.report(*lost, "The command could not go on");
   } catch (const Error&) {
-    proxy->stop();
-    if (const auto failure = proxy->failure()) fail("the proxy failed: {}. The run was ended", *failure);
+    // A part that fails ends the sandbox, so this error may only be the consequence.
+    if (const auto failure = monitor.failure()) fail("{}, so the run was ended", *failure);
     throw;
   }
   proxy->stop();
   try {
     log.record_now(exit_event(outcome.exit_code, outcome.signal));
-  } catch (const Error& error) {
-    fail("{}. Nothing may happen unlogged, so the run was ended; its changes stay staged in session {}",
-         error.what(), session.name());
+  } catch (const Error&) {
+    // The log has told the monitor.
   }
-  if (const auto failure = proxy->failure()) {
-    fail("the proxy failed: {}. The run was ended; its changes stay staged in session {}", *failure,
-         session.name());
-  }
-  if (unwatched) {
-    fail("{}. The limits could not be kept, so the run was ended; its changes stay staged in session {}",
-         *unwatched, session.name());
-  }
+  if (const auto failure = monitor.failure())
+    fail("{}, so the run was ended; its changes stay staged in session {}", *failure, session.name());
   fs::save_kept(overlay);
   job.finish_output();
   return outcome.exit_code;

@@ -31,8 +31,9 @@ constexpr size_t kPage = 4096;
 
 void respond(int listener, uint64_t id, int error) {
   seccomp_notif_resp response = {id, 0, -error, error == 0 ? uint32_t{SECCOMP_USER_NOTIF_FLAG_CONTINUE} : 0};
-  // It fails if the process has been killed.
-  uninterrupted([&] { return ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response); });
+  const int result = uninterrupted([&] { return ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response); });
+  // ENOENT says that the process has been killed.
+  if (result < 0 && errno != ENOENT) fail_errno("cannot answer an exec");
 }
 
 // The memory of a process that waits.
@@ -183,7 +184,10 @@ void be_prompt(int listener) {
 
 void examine_next(int listener, int proc, const Channel& reports) {
   seccomp_notif notice = {};
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) return;  // a signal has taken it back
+  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) {
+    if (errno == ENOENT || errno == EINTR) return;  // a signal has taken it back
+    fail_errno("cannot learn of an exec");
+  }
   try {
     const Call call(notice, proc);
     if (call.is_probe()) return respond(listener, notice.id, 0);

@@ -78,7 +78,7 @@ void attend(pid_t init, const Fd& listener, const Channel& calls) {
     }
     calls.send(started);
   }
-  close_descriptors_except({proc.get(), listener.get(), reports.fd()});
+  close_descriptors_except({proc.get(), listener.get(), reports.fd(), calls.fd()});
   if (listener) keep_lookout(init, listener.get(), proc.get(), reports);
   ::waitpid(init, nullptr, 0);
 }

@@ -98,11 +98,25 @@ void Sandbox::resume(bool foreground) {
 
 std::optional<Sandbox::News> Sandbox::next_news() {
   const std::optional<Message> message = news_.receive();
-  if (!message) return std::nullopt;
+  if (!message) {
+    try {
+      // A process that fails sends its reason as an answer. One that is killed sends none, which throws too.
+      const std::lock_guard lock(mutex_);
+      calls_.receive_answer();
+    } catch (const Error& error) {
+      if (!killed_) failure_ = error;
+    }
+    return std::nullopt;
+  }
   const int number = message->numbers.at(0);
   if (message->kind == Message::Kind::stopped) return News{false, number, 0};
   if (WIFSIGNALED(number)) return News{true, WTERMSIG(number), 128 + WTERMSIG(number)};
   return News{true, 0, WEXITSTATUS(number)};
+}
+
+void Sandbox::kill() {
+  killed_ = true;
+  calls_.shut_down();
 }
 
 void Sandbox::end() {

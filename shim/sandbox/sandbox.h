@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -87,12 +88,14 @@ class Sandbox {
   void signal(int number, bool whole_job);
   void resume(bool foreground);
 
-  // Readable when `next_news` will not block. Nothing comes if init was killed or told to end.
+  // Readable when `next_news` will not block. Nothing comes after `kill`, or if init or its parent has
+  // failed; `failure` then says why.
   int news_fd() const { return news_.fd(); }
   std::optional<News> next_news();
+  const std::optional<Error>& failure() const { return failure_; }
 
   // Kills everything inside, without waiting. Safe from any thread.
-  void kill() const { calls_.shut_down(); }
+  void kill();
 
   // Kills everything inside and waits until it is gone. The view must still be served, or its device
   // closed: dying processes write their mapped files back.
@@ -107,6 +110,7 @@ class Sandbox {
   Channel news_;
   pid_t child_ = -1;
   pid_t init_ = -1;
+  std::atomic<bool> killed_ = false;
   std::optional<Error> failure_;
 };
 

@@ -2,11 +2,12 @@
 import asyncio
 import json
 import shutil
-from pathlib import Path
+import socket
+import time
 
 import pytest
 
-from support.escrow import ROOT, wait_until
+from support.escrow import ROOT, TIMEOUT, wait_until
 from support.gates import finish, go_on, pending, start, wait_for_pending
 
 KEY = "real-key-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -120,7 +121,7 @@ def test_a_redirect_and_a_later_denial_keep_the_request(escrow, web, hold):
     assert "allow =" not in escrow("rules", "learn").stdout
 
 
-def test_an_approval_given_during_a_send_does_not_repeat_it(escrow, web):
+def test_an_approval_given_during_a_send_does_not_repeat_it(escrow, web, monkeypatch):
     site = web.https()
     may_cut = []
 
@@ -130,17 +131,21 @@ def test_an_approval_given_during_a_send_does_not_repeat_it(escrow, web):
             await asyncio.sleep(0.01)
         request.cut()
 
-    def connections_to_the_run():
-        return Path("/proc/net/unix").read_text().count("/control\n") - 1
-
     run = start(escrow, f"{SEND} -d x; read", *web.flags, "--hold=api.test")
     [held] = wait_for_pending(escrow)
     first = escrow.start("approve", held["id"])
     wait_until(lambda: site.requests, "the request")
-    second = escrow.start("approve", held["id"])
-    wait_until(lambda: connections_to_the_run() == 2, "the second approval")
+    # This one is given now, and arrives only after the send has failed.
+    late = f"approve {held['id']} {time.monotonic_ns()}"
     may_cut.append(True)
-    assert "may or may not" in first.stderr.read() and "sent already" in second.stderr.read()
+    assert "may or may not" in first.stderr.read()
+    monkeypatch.chdir(next(escrow.state.rglob("control")).parent)
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(TIMEOUT)
+        client.connect("control")
+        client.sendall(late.encode())
+        client.shutdown(socket.SHUT_WR)
+        assert b"sent already" in client.recv(999)
     assert len(site.requests) == 1
     escrow("approve", held["id"], code=1)
     assert len(site.requests) == 2

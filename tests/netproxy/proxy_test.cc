@@ -25,11 +25,12 @@ TEST(Proxy, EndsTheRunWhenItCannotServeAndSaysWhy) {
   RequestIds ids;
   std::promise<void> killed;
   const std::future<void> ended = killed.get_future();
-  Proxy::Sandbox sandbox = {.capture = std::vector<Fd>(kConntrack + 1), .kill = [&] { killed.set_value(); }};
-  Proxy proxy({}, credentials, log, std::move(sandbox), keeper, Budget({}, log), ids);
-  ended.wait();
+  FailureMonitor monitor([&] { killed.set_value(); });
+  Proxy::Sandbox sandbox = {.capture = std::vector<Fd>(kConntrack + 1)};
+  Proxy proxy({}, credentials, log, std::move(sandbox), keeper, Budget({}, log), ids, monitor);
+  ASSERT_EQ(ended.wait_for(std::chrono::minutes(1)), std::future_status::ready);
   proxy.stop();
-  EXPECT_NE(proxy.failure().value_or("").find("Bad file descriptor"), std::string::npos);
+  EXPECT_NE(monitor.failure().value_or("").find("Bad file descriptor"), std::string::npos);
 }
 
 }  // namespace

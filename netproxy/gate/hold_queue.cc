@@ -1,0 +1,71 @@
+#include "netproxy/gate/hold_queue.h"
+
+#include <sys/eventfd.h>
+
+#include <future>
+
+#include "netproxy/io/readable.h"
+
+namespace escrow::netproxy {
+namespace {
+
+constexpr size_t kMostJobs = 1000;
+constexpr size_t kMostBytes = 256 << 20;
+
+}  // namespace
+
+// Shared by the thread and the task that waits, since either may be done with it first.
+struct HoldQueue::Job {
+  Parcel parcel;
+  std::vector<Ground> grounds;
+  Fd done;
+  std::promise<std::string> id;
+};
+
+Task<std::string> HoldQueue::add(Parcel parcel, std::vector<Ground> grounds) {
+  const std::shared_ptr<Job> job = enqueue(std::move(parcel), std::move(grounds));
+  co_await until_readable(job->done.get());
+  co_return job->id.get_future().get();
+}
+
+std::shared_ptr<HoldQueue::Job> HoldQueue::enqueue(Parcel parcel, std::vector<Ground> grounds) {
+  Fd done(check(::eventfd(0, EFD_CLOEXEC), "cannot hold a request"));
+  const std::lock_guard lock(mutex_);
+  if (jobs_.size() == kMostJobs || bytes_ + parcel.body.size() > kMostBytes)
+    throw Refusal(403, "full", "too many requests are on their way to the outbox");
+  if (!thread_.joinable()) thread_ = std::thread([this] { store_all(); });
+  bytes_ += parcel.body.size();
+  changed_.notify_one();
+  return jobs_.emplace_back(
+      std::make_shared<Job>(Job{std::move(parcel), std::move(grounds), std::move(done)}));
+}
+
+void HoldQueue::finish() {
+  {
+    const std::lock_guard lock(mutex_);
+    finishing_ = true;
+  }
+  changed_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+void HoldQueue::store_all() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [this] { return finishing_ || !jobs_.empty(); });
+    if (jobs_.empty()) return;
+    const std::shared_ptr<Job> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    bytes_ -= job->parcel.body.size();
+    lock.unlock();
+    try {
+      job->id.set_value(keeper_->hold(std::move(job->parcel), std::move(job->grounds)));
+    } catch (const std::exception&) {
+      job->id.set_exception(std::current_exception());
+    }
+    ::eventfd_write(job->done.get(), 1);
+    lock.lock();
+  }
+}
+
+}  // namespace escrow::netproxy

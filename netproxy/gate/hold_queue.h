@@ -1,0 +1,45 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "netproxy/gate/keeper.h"
+#include "netproxy/io/task.h"
+
+namespace escrow::netproxy {
+
+// Calls `Keeper::hold`, which waits for the disk, off the event loop: on a thread that starts with the first
+// request, and in the order in which the requests came.
+class HoldQueue {
+ public:
+  explicit HoldQueue(Keeper* keeper) : keeper_(keeper) {}
+  ~HoldQueue() { finish(); }
+
+  // Returns or throws what `Keeper::hold` does. Once the task has started, cancelling it ends only the wait.
+  // Throws a `Refusal` while the disk is too far behind.
+  Task<std::string> add(Parcel parcel, std::vector<Ground> grounds);
+
+  // Returns when all that was added is stored. Call it once the loop has ended.
+  void finish();
+
+ private:
+  struct Job;
+
+  std::shared_ptr<Job> enqueue(Parcel parcel, std::vector<Ground> grounds);
+  void store_all();
+
+  Keeper* const keeper_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Job>> jobs_;
+  size_t bytes_ = 0;  // of their bodies
+  bool finishing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace escrow::netproxy
