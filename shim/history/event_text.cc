@@ -43,6 +43,7 @@ std::string details_of(const audit::Record& event) {
   std::string details;
   for (const audit::Record::Field& field : event.fields()) {
     if (field.values.empty() || std::ranges::count(kPlacedKeys, field.key) > 0) continue;
+    if (field.key == "exchange" && field.values[0] == "false") continue;  // nearly every rename has it
     details.append(details.empty() ? "" : " ")
         .append(field.key)
         .append("=")
