@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "shim/sandbox/lookout.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -84,9 +85,10 @@ void filter_system_calls() {
 }
 
 void limit_processes(unsigned most) {
+  constexpr rlim_t kOwnTasks = 2 + Lookout::kThreads;  // init, and its parent
   rlimit limit = {};
   check(::getrlimit(RLIMIT_NPROC, &limit), "cannot read the limit on processes");
-  for (rlim_t* each : {&limit.rlim_cur, &limit.rlim_max}) *each = std::min(*each, rlim_t{most} + 2);
+  for (rlim_t* each : {&limit.rlim_cur, &limit.rlim_max}) *each = std::min(*each, most + kOwnTasks);
   check(::setrlimit(RLIMIT_NPROC, &limit), "cannot limit the number of processes");
 }
 

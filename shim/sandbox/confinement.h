@@ -11,7 +11,7 @@ void filter_system_calls();
 // Root keeps the ones that make it root over its own files and processes.
 void drop_capabilities();
 
-// Makes fork and clone fail once the sandbox has `most` tasks besides its own two. The kernel counts by user
+// Makes fork and clone fail once the sandbox has `most` tasks besides escrow's own. The kernel counts by user
 // namespace, nested ones included. A lower limit that is in force stays.
 void limit_processes(unsigned most);
 

@@ -5,7 +5,8 @@
 #include <linux/filter.h>
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
-#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -163,12 +164,22 @@ class Call {
   uint64_t argv_ = 0;
 };
 
-// Until its notice is received, a signal can fail an exec with EINTR, as SIGCHLD does in `a & exec b`. So the
-// lookout asks to run next, on the CPU that the exec leaves (Linux 6.6) and with a short slice (6.12).
-void be_prompt(int listener) {
+// Gives each of the lookout's threads its own share of the CPUs, unless there are too few.
+void keep_to_own_cpus(unsigned thread) {
+  cpu_set_t cpus;
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) < 0) return;
+  for (unsigned cpu = 0, seen = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &cpus) && seen++ % Lookout::kThreads != thread) CPU_CLR(cpu, &cpus);
+  }
+  if (CPU_COUNT(&cpus) > 0) ::sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+// Asks to run next, on the CPU that the exec leaves (Linux 6.6) and with a short slice (6.12).
+void be_prompt(int listener, unsigned thread) {
   constexpr unsigned long kSetFlags = SECCOMP_IOW(4, uint64_t);
   constexpr unsigned long kSyncWakeUp = 1;
-  ::ioctl(listener, kSetFlags, kSyncWakeUp);
+  // A kernel that lacks the flag wakes only one of the threads, which should then be free to run anywhere.
+  if (::ioctl(listener, kSetFlags, kSyncWakeUp) == 0) keep_to_own_cpus(thread);
 
   struct {
     uint32_t size, policy;
@@ -180,22 +191,6 @@ void be_prompt(int listener) {
   if (::syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) < 0) return;
   scheduling.slice = 100'000;  // nanoseconds, the least
   ::syscall(SYS_sched_setattr, 0, &scheduling, 0);
-}
-
-void examine_next(int listener, int proc, const Channel& reports) {
-  seccomp_notif notice = {};
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) {
-    if (errno == ENOENT || errno == EINTR) return;  // a signal has taken it back
-    fail_errno("cannot learn of an exec");
-  }
-  try {
-    const Call call(notice, proc);
-    if (call.is_probe()) return respond(listener, notice.id, 0);
-    reports.send(call.report(notice.id));
-  } catch (const Error& error) {
-    // Nothing starts unlogged. For a bad address or too long a list, this is the kernel's own answer.
-    respond(listener, notice.id, error.code() == 0 ? EACCES : error.code());
-  }
 }
 
 }  // namespace
@@ -230,13 +225,27 @@ Fd pause_execs() {
   return Fd(check(listener, "cannot watch the programs that are started"));
 }
 
-void keep_lookout(pid_t init, int listener, int proc, const Channel& reports) {
-  const Fd process(check(static_cast<int>(::syscall(SYS_pidfd_open, init, 0)), "cannot watch init"));
-  be_prompt(listener);
-  std::array<pollfd, 2> events = {{{process.get(), POLLIN}, {listener, POLLIN}}};
-  while (check(uninterrupted([&] { return ::poll(events.data(), events.size(), -1); }), "cannot wait") > 0 &&
-         events[0].revents == 0) {
-    examine_next(listener, proc, reports);
+void Lookout::serve(unsigned thread) {
+  ::pthread_setname_np(::pthread_self(), "lookout");
+  be_prompt(listener_, thread);
+  while (true) examine_next();
+}
+
+void Lookout::examine_next() {
+  seccomp_notif notice = {};
+  if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) {
+    if (errno == ENOENT || errno == EINTR) return;  // a signal has taken it back
+    fail_errno("cannot learn of an exec");
+  }
+  try {
+    const Call call(notice, proc_);
+    if (call.is_probe()) return respond(listener_, notice.id, 0);
+    const Message report = call.report(notice.id);
+    const std::lock_guard lock(reports_mutex_);
+    reports_.send(report);
+  } catch (const Error& error) {
+    // Nothing starts unlogged. For a bad address or too long a list, this is the kernel's own answer.
+    respond(listener_, notice.id, error.code() == 0 ? EACCES : error.code());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,8 +29,30 @@ struct Launch {
 // sandbox does that already, since the kernel allows only one.
 Fd pause_execs();
 
-// The lookout's work, until `init` ends. `proc` is the host's /proc.
-void keep_lookout(pid_t init, int listener, int proc, const Channel& reports);
+// Receives the paused execs, and reports those that start a program.
+//
+// Until an exec is received, a signal whose handler lacks SA_RESTART fails it with EINTR, and Linux has no
+// way to prevent that. One thread often waits for its CPU behind the very child that is about to send
+// SIGCHLD. So two wait, on different CPUs, and the first to run receives it.
+class Lookout {
+ public:
+  static constexpr unsigned kThreads = 2;
+
+  // `proc` is the host's /proc.
+  Lookout(int listener, int proc, const Channel& reports)
+      : listener_(listener), proc_(proc), reports_(reports) {}
+
+  // The work of the thread with that number. It ends only by throwing.
+  [[noreturn]] void serve(unsigned thread);
+
+ private:
+  void examine_next();
+
+  const int listener_;
+  const int proc_;
+  const Channel& reports_;
+  std::mutex reports_mutex_;
+};
 
 // The supervisor's end.
 class Launches {

@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -61,26 +63,7 @@ std::vector<Fd> prepare(const Channel& calls) {
   enter_namespaces(calls, [&] { fds.push_back(open_fuse_device()); });  // it may be for root alone
   mount_view(fds[0].get(), fs::kMountOptions);
   for (Fd& fd : netproxy::set_up_capture()) fds.push_back(std::move(fd));
-  make_namespaces(CLONE_NEWPID);
   return fds;
-}
-
-// What is left to do for init's parent. Init changes the root for both, once the supervisor has heard of it.
-void attend(pid_t init, const Fd& listener, const Channel& calls) {
-  const Fd proc = open_file(AbsolutePath("/proc"), O_PATH);
-  auto [reports, outer_end] = Channel::make_pair();
-  {
-    Message started = {.numbers = {init}};
-    if (listener) {
-      started.fds.emplace_back(
-          check(::fcntl(listener.get(), F_DUPFD_CLOEXEC, 3), "cannot pass the listener on"));
-      started.fds.push_back(outer_end.release());
-    }
-    calls.send(started);
-  }
-  close_descriptors_except({proc.get(), listener.get(), reports.fd(), calls.fd()});
-  if (listener) keep_lookout(init, listener.get(), proc.get(), reports);
-  ::waitpid(init, nullptr, 0);
 }
 
 // Ends a child process, having passed on what its work threw.
@@ -95,6 +78,34 @@ void attend(pid_t init, const Fd& listener, const Channel& calls) {
     }
   }
   ::_exit(0);
+}
+
+// Like fork, into a new pid namespace. After unshare(CLONE_NEWPID) the parent could start no thread.
+pid_t fork_init() {
+  const long child = ::syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, nullptr, nullptr, nullptr, nullptr);
+  if (child < 0) fail_without_namespaces(system_failure(errno, "cannot start init in its namespace"));
+  return static_cast<pid_t>(child);
+}
+
+// What is left to do for init's parent. Init changes the root for both, once the supervisor has heard of it.
+[[noreturn]] void attend(pid_t init, const Fd& listener, const Channel& calls) {
+  const Fd proc = open_file(AbsolutePath("/proc"), O_PATH);
+  auto [reports, outer_end] = Channel::make_pair();
+  {
+    Message started = {.numbers = {init}};
+    if (listener) {
+      started.fds.emplace_back(
+          check(::fcntl(listener.get(), F_DUPFD_CLOEXEC, 3), "cannot pass the listener on"));
+      started.fds.push_back(outer_end.release());
+    }
+    calls.send(started);
+  }
+  close_descriptors_except({proc.get(), listener.get(), reports.fd(), calls.fd()});
+  Lookout lookout(listener.get(), proc.get(), reports);
+  for (unsigned i = 0; listener && i < Lookout::kThreads; ++i)
+    std::thread([&, i] { work_and_exit(calls, [&] { lookout.serve(i); }); }).detach();
+  ::waitpid(init, nullptr, 0);
+  ::_exit(0);  // which alone can end the threads' waits
 }
 
 }  // namespace
@@ -117,7 +128,7 @@ void run_namespaces(char** argv, const Channel& calls, const Channel& news) {
     // The command has init's user, and must not trace it or open its descriptors.
     check(::prctl(PR_SET_DUMPABLE, 0), "cannot protect init");
     Fd listener = pause_execs();
-    const pid_t init = check(::fork(), "cannot start init");
+    const pid_t init = fork_init();
     if (init == 0) {
       listener.reset();
       ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -147,8 +158,7 @@ void try_in_namespaces(const std::function<void(int fuse_device)>& step, bool wi
     work_and_exit(ends.second, [&] {
       Fd device;
       enter_namespaces(ends.second, [&] { device = with_device ? open_fuse_device() : Fd(); });
-      make_namespaces(CLONE_NEWPID);
-      if (const pid_t first = check(::fork(), "cannot start a process")) {
+      if (const pid_t first = fork_init()) {
         ::waitpid(first, nullptr, 0);
         return;
       }

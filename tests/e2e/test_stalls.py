@@ -2,7 +2,6 @@
 import asyncio
 import contextlib
 import os
-import resource
 import signal
 import socket
 import subprocess
@@ -33,7 +32,7 @@ static int fails(void) {
 #define NEXT(call) ((long (*)(long, long, long, long))dlsym(RTLD_NEXT, #call))
 #define BREAK(call) \
   long call(long a, long b, long c, long d) { return fails() ? -1 : NEXT(call)(a, b, c, d); }
-BREAK(poll) BREAK(recvmsg) BREAK(accept4)
+BREAK(poll) BREAK(recvmsg) BREAK(accept4) BREAK(ioctl)
 
 static void stall(int fd) {
   char link[64], path[4096] = "";
@@ -53,7 +52,7 @@ SLOW(fsync) SLOW(fdatasync)
 def with_faults(escrow, thread="none"):
     """The variables for a run."""
     library = escrow.directory / "faults.so"
-    names = {"THREAD": thread, "TRIGGER": escrow.directory / "trigger", "DISK": escrow.directory / "disk"}
+    names = {"THREAD": thread, "TRIGGER": escrow.workspace / "trigger", "DISK": escrow.directory / "disk"}
     subprocess.run(["cc", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-xc", "-", "-o", library,
                     *(f'-D{name}="{value}"' for name, value in names.items())],
                    input=FAULTS, text=True, check=True, timeout=TIMEOUT)
@@ -77,13 +76,12 @@ def assert_ends_saying(escrow, run, reason):
 @pytest.mark.parametrize("thread, consequence", [
     ("exec", "No more programs could start"), ("control", "Other escrow commands could not be answered"),
     ("watcher", "The host's changes could not be followed"),
-    ("fuse", "The command's files could not be served")])
+    ("fuse", "The command's files could not be served"), ("lookout", "The command could not go on")])
 def test_a_thread_that_fails_ends_the_run_and_says_why(escrow, thread, consequence):
     run = start_busy_run(escrow, env=with_faults(escrow, thread))
-    (escrow.directory / "trigger").touch()
-    # Each of these ends one thread's present wait.
+    # Each of these also ends some thread's present wait.
+    (escrow.workspace / "trigger").touch()
     go_on(run)
-    (escrow.workspace / "mine").touch()
     escrow("pending", code=None)
     assert_ends_saying(escrow, run, f"Input/output error. {consequence}")
 
@@ -93,24 +91,6 @@ def test_a_killed_process_of_escrows_is_not_taken_for_a_killed_command(escrow, w
     run = start_busy_run(escrow)
     os.kill(descendants(run.pid)[which], signal.SIGKILL)
     assert_ends_saying(escrow, run, "the sandbox ended unexpectedly. The command could not go on")
-
-
-def test_the_exec_monitor_says_why_it_failed(escrow):
-    run = start_busy_run(escrow)
-    # poll refuses more descriptors than the limit. Root needs a capability to set that of another user.
-    monitor = descendants(run.pid)[0]
-    owner = open(f"/proc/{monitor}/status").read().partition("Uid:")[2].split()
-    if child := os.fork():
-        assert os.waitpid(child, 0)[1] == 0
-    else:
-        with contextlib.ExitStack() as stack:
-            stack.callback(os._exit, 1)
-            os.setresgid(*[int(owner[5])] * 3)
-            os.setresuid(*[int(owner[0])] * 3)
-            resource.prlimit(monitor, resource.RLIMIT_NOFILE, (1, 1))
-            os._exit(0)
-    go_on(run)
-    assert_ends_saying(escrow, run, "cannot wait: Invalid argument. The command could not go on")
 
 
 @pytest.fixture
@@ -206,7 +186,7 @@ status(held[2])
 
 def test_a_slow_disk_under_the_outbox_holds_up_no_traffic_and_keeps_the_order(escrow, web):
     web.http()
-    (escrow.directory / "trigger").touch()
+    (escrow.workspace / "trigger").touch()
     os.mkfifo(escrow.directory / "disk")
     with open(escrow.directory / "disk", "r+b", buffering=0):
         run = escrow.start("run", *web.flags, "--allow=http://api.test", "--hold=POST http://api.test",
@@ -214,7 +194,7 @@ def test_a_slow_disk_under_the_outbox_holds_up_no_traffic_and_keeps_the_order(es
         wait_until(lambda: len(escrow("log", "--json", "--type=request", code=None).stdout.splitlines()) == 5,
                    "four requests, and the one that is abandoned")
         assert not pending(escrow)
-        (escrow.directory / "trigger").unlink()
+        (escrow.workspace / "trigger").unlink()
     assert finish(run).split() == ["200"] * 4 + ["202"] * 2
     assert [each["path"] for each in pending(escrow)] == ["/first", "/abandoned", "/last"]
     assert [event["decision"] for event in escrow.log(type="request", method="POST")] == ["hold"] * 3
