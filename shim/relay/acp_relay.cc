@@ -101,7 +101,9 @@ Opening AcpRelay::await_opening(StandardInput& input, int pipe, size_t& offered)
     }
     std::array<pollfd, 2> events = {{{ahead.bytes.empty() ? STDIN_FILENO : -1, POLLIN},
                                      has_output() ? pollfd{wake_input_.get(), POLLIN} : pollfd{pipe, 0}}};
-    ::poll(events.data(), events.size(), ahead.bytes.empty() ? -1 : kLookAgainMilliseconds);
+    const int timeout = ahead.bytes.empty() ? -1 : kLookAgainMilliseconds;
+    check(uninterrupted([&] { return ::poll(events.data(), events.size(), timeout); }),
+          "cannot wait for input");
     if (events[1].revents & POLLERR) return Opening::other;
   }
 }
@@ -117,7 +119,8 @@ void AcpRelay::feed_agent(StandardInput& input, int pipe) {
     std::array<pollfd, 3> events = {{{pipe, static_cast<short>(is_sending ? POLLOUT : 0)},
                                      {is_sending ? -1 : STDIN_FILENO, POLLIN},
                                      {is_sending ? -1 : wake_input_.get(), POLLIN}}};
-    if (uninterrupted([&] { return ::poll(events.data(), events.size(), -1); }) < 0) return;
+    check(uninterrupted([&] { return ::poll(events.data(), events.size(), -1); }),
+          "cannot wait for the editor");
     if (events[0].revents & POLLERR) return;
     if (is_sending) {
       const ssize_t count = ::write(pipe, &sending[sent], sending.size() - sent);

@@ -8,6 +8,7 @@
 #include <climits>
 #include <string>
 
+#include "base/at_exit.h"
 #include "base/error.h"
 
 namespace escrow::relay {
@@ -16,7 +17,7 @@ namespace {
 // Waits until the command has read the `offered` bytes in `pipe`, or never will, and uses up what it read.
 bool await_reading(StandardInput& input, int pipe, size_t offered) {
   pollfd emptied = {pipe, POLLOUT};
-  uninterrupted([&] { return ::poll(&emptied, 1, -1); });
+  check(uninterrupted([&] { return ::poll(&emptied, 1, -1); }), "cannot wait for the command to read");
   int unread = 0;
   if (emptied.revents & POLLERR) ::ioctl(pipe, FIONREAD, &unread);
   return input.use_up(offered - std::min<size_t>(unread, offered));
@@ -31,8 +32,9 @@ void feed(StandardInput& input, int pipe, AcpRelay& acp) {
   while (true) {
     std::array<pollfd, 2> events = {{{STDIN_FILENO, POLLIN}, {pipe, 0}}};
     const int timeout = input.taken().empty() ? -1 : 0;
-    if (uninterrupted([&] { return ::poll(events.data(), events.size(), timeout); }) < 0 || events[1].revents)
-      return;
+    check(uninterrupted([&] { return ::poll(events.data(), events.size(), timeout); }),
+          "cannot wait for input");
+    if (events[1].revents) return;
     const ssize_t offered = input.peek_into(pipe);
     if (offered < 0 && (errno == EAGAIN || errno == EINTR)) continue;
     if (offered <= 0 || !await_reading(input, pipe, offered)) return;
@@ -67,13 +69,16 @@ int write_through(int fd, std::string_view bytes) {
   return 0;
 }
 
-PipeRelay::PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal) : pipes_(std::move(pipes)) {
+PipeRelay::PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal, FailureMonitor& monitor)
+    : pipes_(std::move(pipes)) {
   if (pipes_[STDIN_FILENO]) {
     input_.emplace();
     acp_.emplace(std::move(on_refusal), static_cast<bool>(pipes_[STDOUT_FILENO]));
   }
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (pipes_[stream]) threads_.emplace_back(&PipeRelay::relay, this, stream);
+    if (!pipes_[stream]) continue;
+    threads_.push_back(monitor.start_thread("relay", "The command's streams could not be relayed",
+                                            [this, stream] { relay(stream); }));
   }
 }
 
@@ -82,13 +87,11 @@ void PipeRelay::relay(int stream) {
   const Fd pipe = std::move(pipes_[stream]);
   if (stream == STDIN_FILENO) return feed(input_.value(), pipe.get(), acp_.value());
   AcpRelay* const acp = stream == STDOUT_FILENO && acp_ ? &*acp_ : nullptr;
-  try {
-    const int code = deliver(pipe.get(), stream, acp);
-    if (code != 0 && code != EPIPE) output_error_ = code;
-  } catch (const Error& error) {
-    output_error_ = error.code() != 0 ? error.code() : EIO;
-  }
-  if (acp) acp->end_output();
+  const AtExit end_output([acp] {
+    if (acp) acp->end_output();
+  });
+  const int code = deliver(pipe.get(), stream, acp);
+  if (code != 0 && code != EPIPE) output_error_ = code;
 }
 
 void PipeRelay::finish() {

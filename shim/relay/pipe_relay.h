@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "shim/relay/acp_relay.h"
 #include "shim/relay/standard_input.h"
@@ -22,7 +23,7 @@ int write_through(int fd, std::string_view bytes);
 class PipeRelay {
  public:
   // The outer ends, by stream number; empty for a stream that is not a pipe.
-  PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal);
+  PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal, FailureMonitor& monitor);
 
   // Every process inside must have ended by now.
   ~PipeRelay() { join(); }

@@ -42,7 +42,8 @@ std::array<Stream, 3> plan_streams() {
 
 }  // namespace
 
-Job::Job(sandbox::Sandbox& sandbox) : sandbox_(sandbox), streams_(plan_streams()) {
+Job::Job(sandbox::Sandbox& sandbox, FailureMonitor& monitor)
+    : sandbox_(sandbox), monitor_(monitor), streams_(plan_streams()) {
   const auto first = std::ranges::find(streams_, Stream::terminal);
   if (first == streams_.end()) return;
   terminal_.emplace(static_cast<int>(first - streams_.begin()));
@@ -68,7 +69,7 @@ void Job::pass_on_news() {
 Job::Outcome Job::run(const sandbox::Command& command, relay::AcpRelay::OnRefusal on_refusal, bool& started) {
   try {
     sandbox::OuterEnds ends = sandbox_.open_streams(streams_);
-    pipes_.emplace(std::move(ends.pipes), std::move(on_refusal));
+    pipes_.emplace(std::move(ends.pipes), std::move(on_refusal), monitor_);
     if (terminal_) terminal_->attach(std::move(ends.terminal));
     sandbox_.start(command, terminal_ && terminal_->take_keyboard());
     started = true;

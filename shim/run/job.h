@@ -23,7 +23,7 @@ class Job {
   };
 
   // Make it before any thread: it forks, and blocks signals.
-  explicit Job(sandbox::Sandbox& sandbox);
+  Job(sandbox::Sandbox& sandbox, FailureMonitor& monitor);
   ~Job() { end(); }
 
   // Returns when the command and all else inside have ended, with the terminal restored.
@@ -48,6 +48,7 @@ class Job {
   void pass_on_news();
 
   sandbox::Sandbox& sandbox_;
+  FailureMonitor& monitor_;
   std::array<sandbox::Stream, 3> streams_;
   Signals signals_;
   std::optional<relay::TerminalRelay> terminal_;

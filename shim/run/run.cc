@@ -68,8 +68,8 @@ audit::Event exit_event(int code, int signal) {
 // Each part outlives those made after it, which use it.
 int supervise(Plan& plan, const Session& session, const session::Lock& lock, sandbox::Sandbox& sandbox,
               sandbox::Sandbox::Devices devices, bool& started) {
-  Job job(sandbox);
   FailureMonitor monitor([&sandbox] { sandbox.kill(); });
+  Job job(sandbox, monitor);
   audit::LogWriter log(session.log_path(),
                        [&](const Error& error) { monitor.report(error, "Nothing may happen unlogged"); });
   const auto log_refusal = [&](const acp::Refusal& refusal) {
@@ -136,10 +136,14 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
   } catch (const Error&) {
     // The log has told the monitor.
   }
-  if (const auto failure = monitor.failure())
-    fail("{}, so the run was ended; its changes stay staged in session {}", *failure, session.name());
+  const auto require_no_failure = [&] {
+    if (const auto failure = monitor.failure())
+      fail("{}, so the run was ended; its changes stay staged in session {}", *failure, session.name());
+  };
+  require_no_failure();
   fs::save_kept(overlay);
   job.finish_output();
+  require_no_failure();  // the relay's threads have only now ended
   return outcome.exit_code;
 }
 
