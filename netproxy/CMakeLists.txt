@@ -46,6 +46,7 @@ add_library(netproxy STATIC
   io/loop.cc
   io/socket.cc
   io/task_group.cc
+  login/login_draft.cc
   login/login_file.cc
   login/logins.cc
   login/refresher.cc

@@ -1,8 +1,5 @@
 #include "netproxy/login/login_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -20,8 +17,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr size_t kLargestFile = 1 << 20;
-constexpr size_t kRoomToGrow = 64 << 10;
 constexpr size_t kShortestToken = 8;
 constexpr int64_t kUsualLifeSeconds = 3600;
 constexpr int64_t kLongestLifeSeconds = int64_t{1} << 32;
@@ -38,10 +33,6 @@ int64_t now_ms() {
 Json object_from(std::string_view text) {
   Json json = Json::parse(text, nullptr, false);
   return json.is_object() ? json : Json::object();
-}
-
-Json read_object(const AbsolutePath& path) {
-  return object_from(read_file(path, kLargestFile).value_or(""));
 }
 
 Json value_at(const Json& json, const std::string& pointer) {
@@ -105,12 +96,16 @@ bool Tokens::expired() const {
 }
 
 std::optional<Tokens> read_tokens(const rules::Login& login) {
-  Json json;
   try {
-    json = read_object(login.file);
+    return parse_tokens(login, read_file(login.file, kLargestLoginFile).value_or(""));
   } catch (const Error& error) {
     diagnose("the login {} is not used: {}", login.name, error.what());
+    return std::nullopt;
   }
+}
+
+std::optional<Tokens> parse_tokens(const rules::Login& login, std::string_view file) {
+  const Json json = object_from(file);
   Tokens tokens = {token_at(json, login.access), token_at(json, login.refresh),
                    token_at(json, login.id_token)};
   if (tokens.access.empty()) return std::nullopt;
@@ -120,6 +115,22 @@ std::optional<Tokens> read_tokens(const rules::Login& login) {
     if (scope.is_string()) tokens.scope += (tokens.scope.empty() ? "" : " ") + scope.get<std::string>();
   }
   return tokens;
+}
+
+std::optional<std::string> with_tokens(const rules::Login& login, std::string_view file,
+                                       const Tokens& tokens) {
+  try {
+    Json json = Json::parse(file);
+    if (!json.is_object()) return std::nullopt;
+    put(json, login.access, tokens.access);
+    put(json, login.refresh, tokens.refresh);
+    put(json, login.id_token, tokens.id);
+    put(json, login.expires_ms, tokens.expires_ms.value_or(0));
+    put(json, login.refreshed_at, time_now());
+    return json.dump(2) + '\n';
+  } catch (const Json::exception&) {
+    return std::nullopt;  // its message would quote the file
+  }
 }
 
 std::string stand_in_for(std::string_view token, const Placeholders& placeholders) {
@@ -135,7 +146,7 @@ std::string shown_file(std::span<const std::pair<const rules::Login*, Tokens>> l
                        const Placeholders& placeholders) {
   Json shown = Json::object();
   for (const auto& [login, tokens] : logins) {
-    const Json own = read_object(login->file);
+    const Json own = object_from(read_file(login->file, kLargestLoginFile).value_or(""));
     for (const std::string& pointer : login->show) put(shown, pointer, value_at(own, pointer));
     for (const std::string& pointer : {login->expires_ms, login->refreshed_at, login->scopes})
       put(shown, pointer, value_at(own, pointer));
@@ -191,40 +202,6 @@ std::string refresh_reply(const Tokens& tokens, const Placeholders& placeholders
   put(reply, "/id_token", stand_in_for(tokens.id, placeholders));
   put(reply, "/scope", tokens.scope);
   return reply.dump();
-}
-
-LoginDraft::LoginDraft(const rules::Login& login)
-    : login_(login), path_(nearly_real(login.file)), draft_path_(path_.str() + ".escrow") {
-  struct stat status = {};
-  check(::stat(path_.c_str(), &status), "cannot examine {}", path_.str());
-  ::unlink(draft_path_.c_str());
-  draft_ = open_file(draft_path_, O_WRONLY | O_CREAT | O_EXCL);
-  int code = ::posix_fallocate(draft_.get(), 0, status.st_size + static_cast<off_t>(kRoomToGrow));
-  if (code == 0 && ::geteuid() == 0 && ::fchown(draft_.get(), status.st_uid, status.st_gid) < 0) code = errno;
-  if (code == 0) return;
-  ::unlink(draft_path_.c_str());
-  throw system_failure(code, "cannot prepare " + draft_path_.str());
-}
-
-LoginDraft::~LoginDraft() {
-  if (draft_) ::unlink(draft_path_.c_str());
-}
-
-void LoginDraft::save(const Tokens& tokens) {
-  Json json = read_object(path_);
-  put(json, login_.access, tokens.access);
-  put(json, login_.refresh, tokens.refresh);
-  put(json, login_.id_token, tokens.id);
-  put(json, login_.expires_ms, tokens.expires_ms.value_or(0));
-  put(json, login_.refreshed_at, time_now());
-  const std::string text = json.dump(2) + '\n';
-  write_all(draft_.get(), text, draft_path_.str());
-  check(::ftruncate(draft_.get(), static_cast<off_t>(text.size())), "cannot write {}", draft_path_.str());
-  // The old refresh token is spent: after a power cut, this file is the only way back in.
-  const Fd draft = std::move(draft_);
-  check(::fsync(draft.get()), "cannot sync {}", draft_path_.str());
-  check(::rename(draft_path_.c_str(), path_.c_str()), "cannot move the new login from {}", draft_path_.str());
-  ::fsync(open_file(path_.parent(), O_RDONLY).get());
 }
 
 }  // namespace escrow::netproxy

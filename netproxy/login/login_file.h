@@ -6,12 +6,13 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.h"
 #include "netproxy/credentials/placeholder.h"
 #include "rules/login.h"
 
 // An agent's login file, and the messages of an OAuth refresh (RFC 6749, section 6). No error quotes either.
 namespace escrow::netproxy {
+
+inline constexpr size_t kLargestLoginFile = 1 << 20;
 
 struct Tokens {
   std::string access;
@@ -25,6 +26,11 @@ struct Tokens {
 
 // Nothing if the user is not logged in, or the file cannot be understood.
 std::optional<Tokens> read_tokens(const rules::Login& login);
+std::optional<Tokens> parse_tokens(const rules::Login& login, std::string_view file);
+
+// The text of a login file with new tokens. Nothing unless `file` is a JSON object with a place for them.
+std::optional<std::string> with_tokens(const rules::Login& login, std::string_view file,
+                                       const Tokens& tokens);
 
 // A JWT keeps its claims, which agents read, and loses its signature.
 std::string stand_in_for(std::string_view token, const Placeholders& placeholders);
@@ -41,23 +47,5 @@ std::string refresh_request(const rules::Login& login, const Tokens& tokens, std
 // What the server left out stays as in `old`. Throws if there is no access token.
 Tokens parse_refresh_reply(std::string_view reply, const Tokens& old);
 std::string refresh_reply(const Tokens& tokens, const Placeholders& placeholders);
-
-// The next version of a login file. It is made before a refresh token is spent, with room for the new ones,
-// so that a full or read-only disk stops the refresh and does not lose the login.
-class LoginDraft {
- public:
-  explicit LoginDraft(const rules::Login& login);
-  LoginDraft(const LoginDraft&) = delete;
-  ~LoginDraft();
-
-  // Replaces the file at once and durably, keeping all else that it holds by now.
-  void save(const Tokens& tokens);
-
- private:
-  const rules::Login& login_;
-  const AbsolutePath path_;
-  const AbsolutePath draft_path_;
-  Fd draft_;
-};
 
 }  // namespace escrow::netproxy

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "netproxy/credentials/scanner.h"
+#include "netproxy/login/login_draft.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -15,7 +16,7 @@ rules::SecretBinding binding_of(const rules::Login& login) {
 
 Logins::Logins(const std::vector<rules::Login>& logins, const Credentials& credentials) : base_(credentials) {
   for (const rules::Login& login : logins) {
-    Account& account = accounts_.emplace_back(Account{login, read_tokens(login)});
+    Account& account = accounts_.emplace_back(Account{login, latest_tokens(login)});
     note_stand_ins(account);
   }
   rebuild();
@@ -52,9 +53,12 @@ std::vector<Logins::Account*> Logins::renewed_at(const rules::Origin& origin, st
 void Logins::reread(Account& account) {
   // An agent outside may be halfway through writing the file. After a logout, the server refuses the old
   // token.
-  std::optional<Tokens> tokens = read_tokens(account.login);
-  if (!tokens || !account.tokens) return;
-  const bool changed = tokens->access != account.tokens->access || tokens->refresh != account.tokens->refresh;
+  if (std::optional<Tokens> tokens = latest_tokens(account.login)) set_tokens(account, std::move(*tokens));
+}
+
+void Logins::set_tokens(Account& account, Tokens tokens) {
+  if (!account.tokens) return;
+  const bool changed = tokens.access != account.tokens->access || tokens.refresh != account.tokens->refresh;
   account.tokens = std::move(tokens);
   if (changed) rebuild();
 }

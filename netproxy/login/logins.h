@@ -39,6 +39,7 @@ class Logins {
   std::vector<Account*> renewed_at(const rules::Origin& origin, std::string_view path);
 
   void reread(Account& account);
+  void set_tokens(Account& account, Tokens tokens);
 
   // Notes that the command gets stand-ins for the account's tokens, and returns them as a server would.
   std::string hand_out(Account& account);

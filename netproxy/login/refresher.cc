@@ -1,12 +1,9 @@
 #include "netproxy/login/refresher.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 
-#include "base/file.h"
 #include "netproxy/http/bodies.h"
+#include "netproxy/login/login_draft.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -16,14 +13,12 @@ constexpr Duration kLockInterval{20};
 constexpr Duration kShortestInterval{5'000};  // an agent in a loop must not wear the account out
 constexpr size_t kLargestReply = 256 << 10;
 
-// On the directory: a rename replaces the file, and a lock file would be left behind.
 Task<Fd> lock_login(const rules::Login& login) {
-  Fd directory = open_file(nearly_real(login.file).parent(), O_RDONLY | O_DIRECTORY);
-  for (Duration waited{0}; ::flock(directory.get(), LOCK_EX | LOCK_NB) < 0; waited += kLockInterval) {
-    if (errno != EWOULDBLOCK || waited > kPatience) fail_errno("cannot lock {}", login.file.parent().str());
+  for (Duration waited{0}; waited <= kPatience; waited += kLockInterval) {
+    if (Fd lock = try_lock_login(login)) co_return lock;
     co_await sleep_for(kLockInterval);
   }
-  co_return directory;
+  fail("another run has kept {} locked", login.file.parent().str());
 }
 
 }  // namespace
@@ -49,6 +44,8 @@ Task<std::string> Refresher::answer(std::vector<Logins::Account*> accounts, std:
 
 Task<> Refresher::finish() {
   while (tasks_.size() > 0) co_await tasks_.shrunk();
+  // The last chance in this run for tokens that could not be saved.
+  for (const auto& [account, time] : renewed_) latest_tokens(account->login);
 }
 
 Task<> Refresher::attempt(Logins::Account& account, std::string client_secret,
@@ -71,6 +68,7 @@ Task<> Refresher::attempt(Logins::Account& account, std::string client_secret,
 Task<> Refresher::renew(Logins::Account& account, std::string client_secret) {
   const rules::Login& login = account.login;
   const Fd lock = co_await lock_login(login);
+  LoginDraft::recover(login);
   if (is_fresh(account)) co_return record(login, "reused");
   const std::optional<Tokens> old = read_tokens(login);
   if (!old || old->refresh.empty()) throw Refusal(401, "login", "you have logged out; log in outside escrow");
@@ -80,8 +78,14 @@ Task<> Refresher::renew(Logins::Account& account, std::string client_secret) {
   Task<std::string> posting = post(login, refresh_request(login, *old, client_secret));
   const std::optional<std::string> reply = co_await within(kPatience, std::move(posting));
   if (!reply) throw Refusal(504, "login", "the server sent no answer");
-  draft.save(parse_refresh_reply(*reply, *old));
+  const Tokens tokens = parse_refresh_reply(*reply, *old);
   renewed_[&account] = Clock::now();
+  logins_.set_tokens(account, tokens);
+  try {
+    draft.save(tokens);
+  } catch (const Error& error) {
+    co_return record(login, "failed", error.what());
+  }
   logins_.reread(account);
   record(login, "saved");
 }

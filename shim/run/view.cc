@@ -294,7 +294,7 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
   }
 
   for (const rules::Login& login : policy.net.logins()) {
-    for (const char* ending : {"", ".escrow"})
+    for (const char* ending : {"", ".escrow*"})
       builder.cover({"files.hide", literal_pattern(login.file) + ending, login.source, true});
   }
 

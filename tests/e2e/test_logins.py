@@ -97,6 +97,25 @@ def test_a_refresh_is_finished_after_the_agent_has_gone(escrow, model):
     assert model.login.is_saved()
 
 
+def test_a_file_that_is_half_written_at_the_refresh_gets_its_tokens_later(escrow, model):
+    login = model.login
+    whole = login.file.read_text()
+    login.may_answer.clear()
+    process = start(escrow, model, "renew; use; cat $file.escrow*")
+    print(file=process.stdin, flush=True)
+    assert login.asked.wait(60)
+    login.file.write_text(whole[:40])
+    login.may_answer.set()
+    output, errors = process.communicate()
+    login.assert_absent(output, errors)
+    assert model.keys == [login.issued[1]["access_token"]]
+    assert login.file.read_text() == whole[:40] and "was left alone" in errors
+
+    login.file.write_text(whole)
+    escrow.sh("true", *model.flags)
+    assert login.is_saved() and os.listdir(login.file.parent) == [login.file.name]
+
+
 def test_a_resumed_session_sees_the_hosts_login_again(escrow, model):
     escrow.sh(AGENT + "echo {} > $file", *model.flags)
     model.login.log_in()
