@@ -1,21 +1,29 @@
 #include "fs/overlay/kept.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "base/digest.h"
+#include "base/durable.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
+#include "fs/changes/difference.h"
+#include "fs/commit/disk.h"
 #include "fs/overlay/contents.h"
-#include "fs/overlay/host.h"
-#include "fs/overlay/layers.h"
+#include "fs/overlay/draft.h"
 
+// Saving has three steps, and the command's view is the same between any two calls of them:
+//
+// 1. Whatever was renamed gets its own copy in the session, so that nothing reads a place that step 2
+// changes.
+// 2. Each staged entry is written to its place. This can be repeated.
+// 3. Once those places are synced, one record drops the entries from the session.
 namespace escrow::fs {
 namespace {
+
+constexpr size_t kMostWarnings = 5;
 
 // Null unless the command has written at or beneath `path`.
 Node* staged_directory(const Tree& tree, const AbsolutePath& path) {
@@ -28,108 +36,244 @@ Node* staged_directory(const Tree& tree, const AbsolutePath& path) {
   return node;
 }
 
+// A file's bytes as the command sees them. An empty `Fd` if they are gone.
+Fd open_as_shown(Layers& layers, const Node& node) {
+  Fd file = layers.resolver.open(node);
+  Fd masked = file ? layers.resolver.masked(node, file.get()) : Fd();
+  return masked ? std::move(masked) : std::move(file);
+}
+
+// Makes a node, and all beneath it, independent of the layer beneath.
+void detach(Layers& layers, Draft& draft, Node& node) {
+  if (!Tree::origin_of(node) || node.content() != 0) return;
+  const Fd source = node.stat().is_regular() ? open_as_shown(layers, node) : Fd();
+  if (node.stat().is_regular() && !source) return;
+  Version& version = draft.stage(node);
+  if (!version.origin) return;  // it was reached before
+  version.stat = layers.resolver.describe(node);
+  version.origin.reset();
+  if (source) {
+    const Store::Created copy = layers.store.copy_of(source.get(), kWholeFile);
+    draft.adopt(version.content = copy.id);
+    version.stat.size = stat_of(copy.file.get()).size;
+    check(storage::sync_data(copy.file.get()), "cannot sync a copy in {}", layers.store.path().str());
+  }
+  if (!node.directory) return;
+  version.subdirectories = 0;
+  for (const std::string& name : layers.resolver.candidates(node)) {
+    Node* const child = layers.resolver.child(node, name).node;
+    if (child == nullptr) continue;
+    if (child->directory) ++version.subdirectories;
+    detach(layers, draft, *child);
+  }
+}
+
+// Step 1, for renames within, into and out of the kept roots.
+void detach_renamed(Layers& layers) {
+  const auto is_kept = [&](const AbsolutePath& path) { return layers.lower.rules().source_of(path) != path; };
+  std::vector<Node*> renamed;
+  for (const auto& [id, node] : layers.tree.nodes()) {
+    if (!node->staged || !node->staged->origin || node->removed() || node->content() != 0) continue;
+    const AbsolutePath& origin = *node->staged->origin;
+    const AbsolutePath path = Tree::path_of(*node).value_or(origin);
+    if (path != origin && (is_kept(origin) || is_kept(path))) renamed.push_back(node.get());
+  }
+  if (renamed.empty()) return;
+  Draft draft(layers);
+  for (Node* const node : renamed) detach(layers, draft, *node);
+  // Without this a power cut could keep the record and lose the copies.
+  layers.store.sync_names();
+  draft.record();
+}
+
+void sync_journal(Layers& layers) {
+  check(storage::sync_data(layers.journal.file()), "cannot sync {}", layers.journal.path().str());
+}
+
+// Steps 2 and 3, for one root.
 class Saver {
  public:
-  // Unless it `writes`, the session only lets go of what would be saved.
-  Saver(Layers& layers, const rules::FileRules::Root& root, bool writes)
-      : layers_(layers), root_(root), writes_(writes) {}
+  // With no list for `warnings`, the session only lets go of what would be saved.
+  Saver(Layers& layers, const rules::FileRules::Root& root, std::vector<std::string>* warnings)
+      : layers_(layers), root_(root), warnings_(warnings) {}
 
-  // Returns whether the session has no more need of the entry.
-  bool save(Node& directory, const std::string& name, Node* node, const AbsolutePath& path) {
-    if (std::ranges::count(root_.unkept, name) > 0) return false;
-    const AbsolutePath place = layers_.lower.rules().source_of(path);
-    if (node == nullptr) {
-      if (writes_) doomed_.push_back(place);
-    } else if (node->stat().is_regular() && node->links.size() == 1) {
-      if (writes_) write_file(*node, place);
-    } else if (!node->directory) {
-      return false;
-    } else if (!save_entries(*node, path, place)) {
-      // What was saved shows through it from now on.
-      if (node->staged) update_.versions.emplace_back(*node->staged).origin = path;
-      return false;
+  void run(Node& parent, const AbsolutePath& path) {
+    Update update;
+    save(parent, path, false, update);
+    if (update.entries.empty() && update.versions.empty()) return;
+    if (writes()) {
+      for (const AbsolutePath& directory : changed_) disk::sync(directory);
+      if (real_path(root_.kept_in->parent())) sync_directory_and_parents(root_.kept_in->parent());
     }
-    if (node != nullptr && !node->staged) return true;
-    if (node != nullptr) update_.versions.emplace_back(*node->staged).stat.links = 0;
-    update_.entries.push_back({directory.id, name, std::nullopt});
-    update_.bases.push_back({path, std::nullopt});
-    return true;
-  }
-
-  // Removals come last: a renamed file is read from its old place.
-  void finish() {
-    for (const AbsolutePath& place : doomed_) remove_tree(place);
-    if (!update_.entries.empty()) layers_.record(update_);
+    layers_.record(update);
+    // Or a power cut would have it saved again, over what other sessions have added since.
+    sync_journal(layers_);
     layers_.collect();
   }
 
  private:
-  bool save_entries(Node& directory, const AbsolutePath& path, const AbsolutePath& place) {
-    if (writes_) {
-      if (const auto there = host::stat(place); there && !there->is_directory()) remove_tree(place);
-      make_directories(place);
+  enum class Result { released, stays, failed };
+
+  bool writes() const { return warnings_ != nullptr; }
+
+  // Adds to `update` what lets the session go of the staged entry at `path`. `replaces` says that a directory
+  // above it was removed or renamed, and made again.
+  Result save(Node& parent, const AbsolutePath& path, bool replaces, Update& update) {
+    if (std::ranges::count(root_.unkept, path.name()) > 0) return Result::stays;
+    Node* const node = parent.directory->entries.find(path.name())->second.node;
+    const AbsolutePath place = layers_.lower.rules().source_of(path);
+    try {
+      if (node == nullptr) {
+        if (writes()) disk::remove(before_change(place));
+      } else if (node->directory) {
+        const Result result = save_directory(*node, path, replaces, update);
+        if (result != Result::released) return result;
+      } else if (node->stat().is_regular() && node->links.size() == 1) {
+        if (writes()) write_file(*node, place);
+      } else {
+        return Result::stays;
+      }
+    } catch (const Error& error) {
+      if (!writes()) throw;
+      warnings_->push_back(
+          fmt::format("{} is not saved, and stays in the session: {}", path.str(), error.what()));
+      return Result::failed;
     }
-    // Of a renamed directory, the entries that the command left alone move too.
-    const bool moved = Tree::origin_of(directory).value_or(path) != path;
-    if (moved) {
-      for (const std::string& name : layers_.resolver.candidates(directory))
-        layers_.resolver.child(directory, name);
-    }
-    bool all = true;
+    if (node != nullptr) update.versions.emplace_back(*node->staged).stat.links = 0;
+    update.entries.push_back({parent.id, std::string(path.name()), std::nullopt});
+    update.bases.push_back({path, std::nullopt});
+    for (const auto& [below, base] : beneath(layers_.tree.bases(), path))
+      update.bases.push_back({below, std::nullopt});
+    return Result::released;
+  }
+
+  Result save_directory(Node& directory, const AbsolutePath& path, bool replaces, Update& update) {
+    const AbsolutePath place = layers_.lower.rules().source_of(path);
+    const bool in_place = directory.staged->origin == path;
+    // One that took nothing's place joins what another session may have made there since.
+    replaces = !in_place && (replaces || layers_.tree.base(path) != nullptr);
+    if (writes()) write_directory(directory, place, replaces);
+
+    Update whole;
+    Update& inner = replaces ? whole : update;
+    Result result = Result::released;
     for (const auto& [name, entry] : directory.directory->entries) {
-      if (entry.staged || moved) all = save(directory, name, entry.node, path / name) && all;
+      if (entry.staged) result = std::max(result, save(directory, path / name, replaces, inner));
     }
-    return all;
+    // It must go on hiding the old names until all of those are gone.
+    if (replaces && result == Result::failed) return result;
+    append(update, std::move(whole));
+    if (result == Result::released || in_place) return result;
+
+    // What was saved shows through it from now on, and a later removal must cover that.
+    Version& version = update.versions.emplace_back(*directory.staged);
+    version.origin = path;
+    version.subdirectories = 0;
+    if (const std::optional<Stat> saved = disk::stat(place)) update.bases.push_back({path, Base{*saved}});
+    return result;
+  }
+
+  void write_directory(const Node& directory, const AbsolutePath& place, bool replaces) {
+    const std::optional<Stat> there = disk::stat(place);
+    if (!there || !there->is_directory()) {
+      disk::remove(before_change(place));
+      if (place == root_.kept_in) make_directories(place.parent());
+      disk::make_directory(place);
+    }
+    changed_.insert({place.parent(), place});  // perhaps by an earlier try
+    for (const std::string& name : replaces ? disk::list(place) : std::vector<std::string>()) {
+      const auto entry = directory.directory->entries.find(name);
+      if (entry == directory.directory->entries.end() || !entry->second.staged)
+        disk::remove(before_change(place / name));
+    }
   }
 
   void write_file(const Node& node, const AbsolutePath& place) {
-    const Fd source = layers_.resolver.open(node);
+    const Fd source = open_as_shown(layers_, node);
     if (!source) return;
-    make_directories(place.parent());
-    const AbsolutePath draft = place.parent() / (".draft-" + hex(random_bytes(8)));
-    const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    if (node.content() != 0 && !node.staged->writing && stat_of(source.get()).size < node.stat().size)
+      fail("a power cut has left it incomplete");
+    before_change(place);
+    if (place == root_.kept_in) make_directories(place.parent());
+    // The same name each time, so that the next try removes what a crash left.
+    const AbsolutePath draft =
+        place.parent() / (".draft-" + hex(sha256({layers_.directory.str(), place.name()}).substr(0, 8)));
+    disk::remove(draft);
     try {
-      copy_contents(source.get(), file.get());
       // An agent finds its latest conversation by this time.
-      const Time modified = node.stat().modified;
-      const std::array<timespec, 2> times = {{{0, UTIME_OMIT}, {modified.seconds, modified.nanoseconds}}};
-      check(::futimens(file.get(), times.data()), "cannot set the time of {}", draft.str());
-      if (const auto there = host::stat(place); there && there->is_directory()) remove_tree(place);
-      check(::rename(draft.c_str(), place.c_str()), "cannot make {}", place.str());
+      disk::make_file(
+          draft,
+          {.source = source.get(), .modified = layers_.resolver.describe(node).modified, .durable = true});
+      if (const auto there = disk::stat(place); there && there->is_directory()) disk::remove(place);
+      disk::replace(draft, place);
     } catch (const Error&) {
-      ::unlink(draft.c_str());
+      disk::remove(draft);
       throw;
     }
   }
 
+  const AbsolutePath& before_change(const AbsolutePath& place) {
+    if (!is_session_synced_) {
+      // Or a power cut could take the session back to a state that still reads this place.
+      layers_.store.sync_names();
+      sync_journal(layers_);
+      is_session_synced_ = true;
+    }
+    changed_.insert(place.parent());
+    return place;
+  }
+
+  static void append(Update& update, Update more) {
+    std::ranges::move(more.versions, std::back_inserter(update.versions));
+    std::ranges::move(more.bases, std::back_inserter(update.bases));
+    std::ranges::move(more.entries, std::back_inserter(update.entries));
+  }
+
   Layers& layers_;
   const rules::FileRules::Root& root_;
-  bool writes_;
-  Update update_;
-  std::vector<AbsolutePath> doomed_;
+  std::vector<std::string>* const warnings_;
+  bool is_session_synced_ = false;
+  std::set<AbsolutePath> changed_;  // directories
 };
 
-void release_kept(Layers& layers, bool writes) {
+void release_kept(Layers& layers, std::vector<std::string>* warnings) {
   for (const auto& [text, root] : layers.lower.rules().roots()) {
     const AbsolutePath path(text);
     Node* const parent = root.kept_in ? staged_directory(layers.tree, path.parent()) : nullptr;
     if (parent == nullptr) continue;
     const auto entry = parent->directory->entries.find(path.name());
-    if (entry == parent->directory->entries.end() || !entry->second.staged) continue;
-    Saver saver(layers, root, writes);
-    saver.save(*parent, entry->first, entry->second.node, path);
-    saver.finish();
+    if (entry != parent->directory->entries.end() && entry->second.staged)
+      Saver(layers, root, warnings).run(*parent, path);
   }
 }
 
 }  // namespace
 
-void save_kept(Overlay& overlay) {
-  release_kept(overlay.layers(), true);
+std::vector<std::string> save_kept(Overlay& overlay) {
+  Layers& layers = overlay.layers();
+  std::vector<std::string> roots;
+  for (const auto& [path, root] : layers.lower.rules().roots()) {
+    if (root.kept_in) roots.push_back(path);
+  }
+  std::vector<std::string> warnings;
+  if (roots.empty()) return warnings;
+  try {
+    detach_renamed(layers);
+    release_kept(layers, &warnings);
+  } catch (const Error& error) {
+    warnings.insert(warnings.begin(),
+                    fmt::format("the changes in {} are not saved, and stay in the session: {}",
+                                join(roots, ", "), error.what()));
+  }
+  if (const size_t count = warnings.size(); count > kMostWarnings + 1) {
+    warnings.resize(kMostWarnings);
+    warnings.push_back(fmt::format("{} more kept files are not saved", with_commas(count - kMostWarnings)));
+  }
+  return warnings;
 }
 
 void forget_kept(Overlay& overlay) {
-  release_kept(overlay.layers(), false);
+  release_kept(overlay.layers(), nullptr);
 }
 
 void drop_scratch_file(Overlay& overlay, const AbsolutePath& path) {

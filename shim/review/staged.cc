@@ -27,7 +27,8 @@ Staged::Staged(Session session, Access access)
   if (lock_) {
     recover(session_, overlay_.emplace(session_.overlay_directory(), description_.files, Access::read_write,
                                        std::vector<GeneratedFile>(), session::mask_for(session_, false)));
-    fs::save_kept(*overlay_);  // of a run that was killed
+    // Those of a run that was killed, or that could not save them.
+    for (const std::string& warning : fs::save_kept(*overlay_)) console::warn(warning);
     if (access == Access::read_write) return;
     overlay_.reset();
     lock_.reset();

@@ -141,8 +141,9 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
       fail("{}, so the run was ended; its changes stay staged in session {}", *failure, session.name());
   };
   require_no_failure();
-  fs::save_kept(overlay);
+  const std::vector<std::string> unsaved = fs::save_kept(overlay);
   job.finish_output();
+  for (const std::string& warning : unsaved) console::warn(warning);
   require_no_failure();  // the relay's threads have only now ended
   return outcome.exit_code;
 }

@@ -28,6 +28,31 @@ def test_edits_moves_and_removals_are_kept(escrow):
     assert result.stdout.split() == ["a:a", "a:more", "folder/e/f:d/e/f", "moved:c"]
 
 
+def test_a_rotated_log_and_a_remade_directory_are_kept(escrow):
+    escrow.sh("mkdir -p ~/.agent/talks/d; cd ~/.agent/talks; echo old > log; echo old > d/f", *KEEP)
+    escrow.sh("cd ~/.agent/talks; mv log log.1; echo new > log; mv d d.1; mkdir d; echo new > d/g", *KEEP)
+    result = escrow.sh("cd ~/.agent/talks; grep -r . | LC_ALL=C sort", *KEEP)
+    assert result.stdout.split() == ["d.1/f:old", "d/g:new", "log.1:old", "log:new"]
+
+
+def test_a_path_of_more_than_4096_bytes_is_kept(escrow):
+    descend = "mkdir -p ~/.agent/talks; cd ~/.agent/talks;" + 20 * f"mkdir -p {'d' * 250}; cd d*;"
+    assert escrow("run", *KEEP, "--", "bash", "-c", descend + "echo deep > f").stderr == ""
+    assert escrow("run", *KEEP, "--", "bash", "-c", descend + "cat f").stdout == "deep\n"
+
+
+def test_what_cannot_be_saved_is_named_and_blocks_nothing(escrow):
+    process = escrow.start("run", *KEEP, "--", "sh", "-c",
+                           "mkdir -p ~/.agent/talks; echo one > ~/.agent/talks/1; touch new; echo; cat")
+    process.stdout.readline()
+    (escrow.state / "kept-1").touch()
+    assert ".agent/talks is not saved" in process.communicate()[1] and process.returncode == 0
+    assert ".agent/talks is not saved" in escrow("commit").stderr and (escrow.workspace / "new").exists()
+    (escrow.state / "kept-1").unlink()
+    escrow("commit")
+    assert escrow.sh("cat ~/.agent/talks/1", *KEEP).stdout == "one\n"
+
+
 def test_a_resumed_session_sees_what_another_added(escrow):
     append = "mkdir -p ~/.agent/talks; echo {} >> ~/.agent/talks/1; cat ~/.agent/talks/1"
     escrow.sh(append.format("a"), "-s", "first", *KEEP)

@@ -51,7 +51,7 @@ fs::Place place_of(fs::Layers& layers, const AbsolutePath& path) {
 Staging::Staging(std::string_view workspace_in, std::string_view store_in)
     : workspace_(make_temporary(workspace_in)), store_(make_temporary(store_in)) {
   ::umask(022);
-  reopen();
+  add_root("", {{rules::FileClass::stage, rules::HostEntry::visible}});
 }
 
 Staging::~Staging() {
@@ -60,10 +60,13 @@ Staging::~Staging() {
 }
 
 void Staging::reopen(fs::Overlay::Access access) {
-  rules::FileRules rules;
-  rules.add_root(workspace_, {{rules::FileClass::stage, rules::HostEntry::visible}});
   overlay_.reset();
-  overlay_ = std::make_unique<fs::Overlay>(store_, std::move(rules), access);
+  overlay_ = std::make_unique<fs::Overlay>(store_, rules_, access);
+}
+
+void Staging::add_root(std::string_view name, rules::FileRules::Root root) {
+  rules_.add_root(*this / name, std::move(root));
+  reopen();
 }
 
 void Staging::host_write(std::string_view name, std::string_view bytes) const {

@@ -37,6 +37,9 @@ class Staging {
   // Forgets what is in memory, as a new process would.
   void reopen(fs::Overlay::Access access = fs::Overlay::Access::read_write);
 
+  // Adds to the rules, and reopens.
+  void add_root(std::string_view name, rules::FileRules::Root root);
+
   // What the person does. Missing directories are made.
   void host_write(std::string_view name, std::string_view bytes) const;
   void host_chmod(std::string_view name, mode_t permissions) const;
@@ -61,6 +64,7 @@ class Staging {
 
   AbsolutePath workspace_;
   AbsolutePath store_;
+  rules::FileRules rules_;
   std::unique_ptr<fs::Overlay> overlay_;
 };
 
