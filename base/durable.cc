@@ -1,5 +1,7 @@
 #include "base/durable.h"
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/storage.h"
@@ -28,9 +30,15 @@ void sync_directory(const AbsolutePath& directory) {
 
 void sync_directory_and_parents(const AbsolutePath& directory) {
   sync_directory(directory);
-  // We have made no name in a directory that we cannot write, nor above it.
-  if (!directory.is_root() && ::access(directory.parent().c_str(), R_OK | W_OK) == 0)
-    sync_directory_and_parents(directory.parent());
+  // We have made no name in a directory that we cannot write or that is on another disk, nor above it.
+  const AbsolutePath parent = directory.parent();
+  struct stat own = {};
+  struct stat above = {};
+  if (!directory.is_root() && ::access(parent.c_str(), R_OK | W_OK) == 0 &&
+      ::stat(directory.c_str(), &own) == 0 && ::stat(parent.c_str(), &above) == 0 &&
+      own.st_dev == above.st_dev) {
+    sync_directory_and_parents(parent);
+  }
 }
 
 }  // namespace escrow

@@ -37,7 +37,9 @@ void print_outcome(console::Output& out, const review::Review& review, const rev
     request.flag("sent", is_sent);
     if (has_failed) request.text("error", result.outbox.failure);
   }
-  json.objects("requests", requests);
+  std::vector<JsonObject> skipped(result.outbox.skipped.size());
+  std::ranges::transform(result.outbox.skipped, skipped.begin(), &gates::Pending::json);
+  json.objects("requests", requests).objects("skipped", skipped);
   json.objects("conflicts", conflicts).number("remaining", result.remaining);
   review::print_json(out, review, json, {{"risky", result.risky}, {"changes", result.applied}});
 }
@@ -65,7 +67,7 @@ int commit(const Arguments& arguments) {
   } else {
     review::report_commit(out, review, result, options.dry_run);
   }
-  return stopped ? kNeedsDecision : result.outbox.failure.empty() ? kDone : kFailed;
+  return stopped ? kNeedsDecision : result.outbox.has_failed() ? kFailed : kDone;
 }
 
 int discard(const Arguments& arguments) {

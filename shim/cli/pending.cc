@@ -40,6 +40,12 @@ JsonObject as_json(const Session& session, const gates::Pending& pending) {
   return json;
 }
 
+const std::string& body_of(const gates::Pending& pending) {
+  if (pending.is_unreadable())
+    fail("{}. Drop it with `escrow deny {}`", join(pending.reasons, "; "), pending.id);
+  return pending.request.body;
+}
+
 // With their bodies, but for those that have gone in the meantime.
 std::vector<gates::Pending> read_all_of(const Session& session) {
   std::vector<gates::Pending> all;
@@ -62,7 +68,7 @@ int pending(const Arguments& arguments) {
       is_one ? std::vector{gates::read(session, one_id(arguments))} : read_all_of(session);
   console::Output out(arguments.has("--body") ? console::Output::Options() : paged_output(arguments));
   if (arguments.has("--body")) {
-    out.write(out.is_terminal() ? printable_lines(all[0].request.body) : all[0].request.body);
+    out.write(out.is_terminal() ? printable_lines(body_of(all[0])) : body_of(all[0]));
   } else if (arguments.has("--json")) {
     std::vector<JsonObject> objects;
     objects.reserve(all.size());
@@ -74,7 +80,7 @@ int pending(const Arguments& arguments) {
                          : "Next: escrow approve | deny | edit ID");
   }
   out.flush();
-  return kDone;
+  return std::ranges::any_of(all, &gates::Pending::is_unreadable) ? kFailed : kDone;
 }
 
 template <typename Decide>
@@ -105,7 +111,7 @@ int deny(const Arguments& arguments) {
 }
 
 void edit_in_editor(const Session& session, const std::string& id) {
-  const std::string before = gates::read(session, id).request.body;
+  const std::string before = body_of(gates::read(session, id));
   const AbsolutePath draft = session.directory() / fmt::format("draft-{}.txt", id);
   publish_file(draft, before);
   try {

@@ -42,7 +42,7 @@ int conclude(const Arguments& arguments, const run::Outcome& outcome) {
     review::Staged staged(outcome.session, Access::read_write);
     review::Review review(staged);
     const review::Outcome result = review::commit(review, {}, arguments.has("--accept-risky"));
-    const bool has_failed = result.stopped() || !result.outbox.failure.empty();
+    const bool has_failed = result.stopped() || result.outbox.has_failed();
     if (has_changes || has_failed) review::report_commit(out, review, result);
     if (has_failed) return run::kEscrowFailed;
   } else if (has_changes && arguments.has("--commit")) {

@@ -144,6 +144,8 @@ int rm(const Arguments& arguments) {
   std::ranges::sort(names);
   names.erase(std::ranges::unique(names).begin(), names.end());
 
+  Session::finish_removals();
+
   // All are checked before any goes.
   const AbsolutePath workspace = selected_workspace(arguments);
   std::vector<std::pair<Session, session::Lock>> doomed;
@@ -165,6 +167,7 @@ int prune(const Arguments& arguments) {
   if (age.count() > 0 && std::isalpha(static_cast<unsigned char>(written.back())) == 0)
     fail_usage("--older-than: '{0}' has no unit; write {0}d for days, or {0}h for hours", written);
   const bool dry_run = arguments.has("--dry-run");
+  if (!dry_run) Session::finish_removals();
   console::Output out({});
   size_t removed = 0;
   for (const Session& session : selected_sessions(arguments)) {

@@ -33,9 +33,11 @@ void report(console::Output& out, const Dispatched& result, bool dry_run) {
   for (size_t i = result.sent.size() + (result.failure.empty() ? 0 : 1); i < result.due.size(); ++i)
     out.line((dry_run ? "  would send: " : "  not tried: ") + headline(out, result.due[i]));
   for (const Pending& pending : result.skipped) {
-    out.line(fmt::format(
-        "  skipped: {}  {}; approve or deny it", headline(out, pending),
-        pending.state == Pending::State::unknown ? "it may have arrived" : "the server refused it"));
+    const std::string reason = pending.is_unreadable() ? printable(join(pending.reasons, "; "))
+                               : pending.state == Pending::State::unknown
+                                   ? "it may have arrived; approve or deny it"
+                                   : "the server refused it; approve or deny it";
+    out.line(fmt::format("  skipped: {}  {}", headline(out, pending), reason));
   }
 }
 

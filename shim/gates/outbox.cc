@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "base/durable.h"
 #include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
 
 namespace escrow::gates {
@@ -17,6 +19,9 @@ constexpr size_t kMostHeld = 1000;
 constexpr uint64_t kMostBytes = 256 << 20;
 constexpr size_t kLargestFile = 2 * netproxy::kLargestGatedBody;
 
+// Followed by a number. The highest is the one that counts, so that one rename replaces the others.
+constexpr std::string_view kSetAsidePrefix = "outbox-discarded-";
+
 std::string first_line(int file, std::string_view what) {
   constexpr size_t kPiece = 16 << 10;
   for (std::string text;;) {
@@ -25,6 +30,28 @@ std::string first_line(int file, std::string_view what) {
     text.append(piece, 0, end);
     if (end != std::string::npos || piece.empty()) return text;
   }
+}
+
+// Or a power cut would bring back a request that has been sent or dropped.
+void remove_durably(const AbsolutePath& path) {
+  remove_tree(path);
+  sync_directory(path.parent());
+}
+
+Pending unreadable(std::string_view id, const Error& error) {
+  return {.id = std::string(id), .state = State::unreadable, .reasons = {error.what()}};
+}
+
+// Without its body.
+Pending read_head(const AbsolutePath& path) {
+  const Fd file = open_file(path, O_RDONLY | O_NONBLOCK);
+  const std::string line = first_line(file.get(), path.str());
+  Pending pending = decode(line, path.str()).pending;
+  struct stat status = {};
+  check(::fstat(file.get(), &status), "cannot examine {}", path.str());
+  if (std::cmp_not_equal(status.st_size, line.size() + 1 + pending.size))
+    fail("{} is damaged: its body has the wrong length", path.str());
+  return pending;
 }
 
 }  // namespace
@@ -36,9 +63,9 @@ void fail_not_pending(std::string_view id) {
       id);
 }
 
-std::vector<Outbox::File> Outbox::files() const {
+std::vector<Outbox::File> Outbox::files_in(const AbsolutePath& directory) {
   std::vector<File> files;
-  for (const std::string& name : list_directory(directory_)) {
+  for (const std::string& name : list_directory(directory)) {
     const std::vector<std::string_view> parts = split(name, '.');
     const std::optional<uint64_t> number = parse_number(parts[0]);
     if (parts.size() != 3 || !number) continue;
@@ -52,36 +79,37 @@ std::vector<Outbox::File> Outbox::files() const {
 }
 
 Outbox::File Outbox::find(std::string_view id) const {
-  for (File& file : files()) {
+  for (File& file : files_in(directory_)) {
     if (file.id == id) return std::move(file);
   }
   fail_not_pending(id);
 }
 
-AbsolutePath Outbox::path_of(const File& file) const {
-  return directory_ /
-         fmt::format("{}.{}.{}", file.number, file.id, Pending{.state = file.state}.state_name());
+std::string Outbox::File::name() const {
+  return fmt::format("{}.{}.{}", number, id, Pending{.state = state}.state_name());
 }
 
 bool Outbox::has(std::string_view id) const {
-  return std::ranges::count(files(), id, &File::id) > 0;
+  return std::ranges::count(files_in(directory_), id, &File::id) > 0;
 }
 
 std::vector<Pending> Outbox::list() const {
   std::vector<Pending> all;
-  for (const File& file : files()) {
-    const AbsolutePath path = path_of(file);
-    const Fd opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!opened && errno == ENOENT) continue;  // it is just being sent
-    if (!opened) fail_errno("cannot open {}", path.str());
-    all.push_back(decode(first_line(opened.get(), path.str()), path.str()).pending);
-    all.back().state = file.state;
+  for (const File& file : files_in(directory_)) {
+    try {
+      Pending& pending = all.emplace_back(read_head(path_of(file)));
+      pending.id = file.id;
+      pending.state = file.state;
+    } catch (const Error& error) {
+      // One that is missing is just being sent.
+      if (error.code() != ENOENT) all.push_back(unreadable(file.id, error));
+    }
   }
   return all;
 }
 
 void Outbox::add(const Entry& entry) const {
-  const std::vector<File> held = files();
+  const std::vector<File> held = files_in(directory_);
   const std::string bytes = encode(entry);
   uint64_t total = bytes.size();
   for (const File& file : held) {
@@ -93,16 +121,35 @@ void Outbox::add(const Entry& entry) const {
                             fmt::format("the outbox is full: it takes {} and {}",
                                         counted(kMostHeld, "request"), byte_size(kMostBytes)));
   }
-  make_directories(directory_);
-  publish_file(path_of({held.empty() ? 1 : held.back().number + 1, entry.pending.id, State::held}), bytes);
+  session_.sync();
+  const AbsolutePath path =
+      path_of({held.empty() ? 1 : held.back().number + 1, entry.pending.id, State::held});
+  try {
+    publish_file(path, bytes);
+  } catch (const Error&) {
+    // The command hears that it failed, and may send it again.
+    storage::remove(path);
+    throw;
+  }
+}
+
+Pending Outbox::show(std::string_view id) const {
+  try {
+    return read(id).pending;
+  } catch (const Error& error) {
+    if (!has(id)) throw;
+    return unreadable(id, error);
+  }
 }
 
 Entry Outbox::read(std::string_view id) const {
   const File file = find(id);
   const std::optional<std::string> bytes = read_file(path_of(file), kLargestFile);
+  if (!bytes && find(id).state != file.state) return read(id);  // a send has just marked it
   if (!bytes) fail_not_pending(id);
   Entry entry = decode(*bytes, path_of(file).str());
   if (entry.pending.request.body.size() != entry.pending.size) fail("{} is cut short", path_of(file).str());
+  entry.pending.id = file.id;
   entry.pending.state = file.state;
   return entry;
 }
@@ -115,25 +162,63 @@ void Outbox::mark(std::string_view id, State state) const {
   File file = find(id);
   const AbsolutePath before = path_of(file);
   file.state = state;
-  check(::rename(before.c_str(), path_of(file).c_str()), "cannot rename {}", before.str());
-  sync();
+  check(storage::rename(before, path_of(file)), "cannot rename {}", before.str());
+  // Or a power cut would bring back, as held, a request that has been sent.
+  sync_directory(directory_);
 }
 
 void Outbox::remove(std::string_view id) const {
-  const AbsolutePath path = path_of(find(id));
-  check(::unlink(path.c_str()), "cannot remove {}", path.str());
-  sync();
+  remove_durably(path_of(find(id)));
 }
 
-void Outbox::clear() const {
-  if (size() == 0) return;
-  for (const std::string& name : list_directory(directory_)) remove_tree(directory_ / name);
-  sync();
+void Outbox::set_aside() const {
+  const std::map<uint64_t, AbsolutePath> earlier = set_aside_directories();
+  if (earlier.empty() && size() == 0) return;
+  const uint64_t number = earlier.empty() ? 1 : earlier.rbegin()->first + 1;
+  const AbsolutePath place = session_.directory() / fmt::format("{}{}", kSetAsidePrefix, number);
+  check(::access(directory_.c_str(), F_OK) == 0 ? storage::rename(directory_, place)
+                                                : storage::make_directory(place),
+        "cannot set {} aside", directory_.str());
+  sync_directory(session_.directory());
+  for (const auto& [each, directory] : earlier) remove_durably(directory);
 }
 
-// Or a power cut would bring back, as held, a request that has been sent or dropped.
-void Outbox::sync() const {
-  check(::fsync(open_file(directory_, O_RDONLY | O_DIRECTORY).get()), "cannot sync {}", directory_.str());
+size_t Outbox::bring_back() const {
+  const std::map<uint64_t, AbsolutePath> directories = set_aside_directories();
+  if (directories.empty()) return 0;
+  // It stays, empty, so that no older one counts again.
+  const AbsolutePath& source = directories.rbegin()->second;
+  const std::vector<File> held = files_in(directory_);
+  const std::vector<File> waiting = files_in(source);
+  make_directories(directory_);
+  // Or a power cut could keep a move into the outbox, and lose the outbox.
+  sync_directory(session_.directory());
+  sync_directory(directory_);
+  uint64_t number = held.empty() ? 0 : held.back().number;
+  for (const File& file : waiting) {
+    check(storage::rename(source / file.name(), path_of({++number, file.id, file.state})),
+          "cannot bring back the request {}", file.id);
+    // Each time, or a power cut could change their order.
+    sync_directory(directory_);
+  }
+  sync_directory(source);
+  return waiting.size();
+}
+
+void Outbox::purge() const {
+  // The oldest first, so that none of those counts again.
+  for (const auto& [number, directory] : set_aside_directories()) remove_durably(directory);
+  remove_durably(directory_);
+}
+
+std::map<uint64_t, AbsolutePath> Outbox::set_aside_directories() const {
+  std::map<uint64_t, AbsolutePath> directories;
+  for (const std::string& name : list_directory(session_.directory())) {
+    if (!name.starts_with(kSetAsidePrefix)) continue;
+    if (const auto number = parse_number(name.substr(kSetAsidePrefix.size())))
+      directories[*number] = session_.directory() / name;
+  }
+  return directories;
 }
 
 }  // namespace escrow::gates

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,37 +13,51 @@ namespace escrow::gates {
 // session's lock may change it, and each change is on the disk when its call returns.
 class Outbox {
  public:
-  explicit Outbox(const session::Session& session) : directory_(session.directory() / "outbox") {}
+  explicit Outbox(const session::Session& session)
+      : session_(session), directory_(session.directory() / "outbox") {}
 
-  size_t size() const { return files().size(); }
+  size_t size() const { return files_in(directory_).size(); }
   bool has(std::string_view id) const;
 
-  // In the order in which they came, without bodies.
+  // In the order in which they came, without bodies. A damaged one is there too, as `unreadable`.
   std::vector<Pending> list() const;
 
   // Throws a `Refusal` when it is full.
   void add(const Entry& entry) const;
 
-  // These throw if there is no such request.
+  // These throw if there is no such request. `read` throws for a damaged one too, which `show` describes.
+  Pending show(std::string_view id) const;
   Entry read(std::string_view id) const;
   void replace(const Entry& entry) const;
   void mark(std::string_view id, Pending::State state) const;
   void remove(std::string_view id) const;
 
-  void clear() const;
+  // For a discard that can be taken back. All at once, the held requests leave the outbox and replace those
+  // that were set aside before, even if none is held.
+  void set_aside() const;
+
+  // Appends the requests that were set aside, and returns how many. After a crash each is in one of the two
+  // places, and calling again brings back the rest in their order.
+  size_t bring_back() const;
+
+  // Drops the held requests and those set aside. Needs no free space.
+  void purge() const;
 
  private:
   struct File {
     uint64_t number;
     std::string id;
     Pending::State state;
+
+    std::string name() const;
   };
 
-  std::vector<File> files() const;
+  static std::vector<File> files_in(const AbsolutePath& directory);
   File find(std::string_view id) const;
-  AbsolutePath path_of(const File& file) const;
-  void sync() const;
+  AbsolutePath path_of(const File& file) const { return directory_ / file.name(); }
+  std::map<uint64_t, AbsolutePath> set_aside_directories() const;
 
+  session::Session session_;
   AbsolutePath directory_;
 };
 

@@ -46,7 +46,8 @@ std::vector<Pending> questions_of(const Session& session) {
 }  // namespace
 
 std::string_view Pending::state_name() const {
-  constexpr auto kNames = std::to_array<std::string_view>({"asking", "held", "unknown", "rejected"});
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"asking", "held", "unknown", "rejected", "unreadable"});
   return kNames.at(static_cast<size_t>(state));
 }
 
@@ -55,6 +56,8 @@ std::string Pending::title() const {
     return fmt::format("{} {}://{}{}", request.method, request.origin.tls ? "https" : "http",
                        request.origin.authority(), request.target);
   }
+  if (is_unreadable())
+    return fmt::format("a request whose file cannot be read; `escrow deny {}` drops it", id);
   if (argv.empty()) return "connect " + request.origin.host.with_port(request.origin.port);
   std::string text = "run";
   for (const std::string& word : argv) text += ' ' + shell_word(word);
@@ -65,6 +68,7 @@ JsonObject Pending::json() const {
   JsonObject json;
   json.text("id", id).text("kind", is_held() ? "hold" : "ask").text("state", state_name());
   json.texts("reasons", reasons);
+  if (is_unreadable()) return json;
   if (request.pid != 0) json.number("pid", request.pid).text("program", request.program);
   if (!argv.empty()) return json.texts("argv", argv).text("cwd", cwd);
   json.text("host", request.origin.host.str()).number("port", request.origin.port);
@@ -88,7 +92,7 @@ Pending read(const Session& session, std::string_view id) {
   const Outbox outbox(session);
   Pending pending =
       outbox.has(id) || !session.running()
-          ? outbox.read(id).pending
+          ? outbox.show(id)
           : decode(ask_running_session(session, "read", id), "the running session's reply").pending;
   netproxy::Parcel& request = pending.request;
   if (auto plain = netproxy::unpacked(request.fields, request.body, netproxy::kLargestGatedBody))

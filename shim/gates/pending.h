@@ -15,10 +15,11 @@ namespace escrow::gates {
 
 struct Pending {
   enum class State {
-    asking,    // the command waits for the answer
-    held,      // in the outbox
-    unknown,   // held, and a send broke off: it may have arrived
-    rejected,  // held, and the server has answered it with an error
+    asking,      // the command waits for the answer
+    held,        // in the outbox
+    unknown,     // held, and a send broke off: it may have arrived
+    rejected,    // held, and the server has answered it with an error
+    unreadable,  // held, and its file is damaged or of a newer format: only `id` and `reasons` are known
   };
 
   std::string id;  // random, so that a stale one names nothing else
@@ -31,6 +32,8 @@ struct Pending {
 
   bool is_held() const { return state != State::asking; }
   bool is_request() const { return !request.method.empty(); }
+  bool is_unreadable() const { return state == State::unreadable; }
+  bool is_connection() const { return !is_request() && argv.empty() && !is_unreadable(); }
   std::string_view state_name() const;
 
   // "POST https://api.example.com/send", "connect github.com:22" or "run terraform apply".

@@ -34,7 +34,7 @@ void show(console::Output& out, const Pending& pending, bool whole) {
   if (pending.state == Pending::State::unknown) note("a send broke off, so it may have arrived");
   if (pending.state == Pending::State::rejected)
     note("the server has answered it with an error or a redirect");
-  if (request.fields.count("upgrade") > 0 || (!pending.is_request() && pending.argv.empty()))
+  if (request.fields.count("upgrade") > 0 || pending.is_connection())
     note("what follows on this connection is not shown to you");
 
   if (whole) {

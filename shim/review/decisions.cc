@@ -178,7 +178,7 @@ Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths) {
   progress.finish();
   const gates::Outbox outbox(staged.session());
   const size_t requests = paths.empty() ? outbox.size() : 0;
-  if (requests > 0) outbox.clear();
+  if (requests > 0) outbox.purge();
   audit::Event event("discard");
   event.number("changes", count).texts("paths", as_texts(paths));
   if (requests > 0) event.number("requests", requests);

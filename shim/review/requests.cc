@@ -15,19 +15,25 @@ std::string version_of(const Pending& pending) {
 
 std::vector<Item> held_items(const session::Session& session) {
   std::vector<Item> items;
+  std::vector<Pending> held;
   try {
-    for (const Pending& listed : gates::Outbox(session).list()) {
+    held = gates::Outbox(session).list();
+  } catch (const Error&) {
+    // An outbox that cannot be listed must not stand between the person and their files.
+  }
+  for (const Pending& listed : held) {
+    try {
       const Pending pending = gates::read(session, listed.id);
       items.push_back({.kind = Item::Kind::request,
                        .section = Section::request,
                        .id = version_of(pending),
                        .mark = 'H',
                        .name = pending.title(),
-                       .details = byte_size(pending.request.body.size()),
+                       .details = pending.is_unreadable() ? "" : byte_size(pending.request.body.size()),
                        .request = pending.id});
+    } catch (const Error&) {
+      // It has just been sent or dropped.
     }
-  } catch (const Error&) {
-    // A damaged outbox must not stand between the person and their files.
   }
   return items;
 }
@@ -45,7 +51,7 @@ Comparison describe(const Pending& pending, const std::optional<std::string>& ed
   if (request.pid != 0) notes.push_back(fmt::format("From {} (pid {})", request.program, request.pid));
   if (!pending.cwd.empty()) notes.push_back("In " + pending.cwd);
   for (const std::string& reason : pending.reasons) notes.push_back("Why: " + reason);
-  if (request.fields.count("upgrade") > 0 || (!pending.is_request() && pending.argv.empty()))
+  if (request.fields.count("upgrade") > 0 || pending.is_connection())
     notes.emplace_back("What follows on this connection is not shown to you");
   for (const netproxy::Field& field : request.fields)
     notes.push_back(fmt::format("> {}: {}", field.name, field.value));

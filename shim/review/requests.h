@@ -12,7 +12,7 @@ namespace escrow::review {
 // Differs whenever what would be sent does.
 std::string version_of(const gates::Pending& pending);
 
-// An item for each held request that can be read. The summary reports the others.
+// An item for each held request and each damaged one. The summary reports an outbox that cannot be listed.
 std::vector<Item> held_items(const session::Session& session);
 
 // Who asks and why, the headers, and the body as added lines.

@@ -73,7 +73,11 @@ void remember_placeholders(const Session& session, const std::set<std::string>& 
   }
   if (fresh.empty()) return;
   const AbsolutePath path = list_path(session);
-  write_all(open_file(path, O_WRONLY | O_CREAT | O_APPEND).get(), fresh, path.str());
+  const Fd file = open_file(path, O_RDWR | O_CREAT | O_APPEND);
+  // A full disk or a crash may have left a part of a line.
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  if (size > 0 && read_at(file.get(), size - 1, 1, path.str()) != "\n") fresh.insert(0, "\n");
+  write_all(file.get(), fresh, path.str());
 }
 
 }  // namespace escrow::session

@@ -7,7 +7,9 @@
 #include <array>
 #include <map>
 
+#include "base/diagnostics.h"
 #include "base/digest.h"
+#include "base/durable.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/storage.h"
@@ -19,6 +21,7 @@ namespace {
 
 constexpr size_t kLongestName = 64;
 constexpr size_t kLargestDescription = 64 << 20;
+constexpr std::string_view kRemovedSuffix = ".removed";
 
 // Every holder locks the first byte of the lock file, and a run the second too. Unlike flock, such a lock
 // can be asked about without taking it, so `ls` never gets in a run's way.
@@ -35,6 +38,20 @@ constexpr std::array kAnimals = {"badger", "bison", "crane", "dingo", "egret", "
 
 AbsolutePath workspaces_directory() {
   return state_directory() / "workspaces";
+}
+
+std::vector<AbsolutePath> workspace_directories() {
+  std::vector<AbsolutePath> directories;
+  for (const std::string& name : list_directory(workspaces_directory()))
+    directories.push_back(workspaces_directory() / name);
+  return directories;
+}
+
+void remove_leftover(const AbsolutePath& leftover) {
+  if (::access(leftover.c_str(), F_OK) < 0) return;
+  // Or a power cut could keep the removal of its files, and give it its name back.
+  sync_directory(leftover.parent());
+  remove_tree(leftover);
 }
 
 AbsolutePath directory_for(const AbsolutePath& workspace) {
@@ -81,10 +98,7 @@ std::vector<Session> Session::of(const AbsolutePath& workspace) {
 }
 
 std::vector<Session> Session::all() {
-  std::vector<AbsolutePath> parents;
-  for (const std::string& name : list_directory(workspaces_directory()))
-    parents.push_back(workspaces_directory() / name);
-  return under(parents);
+  return under(workspace_directories());
 }
 
 std::vector<Session> Session::under(const std::vector<AbsolutePath>& parents) {
@@ -169,12 +183,30 @@ void Session::begin_run(const Lock& /*lock*/, const Description& description) co
         description_path().str());
 }
 
+void Session::sync() const {
+  check(storage::sync_data(open_file(description_path(), O_RDONLY).get()), "cannot sync {}",
+        description_path().str());
+  sync_directory_and_parents(directory_);
+}
+
 void Session::remove([[maybe_unused]] Lock lock) const {
   // Out of sight first, so that an interrupted removal leaves no half of a session.
-  const AbsolutePath leftover = directory_.parent() / fmt::format(".{}.removed", name());
-  remove_tree(leftover);
+  const AbsolutePath leftover = directory_.parent() / fmt::format(".{}{}", name(), kRemovedSuffix);
+  remove_leftover(leftover);
   check(storage::rename(directory_, leftover), "cannot remove session {}", name());
-  remove_tree(leftover);
+  remove_leftover(leftover);
+}
+
+void Session::finish_removals() {
+  for (const AbsolutePath& parent : workspace_directories()) {
+    try {
+      for (const std::string& name : list_directory(parent)) {
+        if (name.starts_with('.') && name.ends_with(kRemovedSuffix)) remove_leftover(parent / name);
+      }
+    } catch (const Error& error) {
+      diagnose("a removed session's files stay: {}", error.what());
+    }
+  }
 }
 
 }  // namespace escrow::session

@@ -55,7 +55,15 @@ class Session {
   // Stores the description, and makes this the latest session.
   void begin_run(const Lock& lock, const Description& description) const;
 
+  // Makes the session's directory and description survive a power cut. A new session does not wait for that,
+  // so whatever must survive one calls this first.
+  void sync() const;
+
+  // Whole or not at all, to anyone who lists sessions.
   void remove(Lock lock) const;
+
+  // Deletes the files that interrupted removals have left, in every workspace, as far as it can.
+  static void finish_removals();
 
  private:
   explicit Session(AbsolutePath directory) : directory_(std::move(directory)) {}

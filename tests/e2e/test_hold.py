@@ -220,6 +220,35 @@ def test_a_damaged_log_does_not_hold_up_a_request(escrow, web, hold, damage):
     assert [request.path for request in site.requests] == ["/a", "/b"]
 
 
+@pytest.mark.parametrize("damage", [
+    lambda text: b"", lambda text: b"?" + text, lambda text: text[:-1], lambda text: text.split(b"\n")[0],
+    lambda text: text.replace(b'"version":1', b'"version":99')],
+    ids=["empty", "garbled", "cut", "bodiless", "newer"])
+def test_a_damaged_request_is_named_and_hides_no_other(escrow, web, hold, damage):
+    site = web.https()
+    first, broken, last = hold("/a", "/b", "/c")
+    file, = escrow.state.glob(f"workspaces/*/*/outbox/*.{broken}.held")
+    file.write_bytes(damage(file.read_bytes()))
+
+    for listed in pending(escrow), escrow.status()["pending"]:
+        assert [(each["id"], each["state"]) for each in listed] == [
+            (first, "held"), (broken, "unreadable"), (last, "held")]
+    for output in escrow("status").stdout, escrow("pending", code=1).stdout:
+        assert all(each in output for each in (first, f"escrow deny {broken}", last))
+    shown = escrow("review", input="ssss", code=None).stdout
+    assert all(each in shown for each in ("api.test/a", file.name, "api.test/c"))
+    for words in ["approve", broken], ["pending", broken, "--body"], ["edit", broken]:
+        assert file.name in escrow(*words, code=1).stderr
+
+    assert file.name in escrow("commit", "--accept-risky", code=1).stdout
+    assert [request.path for request in site.requests] == ["/a", "/c"]
+    assert (escrow.workspace / "file").exists()
+    skipped, = json.loads(escrow("commit", "--json", code=1).stdout)["skipped"]
+    assert skipped["id"] == broken
+    escrow("deny", broken)
+    assert not pending(escrow)
+
+
 def test_a_request_stays_held_while_the_log_cannot_be_continued(escrow, web, hold):
     site = web.https()
     [held] = hold("/a")
@@ -248,6 +277,6 @@ def test_a_real_credential_is_not_stored_and_the_outbox_is_bounded(escrow, web):
     go_on(run)
     output = finish(run)
     assert output.count('"held"') == 2 and "the outbox is full" in output
-    assert "is damaged" in escrow("commit", "--accept-risky", code=1).stderr
+    assert "is damaged" in escrow("commit", "--dry-run", "--accept-risky", code=1).stdout
     escrow("discard")
     assert not pending(escrow)

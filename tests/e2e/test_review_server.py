@@ -83,3 +83,12 @@ def test_files_of_every_kind_show_sensibly(escrow):
     assert changed_lines(client.item("unix")) == ["-a", r"+a\r"]
     assert client.item("binary")["notes"] == ["Binary, from 1 B to 2 B"]
     assert (changed_lines(link), link["notes"]) == (["-text"], ["A symlink to dos"])
+
+
+def test_a_damaged_request_is_shown_beside_the_others(escrow, web):
+    escrow.sh("curl -s -d x https://api.test/a https://api.test/b", *web.flags, "--hold=api.test")
+    file, = escrow.state.glob("workspaces/*/*/outbox/1.*")
+    file.write_text("junk")
+    client = Client(escrow)
+    damaged, sound = [item["name"] for item in client.get("review/none")["items"]]
+    assert file.name in json.dumps(client.item(damaged)) and sound == "POST https://api.test/b"

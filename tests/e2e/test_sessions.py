@@ -170,3 +170,13 @@ def test_a_newer_session_is_refused_and_left_alone(escrow):
     assert "unreadable" in escrow("ls").stdout
     path.write_text(stored)
     assert escrow.changes() == {"new": "added"}
+
+
+@pytest.mark.parametrize("words", [["prune"], ["rm", "other"]])
+def test_what_an_interrupted_removal_left_is_deleted_by_the_next(escrow, words):
+    for name in "cut", "other":
+        escrow.sh("true", "-s", name)
+    directory, = escrow.state.glob("workspaces/*/cut")
+    leftover = directory.rename(directory.with_name(".cut.removed"))
+    escrow(*words)
+    assert not leftover.exists()

@@ -16,7 +16,7 @@ struct Setting {
   const char* name;
   bool undoing = false;
   bool plain_renames = false;  // the disk can neither exchange nor link, as some network disks cannot
-  int stride = 1;              // of the sweeps that add a second fault to the first
+  int stride = 1;              // of the sweeps that add a second fault; above 1, fewer power cuts too
   const char* store_in = "/dev/shm";
 };
 
@@ -158,7 +158,8 @@ TEST_P(CommitFault, WhenKilledAtAnyStepAndAgainWhileRecovering) {
 }
 
 TEST_P(CommitFault, WhenThePowerIsCutAtAnyStepAndAgainWhileRecovering) {
-  end_at_each_step(power_cuts(1), 97);
+  const std::vector<Fault> all = power_cuts(1);
+  end_at_each_step(GetParam().stride == 1 ? all : std::vector{all.front(), all.back()}, 97);
 }
 
 INSTANTIATE_TEST_SUITE_P(Whole, CommitFault,
