@@ -124,7 +124,7 @@ class Saver {
     const AbsolutePath place = layers_.lower.rules().source_of(path);
     try {
       if (node == nullptr) {
-        if (writes()) disk::remove(before_change(place));
+        if (writes()) remove(place);
       } else if (node->directory) {
         const Result result = save_directory(*node, path, replaces, update);
         if (result != Result::released) return result;
@@ -176,15 +176,14 @@ class Saver {
   void write_directory(const Node& directory, const AbsolutePath& place, bool replaces) {
     const std::optional<Stat> there = disk::stat(place);
     if (!there || !there->is_directory()) {
-      disk::remove(before_change(place));
+      remove(place);
       if (place == root_.kept_in) make_directories(place.parent());
       disk::make_directory(place);
     }
     changed_.insert({place.parent(), place});  // perhaps by an earlier try
     for (const std::string& name : replaces ? disk::list(place) : std::vector<std::string>()) {
       const auto entry = directory.directory->entries.find(name);
-      if (entry == directory.directory->entries.end() || !entry->second.staged)
-        disk::remove(before_change(place / name));
+      if (entry == directory.directory->entries.end() || !entry->second.staged) remove(place / name);
     }
   }
 
@@ -212,7 +211,12 @@ class Saver {
     }
   }
 
-  const AbsolutePath& before_change(const AbsolutePath& place) {
+  void remove(const AbsolutePath& place) {
+    before_change(place);
+    disk::remove(place);
+  }
+
+  void before_change(const AbsolutePath& place) {
     if (!is_session_synced_) {
       // Or a power cut could take the session back to a state that still reads this place.
       layers_.store.sync_names();
@@ -220,7 +224,6 @@ class Saver {
       is_session_synced_ = true;
     }
     changed_.insert(place.parent());
-    return place;
   }
 
   static void append(Update& update, Update more) {
