@@ -5,6 +5,7 @@ find_package(ZLIB REQUIRED)
 add_library(fs STATIC
   changes/change_set.cc
   changes/file_diff.cc
+  changes/files_in_use.cc
   changes/git_checkouts.cc
   changes/git_directory.cc
   changes/git_history.cc
@@ -25,8 +26,10 @@ add_library(fs STATIC
   changes/sides.cc
   changes/since.cc
   commit/commit.cc
+  commit/discard.cc
   commit/disk.cc
   commit/edit.cc
+  commit/outdated.cc
   commit/picks.cc
   commit/plan.cc
   commit/planner.cc
@@ -51,6 +54,8 @@ add_library(fs STATIC
   overlay/files.cc
   overlay/frames.cc
   overlay/git_index.cc
+  overlay/git_pins.cc
+  overlay/git_state.cc
   overlay/host.cc
   overlay/journal.cc
   overlay/kept.cc
@@ -61,6 +66,7 @@ add_library(fs STATIC
   overlay/owners_rights.cc
   overlay/quota.cc
   overlay/reads.cc
+  overlay/records.cc
   overlay/resolver.cc
   overlay/stat.cc
   overlay/store.cc

@@ -90,6 +90,7 @@ add_library(shim STATIC
   review/lfs_hooks.cc
   review/patch_view.cc
   review/prompt.cc
+  review/recovery.cc
   review/requests.cc
   review/review.cc
   review/risks.cc

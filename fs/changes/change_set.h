@@ -9,6 +9,7 @@
 
 #include "base/path.h"
 #include "fs/changes/boxed.h"
+#include "fs/overlay/git_state.h"
 #include "fs/overlay/overlay.h"
 
 namespace escrow::fs {
@@ -61,6 +62,7 @@ struct BranchChange {
   std::string ref;           // "refs/heads/main"
   std::string landed;        // "refs/escrow/SESSION/main", if it diverged and has commits
   bool uncommitted = false;  // the command was on it and the person's HEAD stays, so its edits show as such
+  bool mixed = false;        // its commits were made beside the files of another commit, and may undo some
 
   std::string tip;                 // its new commits are those that this one has
   std::vector<std::string> known;  // and none of these has
@@ -85,9 +87,17 @@ struct NewWorkTree {
   AbsolutePath repository() const { return record.parent().parent(); }
 };
 
+// A work tree in which the person has something else checked out than the session's git last saw.
+struct HostMove {
+  AbsolutePath work_tree;
+  GitHead pinned;
+  GitHead host;
+};
+
 struct ChangeSet {
   std::vector<Change> changes;  // sorted by path
   std::vector<BranchChange> branches;
+  std::vector<HostMove> moves;
   std::vector<AbsolutePath> scratch;  // files written that no commit applies
   std::vector<NewWorkTree> work_trees;
 };

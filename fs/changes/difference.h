@@ -25,6 +25,7 @@ struct Difference {
   Boxed<Base> before;            // what the command started from
   std::optional<Version> after;  // what the view has. Names of one inode share its `id`
   bool hidden = false;           // a renamed directory takes it along; it is never listed
+  bool pinned = false;  // a pinned git directory, or a part of its state. It matters even if unchanged
 
   // Where the host has the bytes of `before`, if that is a checkpoint's version and has no content.
   Boxed<AbsolutePath> before_origin;
@@ -36,6 +37,8 @@ struct Difference {
   std::string conflict;
   bool unforceable = false;  // not even the staged version can be chosen
   bool inseparable = false;  // it cannot be dropped alone: its repository would be left unsound
+  bool in_use = false;       // a process of the person's is writing the host's file
+  bool dropped = false;      // it is moot because the person chose so
   Boxed<std::string> bytes;  // to write in place of those of `after`
   bool synthetic = false;    // the commit needs it, and the command did not make it
 
@@ -44,6 +47,7 @@ struct Difference {
   Boxed<AbsolutePath> to;
 
   bool live() const { return verdict != Verdict::same && verdict != Verdict::moot; }
+  bool is_reverted() const { return before && before->reverted; }
   bool was_directory() const { return before && before->stat.is_directory(); }
   bool is_directory() const { return after && after->stat.is_directory(); }
   bool host_is_directory() const { return host && host->is_directory(); }
@@ -55,6 +59,10 @@ struct Difference {
     verdict = settled;
     conflict.clear();
   }
+  void drop() {
+    dropped = dropped || live();
+    if (dropped) settle(Verdict::moot);
+  }
   void contest(std::string reason) {
     verdict = Verdict::conflict;
     conflict = std::move(reason);
@@ -64,18 +72,12 @@ struct Difference {
 // A directory sorts before all that is beneath it.
 using Differences = std::map<AbsolutePath, Difference>;
 
-// The entries strictly beneath a directory, in any map by path.
-template <typename Map>
-auto beneath(Map& paths, const AbsolutePath& directory) {
-  if (directory.is_root()) return std::ranges::subrange(paths.upper_bound(directory), paths.end());
-  // No name sorts before the first bound, and '0' follows '/'.
-  return std::ranges::subrange(paths.lower_bound(directory / "\x01"),
-                               paths.lower_bound(AbsolutePath(directory.str() + '0')));
-}
-
 // Every path of the stage class where the view may differ from the host. `tree` is the overlay's own, or that
 // of a checkpoint.
 Differences scan(Layers& layers, const Tree& tree);
+
+// The files that the command wrote and that no commit applies.
+std::vector<AbsolutePath> find_scratch_files(const Layers& layers);
 
 // The bytes of a regular file on either side. An empty `Fd` if there are none, or they are lost.
 Fd open_before(const Layers& layers, const AbsolutePath& path, const Difference& difference);

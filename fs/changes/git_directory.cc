@@ -42,13 +42,16 @@ class Repository {
     std::erase_if(moved, [](const auto& ref) {
       return ref.second.after == ref.second.before || ref.second.after == ref.second.host;
     });
-    const bool switched = shared() && switched_away(moved);
+    const bool mixed = shared() && is_mixed();
+    const bool switched = shared() && (mixed || switched_away(moved));
     const bool contested = both_worked || switched;
     const bool diverged = switched || (contested && work_diverged(moved));
     std::set<std::string> applied;
     for (const auto& [name, sides] : moved) {
-      const bool stays = contested && (sides.before != sides.host || (diverged && refs_.checked_out(name)) ||
-                                       (sides.after.empty() && refs_.packed_on_host(name)));
+      const bool may_undo = mixed && !sides.host.empty() && !name.starts_with("refs/remotes/");
+      const bool stays =
+          contested && (sides.before != sides.host || may_undo || (diverged && refs_.checked_out(name)) ||
+                        (sides.after.empty() && refs_.packed_on_host(name)));
       BranchChange branch{path_, GitRefs::is_head(name) ? "HEAD" : name, 0, sides.after.empty(), stays, name};
       if (name.starts_with(kBranches)) branch.branch.erase(0, kBranches.size());
       const bool has_commits = !sides.after.empty() && !is_symbolic(sides.after);
@@ -60,8 +63,11 @@ class Repository {
         branch.commits = commits.value_or(0);
         branch.unread = !commits;
       }
-      // The view's HEAD follows the person's, so after a switch it does not tell where the command was.
-      const bool was_on_it = refs_.checked_out_inside(name) || (switched && sides.before != "");
+      // A HEAD that is not pinned follows the person's, so after a switch it does not tell where the command
+      // was.
+      const bool was_on_it = refs_.checked_out_inside(name) ||
+                             (switched && sides.before != "" && !layers_.tree.is_pinned(path_ / "HEAD"));
+      branch.mixed = mixed && branch.commits > 0;
       branch.uncommitted = diverged && branch.commits > 0 && was_on_it;
       if (!stays) {
         applied.insert(name);
@@ -114,11 +120,51 @@ class Repository {
     const auto is_collected = [](const File& file) {
       return file.part == GitPart::object && file.difference->live() && !file.difference->after;
     };
-    return std::ranges::any_of(files_, is_collected) && refs_.last_host_change() > start();
+    if (std::ranges::none_of(files_, is_collected)) return false;
+    // The refs that it knew are the pinned ones, which can be older than its first change here.
+    Time known = start().value_or(Time());
+    if (!pins().empty()) {
+      known = {};
+      for (const auto& [path, difference] : beneath(differences_, path_)) {
+        if (difference.pinned && difference.before) known = std::max(known, difference.before->stat.changed);
+      }
+    }
+    return refs_.last_host_change() > known;
   }
 
-  // Whether the command's index goes with a branch that it moved, and that the person has left since.
+  // Whether the command has changed the index or the HEAD that a git directory has at its top.
+  bool changes_checkout(const AbsolutePath& directory) const {
+    return std::ranges::any_of(files_, [&](const File& file) {
+      const AbsolutePath path = path_ / file.name;
+      return file.difference->verdict != Verdict::same &&
+             (path == directory / "index" || path == directory / "HEAD");
+    });
+  }
+
+  // Its own git directory and those of its linked work trees, if they are pinned.
+  std::vector<AbsolutePath> pins() const {
+    std::vector<AbsolutePath> found;
+    std::ranges::copy_if(layers_.tree.pins(), std::back_inserter(found), [&](const AbsolutePath& directory) {
+      return directory == path_ || directory.parent() == path_ / "worktrees";
+    });
+    return found;
+  }
+
+  bool is_mixed() const {
+    return std::ranges::any_of(pins(),
+                               [&](const AbsolutePath& pin) { return layers_.tree.base(pin)->mixed; });
+  }
+
+  // Whether the command's index or HEAD goes on from a checkout that the person has left since.
   bool switched_away(const std::map<std::string, RefSides>& moved) const {
+    if (pins().empty()) return seems_switched_away(moved);
+    return std::ranges::any_of(pins(), [&](const AbsolutePath& pin) {
+      return changes_checkout(pin) && pinned_head(layers_, pin) != host_head(pin);
+    });
+  }
+
+  // The same for a session of format 1, which has no pin and only the files' times to go by.
+  bool seems_switched_away(const std::map<std::string, RefSides>& moved) const {
     constexpr std::string_view kIndex = "index";
     if (std::ranges::none_of(moved, [](const auto& ref) { return ref.first.starts_with(kBranches); }))
       return false;
@@ -267,6 +313,17 @@ class Repository {
 };
 
 }  // namespace
+
+std::vector<HostMove> find_host_moves(const Layers& layers) {
+  std::vector<HostMove> moves;
+  for (const AbsolutePath& directory : layers.tree.pins()) {
+    const std::string& work_tree = layers.tree.base(directory)->target;
+    if (work_tree.empty() || !host::try_stat(directory / "HEAD")) continue;
+    HostMove move{AbsolutePath(work_tree), pinned_head(layers, directory), host_head(directory)};
+    if (move.pinned != move.host) moves.push_back(std::move(move));
+  }
+  return moves;
+}
 
 std::vector<BranchChange> settle_git_directories(const Layers& layers, Differences& differences,
                                                  std::string_view session) {

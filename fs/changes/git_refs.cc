@@ -58,6 +58,8 @@ GitRefs::GitRefs(const Layers& layers, const Differences& differences, AbsoluteP
     after_packed_ = unpack(open_after(layers, *packed));
     const Fd before = open_before(layers, path, *packed);
     before_packed_ = before || !packed->before ? std::optional(unpack(before)) : std::nullopt;
+  } else if (layers.tree.is_pinned(path)) {
+    before_packed_ = after_packed_ = Packed();
   }
 }
 

@@ -59,19 +59,9 @@ bool is_staged(const Layers& layers, const AbsolutePath& path) {
   return layers.lower.class_of(path, false) == rules::FileClass::stage;
 }
 
-bool is_in_session(const Layers& layers, const AbsolutePath& path) {
-  const Node* node = &layers.tree.root();
-  for (const std::string_view name : path.components()) {
-    if (!node->directory) return false;
-    const auto entry = node->directory->entries.find(name);
-    if (entry == node->directory->entries.end() || entry->second.node == nullptr) return false;
-    node = entry->second.node;
-  }
-  return true;
-}
-
 Place place_of(const Layers& layers, const Differences& differences, const AbsolutePath& gitfile) {
-  if (!is_staged(layers, gitfile)) return is_in_session(layers, gitfile) ? Place::session : Place::gone;
+  if (!is_staged(layers, gitfile))
+    return layers.tree.find_staged(gitfile) != nullptr ? Place::session : Place::gone;
   const auto found = differences.find(gitfile);
   const bool exists =
       found != differences.end() ? found->second.after.has_value() : host::try_stat(gitfile).has_value();

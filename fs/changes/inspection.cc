@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "fs/changes/git_checkouts.h"
+#include "fs/changes/git_directory.h"
 #include "fs/changes/git_work_trees.h"
 #include "fs/changes/ignore_rules.h"
 #include "fs/changes/masked_files.h"
@@ -47,37 +48,27 @@ void measure_changes(const Layers& layers, const Differences& differences, std::
   });
 }
 
-void add_scratch(const Layers& layers, const Node& directory, const AbsolutePath& path,
-                 std::vector<AbsolutePath>& files) {
-  for (const auto& [name, entry] : directory.directory->entries) {
-    if (!entry.staged || entry.node == nullptr) continue;
-    if (entry.node->directory) {
-      add_scratch(layers, *entry.node, path / name, files);
-    } else if (entry.node->content() != 0 &&
-               layers.lower.class_of(path / name, false) == rules::FileClass::scratch) {
-      files.push_back(path / name);
-    }
-  }
-}
-
 }  // namespace
 
 Inspection::Inspection(const Overlay& overlay, const Progress& progress, std::string_view session)
     : layers_(overlay.layers()),
       found_(survey(layers_, session, progress)),
-      set_{list_changes(layers_, found_.differences), found_.branches} {
+      set_{list_changes(layers_, found_.differences), found_.branches, find_host_moves(layers_),
+           find_scratch_files(layers_)} {
   set_.work_trees = find_new_work_trees(layers_, found_.differences);
   mark_checkouts(layers_, found_.differences, set_.work_trees, set_.changes);
   measure_changes(layers_, found_.differences, set_.changes, progress);
-  add_scratch(layers_, layers_.tree.root(), AbsolutePath(), set_.scratch);
 }
 
 std::pair<Side, Side> Inspection::sides(const Change& change) const {
   const Difference& difference = at(change);
-  if (change.from || !(difference.host_changed || !change.conflict.empty())) {
+  const AbsolutePath& old_path = change.from ? *change.from : change.path;
+  const Difference& source = found_.differences.at(old_path);
+  if (change.from ? !source.host_changed || !source.host : !source.host_changed && change.conflict.empty())
     return {sides_of(layers_, found_.differences, change).first, after(change)};
-  }
-  return {side_on_host(layers_, change.path, difference), after(change)};
+  std::optional<std::string> resolved = resolve_for_agent(layers_, found_.differences, change.path);
+  return {side_on_host(layers_, old_path, source),
+          resolved ? Side{difference.after->stat.mode, Fd(), std::move(*resolved)} : after(change)};
 }
 
 Side Inspection::after(const Change& change) const {
@@ -87,7 +78,7 @@ Side Inspection::after(const Change& change) const {
 }
 
 std::optional<std::string> Inspection::with_markers(const Change& change) const {
-  return merge_sides(layers_, change.path, at(change), true);
+  return merge_sides(layers_, change.path, at(change), Clashes::mark);
 }
 
 std::string Inspection::fingerprint(const Change& change) const {

@@ -25,7 +25,7 @@ class Inspection {
   // For a commit, which uses it up. Afterwards only `set` may be asked for.
   Survey take_survey() { return std::move(found_); }
 
-  // What the host has now, and what a commit would put in its place. Masked files are masked.
+  // What the host has now, and what accepting the change would put in its place. Masked files are masked.
   std::pair<Side, Side> sides(const Change& change) const;
   Side after(const Change& change) const;
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "fs/changes/merge.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/git_index.h"
@@ -75,37 +76,37 @@ class Judge {
         difference.unforceable = true;
       }
     }
-    difference.host_changed = !host_has_base(path, difference);
-    if (difference.after && difference.after->content != 0) {
-      if (seen.stored) {
-        difference.after->stat.size = seen.stored->size;
-      } else if (layers_.journal.is_outdated()) {
-        difference.settle(Verdict::moot);  // the command is running, and has just removed it
-      } else {
-        difference.contest("its staged content is missing from the store");
-        difference.unforceable = true;
-      }
+    // A directory that the command made does not need the person's, though it has shown their files.
+    if (!difference.host && difference.was_directory() && difference.is_directory() &&
+        difference.after->stat.device == 0) {
+      difference.before.reset();
     }
+    difference.host_changed = difference.before && difference.host
+                                  ? !layers_.host_has(*difference.before, path, *difference.host)
+                                  : difference.before || difference.host;
+    if (difference.after && difference.after->content != 0) check_content(difference, seen.stored);
   }
 
-  // Modes aside, which merge.
-  bool host_has_base(const AbsolutePath& path, const Difference& difference) const {
-    const auto& [before, host] = std::tie(difference.before, difference.host);
-    if (!before || !host) return !before && !host;
-    if (before->stat.type() != host->type()) return false;
-    if (host->is_symlink()) return host::read_link(path) == before->target;
-    if (!host->is_regular()) return true;
-    const bool alike = host->inode == before->stat.inode && host->same_bytes(before->stat);
-    if (alike && host->changed == before->stat.changed) return true;
-    if (before->content != 0)
-      return equivalent(path, layers_.store.open(before->content), open_shown(layers_, path));
-    // A write can hide all but the time of change, unless something else explains that.
-    return alike && (host->links != before->stat.links || host->mode != before->stat.mode);
+  void check_content(Difference& difference, const std::optional<Stat>& stored) const {
+    uint64_t& size = difference.after->stat.size;
+    if (stored && (stored->size >= size || difference.after->writing)) {
+      // It is whole.
+    } else if (layers_.journal.is_outdated()) {
+      if (!stored) difference.settle(Verdict::moot);  // the command is running, and has just removed it
+    } else if (stored) {
+      difference.contest(fmt::format("its staged content is damaged: {} of {} are left",
+                                     with_commas(stored->size), counted(size, "byte")));
+    } else {
+      difference.contest("its staged content is missing from the store");
+      difference.unforceable = true;
+    }
+    if (stored) size = stored->size;
   }
 
   // A file that was written, and has the bytes that it began with, is still the host's file.
   void see_through_rewrite(Difference& difference) const {
-    if (!difference.after || difference.after->content == 0 || !difference.after->origin) return;
+    if (!difference.after || difference.after->content == 0 || !difference.after->origin || difference.pinned)
+      return;
     const auto source = differences_.find(*difference.after->origin);
     if (source == differences_.end() || source->second.host_changed || !source->second.before) return;
     if (source->second.before->stat.size != difference.after->stat.size) return;
@@ -124,6 +125,7 @@ class Judge {
     if (!before || !after) return before || after;
     if (before->stat.mode != after->stat.mode) return true;
     if (difference.is_directory() || is_in_place(path, difference)) return false;
+    if (difference.pinned && after->stat.same_version(before->stat)) return false;
     // Which names share an inode is part of the tree.
     const bool same_inode = after->origin && after->stat.same_file(before->stat);
     if (!same_inode && (before->stat.links > 1 || after->stat.links > 1)) return true;
@@ -180,7 +182,8 @@ class Judge {
       difference.unforceable = after->refers_to_host() && after->origin == path;
     } else if (is_in_place(path, difference)) {
       difference.contest("you edited it, and the agent changed its mode");
-    } else if (auto merged = merging_ ? merge_sides(layers_, path, difference, false) : std::nullopt) {
+    } else if (auto merged =
+                   merging_ ? merge_sides(layers_, path, difference, Clashes::refuse) : std::nullopt) {
       difference.settle(Verdict::merge);
       difference.bytes = std::move(merged);
     } else {

@@ -16,30 +16,61 @@ git_merge_file_input input_of(const std::string& text) {
   return {.version = GIT_MERGE_FILE_INPUT_VERSION, .ptr = text.data(), .size = text.size()};
 }
 
-}  // namespace
+// A base that the agent never read is no common ancestor.
+std::optional<std::string> ancestor_of(const Layers& layers, const AbsolutePath& path,
+                                       const Difference& difference) {
+  if (!difference.before || difference.before->unread) return std::nullopt;
+  return text_of(open_before(layers, path, difference));
+}
 
-std::optional<std::string> merge_sides(const Layers& layers, const AbsolutePath& path,
-                                       const Difference& difference, bool markers) {
-  const std::optional<std::string> yours = text_of(open_shown(layers, path));
-  const std::optional<std::string> agents = text_of(open_after(layers, difference));
-  // A base that the agent never read is no common ancestor.
-  const bool related = difference.before && !difference.before->unread;
-  const std::optional<std::string> base =
-      related ? text_of(open_before(layers, path, difference)) : std::nullopt;
-  if (!yours || !agents || (!base && !markers)) return std::nullopt;
-
-  const std::string common = base.value_or("");
-  const git_merge_file_input ancestor = input_of(common);
+std::optional<std::string> merge_texts(const std::optional<std::string>& base,
+                                       const std::optional<std::string>& yours,
+                                       const std::optional<std::string>& agents, Clashes clashes) {
+  if (!yours || !agents || (!base && clashes != Clashes::mark)) return std::nullopt;
+  const std::string none;
+  const git_merge_file_input ancestor = input_of(base ? *base : none);
   const git_merge_file_input ours = input_of(*yours);
   const git_merge_file_input theirs = input_of(*agents);
   const git_merge_file_options options{
-      .version = GIT_MERGE_FILE_OPTIONS_VERSION, .our_label = "yours", .their_label = "agent"};
+      .version = GIT_MERGE_FILE_OPTIONS_VERSION,
+      .our_label = "yours",
+      .their_label = "agent",
+      .favor = clashes == Clashes::agent ? GIT_MERGE_FILE_FAVOR_THEIRS : GIT_MERGE_FILE_FAVOR_NORMAL};
   git_merge_file_result result{};
-  check_git(git_merge_file(&result, &ancestor, &ours, &theirs, &options), "cannot merge " + path.str());
+  check_git(git_merge_file(&result, &ancestor, &ours, &theirs, &options), "cannot merge two files");
   std::optional<std::string> merged;
-  if (result.automergeable != 0 || markers) merged.emplace(result.len > 0 ? result.ptr : "", result.len);
+  if (result.automergeable != 0 || clashes != Clashes::refuse)
+    merged.emplace(result.len > 0 ? result.ptr : "", result.len);
   git_merge_file_result_free(&result);
   return merged;
+}
+
+}  // namespace
+
+std::optional<std::string> merge_sides(const Layers& layers, const AbsolutePath& path,
+                                       const Difference& difference, Clashes clashes) {
+  return merge_texts(ancestor_of(layers, path, difference), text_of(open_shown(layers, path)),
+                     text_of(open_after(layers, difference)), clashes);
+}
+
+std::optional<std::string> resolve_for_agent(const Layers& layers, const Differences& differences,
+                                             const AbsolutePath& path) {
+  const Difference& difference = differences.at(path);
+  const AbsolutePath old_path = difference.from.value_or(path);
+  const Difference& source = differences.at(old_path);
+  if (source.verdict != Verdict::conflict || !source.host_changed || difference.bytes || !difference.after ||
+      difference.after->content == 0) {
+    return std::nullopt;
+  }
+  return merge_texts(ancestor_of(layers, old_path, source), text_of(open_shown(layers, old_path)),
+                     text_of(open_after(layers, difference)), Clashes::agent);
+}
+
+bool is_mere_advance(const Layers& layers, const Difference& difference, const std::string& yours,
+                     const std::string& agents) {
+  if (!difference.before || difference.before->unread || difference.before->content == 0) return false;
+  return merge_texts(text_of(layers.store.open(difference.before->content)), yours, agents,
+                     Clashes::refuse) == agents;
 }
 
 }  // namespace escrow::fs

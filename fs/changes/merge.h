@@ -7,9 +7,24 @@
 
 namespace escrow::fs {
 
+// What a merge does where both sides' edits overlap.
+enum class Clashes {
+  refuse,  // gives nothing, as it does if no base is known
+  mark,    // gives both, between conflict markers
+  agent,   // gives the staged lines; nothing if no base is known
+};
+
 // The host's text and the staged text as one. Nothing unless both are text of ordinary size.
-// Where their edits overlap, or no base is known, the result is nothing, or with `markers` holds both.
 std::optional<std::string> merge_sides(const Layers& layers, const AbsolutePath& path,
-                                       const Difference& difference, bool markers);
+                                       const Difference& difference, Clashes clashes);
+
+// What accepting a conflict in a review writes at `path`: the staged edits over the person's file, under its
+// old name if it was renamed. Nothing if the two cannot be merged, and the staged version stands as it is.
+std::optional<std::string> resolve_for_agent(const Layers& layers, const Differences& differences,
+                                             const AbsolutePath& path);
+
+// Whether the edits that lead from the base of `difference` to `yours` and to `agents` merge into `agents`.
+bool is_mere_advance(const Layers& layers, const Difference& difference, const std::string& yours,
+                     const std::string& agents);
 
 }  // namespace escrow::fs

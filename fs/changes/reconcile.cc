@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "fs/changes/files_in_use.h"
 #include "fs/changes/git_directory.h"
 #include "fs/changes/git_work_trees.h"
 #include "fs/changes/judge.h"
@@ -93,6 +94,7 @@ Survey survey(Layers& layers, std::string_view session, const Progress& progress
     Difference& difference = found.differences.at(path);
     if (difference.verdict != Verdict::conflict) difference.contest(std::move(reason));
   }
+  contest_files_in_use(found.differences);
   return found;
 }
 

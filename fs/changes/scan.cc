@@ -23,6 +23,10 @@ class Scanner {
     }
     add_entries(tree_.root(), AbsolutePath());
     add_other_names();
+    for (const AbsolutePath& pin : tree_.pins()) {
+      if (const auto directory = found_.find(pin); directory != found_.end()) directory->second.pinned = true;
+      for (auto& [path, difference] : beneath(found_, pin)) difference.pinned |= tree_.is_pinned(path);
+    }
     return std::move(found_);
   }
 
@@ -119,26 +123,37 @@ class Scanner {
   std::map<FileId, NodeId> carried_;
 };
 
+void add_scratch(const Layers& layers, const Node& directory, const AbsolutePath& path,
+                 std::vector<AbsolutePath>& files) {
+  for (const auto& [name, entry] : directory.directory->entries) {
+    if (!entry.staged || entry.node == nullptr) continue;
+    if (entry.node->directory) {
+      add_scratch(layers, *entry.node, path / name, files);
+    } else if (entry.node->content() != 0 &&
+               layers.lower.class_of(path / name, false) == rules::FileClass::scratch) {
+      files.push_back(path / name);
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<AbsolutePath> find_scratch_files(const Layers& layers) {
+  std::vector<AbsolutePath> files;
+  add_scratch(layers, layers.tree.root(), AbsolutePath(), files);
+  return files;
+}
 
 Differences scan(Layers& layers, const Tree& tree) {
   return Scanner(layers, tree).run();
 }
 
 Fd open_host(const AbsolutePath& path) {
-  Fd file = host::try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  return file && stat_of(file.get()).is_regular() ? std::move(file) : Fd();
+  return host::try_open_regular(path);
 }
 
 Fd open_shown(const Layers& layers, const AbsolutePath& path) {
-  Fd file = open_host(path);
-  try {
-    Fd masked = file ? layers.lower.masked(path, file.get()) : Fd();
-    return masked ? std::move(masked) : std::move(file);
-  } catch (const Error& error) {
-    if (error.code() != EACCES) throw;
-    return {};
-  }
+  return layers.lower.open_shown(path);
 }
 
 Fd open_before(const Layers& layers, const AbsolutePath& path, const Difference& difference) {

@@ -31,12 +31,7 @@ bool differ(const Layers& layers, const AbsolutePath& path, const Difference& di
 }  // namespace
 
 Differences differences_since(Layers& layers, std::string_view checkpoint) {
-  Tree marked;
-  layers.journal.replay(layers.mark(checkpoint), [&](const Update& update) {
-    marked.apply(update);
-    marked.collect();
-  });
-  const Differences then = scan(layers, marked);
+  const Differences then = scan(layers, layers.tree_at(layers.mark(checkpoint)));
   Differences now = scan(layers, layers.tree);
   for (const auto& [path, old] : then) {
     if (!now.contains(path)) now[path] = {.after = hosts_version(path), .hidden = old.hidden};

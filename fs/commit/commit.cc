@@ -7,6 +7,7 @@
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
 #include "fs/changes/sides.h"
+#include "fs/commit/outdated.h"
 #include "fs/commit/picks.h"
 #include "fs/commit/restage.h"
 #include "fs/commit/selection.h"
@@ -22,7 +23,7 @@ void yield(Differences& differences, const AbsolutePath& path) {
   const auto found = differences.find(path);
   if (found == differences.end() || !found->second.live()) return;
   Difference& difference = found->second;
-  difference.settle(Verdict::moot);
+  difference.drop();
   if (difference.from) yield(differences, *difference.from);
   if (difference.to) yield(differences, *difference.to);
   if (difference.is_directory() && !difference.host_is_directory()) {
@@ -35,6 +36,18 @@ void yield(Differences& differences, const AbsolutePath& path) {
     yield(differences, parent->first);
 }
 
+// What comes of a conflict that is settled for the staged version.
+std::string_view how_it_lands(const Differences& differences, const Difference& difference) {
+  const auto heir = difference.to ? differences.find(*difference.to) : differences.end();
+  const Difference& landing = heir != differences.end() ? heir->second : difference;
+  const auto source = landing.is_reference() ? differences.find(*landing.after->origin) : differences.end();
+  if (source != differences.end() && source->second.host_changed)
+    return "has your edit in it, with the agent's name and mode";
+  if (landing.bytes)
+    return "has your edits, and the agent's where they clashed; `escrow undo` brings yours back";
+  return "as the agent left it; `escrow undo` brings yours back";
+}
+
 // Sorts the conflicts into those that `choice` settles and those that stop the commit.
 void settle(const Layers& layers, Differences& differences, OnConflict choice, CommitResult& result) {
   for (auto& [path, difference] : differences) {
@@ -44,10 +57,11 @@ void settle(const Layers& layers, Differences& differences, OnConflict choice, C
       yield(differences, path);
       result.settled.push_back({path, "stays as you have it"});
     } else if (choice == OnConflict::agent && forceable) {
-      result.settled.push_back({path, "as the agent left it; `escrow undo` brings yours back"});
-    } else if (auto marked = choice == OnConflict::markers && forceable && !difference.inseparable
-                                 ? merge_sides(layers, path, difference, true)
-                                 : std::nullopt) {
+      result.settled.push_back({path, std::string(how_it_lands(differences, difference))});
+    } else if (auto marked =
+                   choice == OnConflict::markers && forceable && !difference.inseparable && !difference.in_use
+                       ? merge_sides(layers, path, difference, Clashes::mark)
+                       : std::nullopt) {
       difference.bytes = std::move(marked);
       result.settled.push_back({path, "has both versions, between conflict markers"});
     } else {
@@ -115,14 +129,25 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   copy_measures(inspection.set().changes, result.applied);
   if (options.picks) measure_revisions(layers, chosen, *options.picks, result.applied);
   add_branches(result, found, chosen);
+  result.outdated = find_outdated(layers, chosen, staying, result.applied, options);
   if (options.dry_run || chosen.empty()) return result;
 
   Transaction transaction{.edits = edits_for(layers, chosen)};
+  for (const auto& [path, touched] : result.outdated) {
+    if (touched) transaction.touched.push_back(path);
+  }
+  mark_reverted(layers, chosen, staying);
   prune(staying);
   transaction.copies = detach(layers, staying, chosen);
   Differences remainders = options.picks ? remainders_of(layers, chosen, *options.picks) : Differences();
   result.remaining += remainders.size();
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
+    for (const auto& [path, touched] : result.outdated) {
+      const std::optional<Stat> now = touched ? examine(path) : std::nullopt;
+      if (!now) continue;
+      note_new_time(chosen, path, *now);
+      note_new_time(staying, path, *now);
+    }
     // A commit of nothing leaves the one before it to be undone.
     std::string undo = edits.empty() && result.settled.empty() && !options.picks
                            ? encode(read_undo_record(layers.directory))
@@ -134,25 +159,6 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
     return {.conflicts = {{*overtaken, "you changed it during the commit"}}, .remaining = staged};
   }
   return result;
-}
-
-size_t discard(Overlay& overlay, const std::vector<AbsolutePath>& paths) {
-  Layers& layers = overlay.layers();
-  Differences staying = survey(layers).differences;
-  const Differences chosen = select(layers, staying, paths, Purpose::discard);
-  if (paths.empty()) {
-    layers.journal.clear();
-  } else {
-    prune(staying);
-    for (const auto& [id, source] : detach(layers, staying, {})) {
-      const Fd file = disk::open(source);
-      disk::make_file(layers.store.path_of(id), {.source = file.get(), .durable = true});
-    }
-    layers.journal.compact(restage(layers, staying, host::stat));
-  }
-  layers.load();
-  remove_unused_contents(layers);
-  return list_changes(layers, chosen).size();
 }
 
 }  // namespace escrow::fs

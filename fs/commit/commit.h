@@ -48,6 +48,9 @@ struct CommitOptions {
 
   // Is shown what would be applied, conflicts included. If it refuses, nothing is changed.
   std::function<bool(const std::vector<Change>&)> approve;
+
+  // The files that the command read and the person has changed since. Asked only if build outputs land.
+  std::function<std::vector<AbsolutePath>()> stale_reads;
 };
 
 struct Conflict {
@@ -55,15 +58,23 @@ struct Conflict {
   std::string reason;
 };
 
+// A source that staged build outputs may hold in another version than the person has.
+struct Outdated {
+  AbsolutePath path;
+  bool touched = false;  // the person's file gets a later time than those outputs
+};
+
 struct CommitResult {
   std::vector<Conflict> conflicts;  // if there are any, nothing was changed
   std::vector<Conflict> settled;    // by `on_conflict`; each `reason` says how
   std::vector<Change> applied;
   std::vector<BranchChange> branches;
+  std::vector<Outdated> outdated;
   size_t remaining = 0;  // changes that are still staged
 };
 
-// Applies staged changes wholly or not at all. Scratch files stay with the session; checkpoints go.
+// Applies staged changes wholly or not at all. Scratch files stay with the session; checkpoints go, but
+// for `kDiscarded`.
 // `inspection` is of the overlay as it is, so that what was reviewed is what is applied, and is used up.
 // Throws `UsageError` for a path that has no change.
 CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOptions& options);
@@ -79,9 +90,28 @@ UndoResult undo(Overlay& overlay, const Progress& progress = {});
 // When the commit was made that `undo` would take back from an overlay's directory. Nothing if there is none.
 std::optional<Time> last_commit(const AbsolutePath& directory);
 
-// Drops the changes at and beneath `paths`, and returns how many. With no paths it drops everything,
-// scratch files and checkpoints too. Throws `UsageError` for a path that has no change.
-size_t discard(Overlay& overlay, const std::vector<AbsolutePath>& paths = {});
+// What the checkpoint `kDiscarded` holds after a discard.
+enum class Keep {
+  dropped,  // the state before it, unless that was empty
+  earlier,  // what it held before
+  nothing,  // it goes. Without paths, this needs no free space
+};
+
+struct DiscardOptions {
+  std::vector<AbsolutePath> paths;  // none means everything, with scratch files and other checkpoints
+  Keep keep = Keep::dropped;
+  bool has_more = false;            // the caller drops something besides, so no state counts as empty
+  std::string session = "session";  // names refs/escrow/SESSION/
+};
+
+struct DiscardResult {
+  size_t changes = 0;
+  bool kept = false;  // whether it made the checkpoint
+  std::vector<Outdated> outdated;
+};
+
+// Drops staged changes. Throws `UsageError` for a path that has no change.
+DiscardResult discard(Overlay& overlay, const DiscardOptions& options = {});
 
 // Frees what a killed run left in the store: files that it had removed, or held open without a name.
 void remove_leftovers(Overlay& overlay);

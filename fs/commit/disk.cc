@@ -183,6 +183,15 @@ void set_permissions(const AbsolutePath& path, mode_t permissions) {
   });
 }
 
+void touch(const AbsolutePath& path) {
+  const Fd file = host::try_open_regular(path);
+  // Not UTIME_NOW: the kernel's clock for that lags behind the times that a commit gives.
+  const std::array<timespec, 2> times = {{{0, UTIME_OMIT}, Time::now().spec()}};
+  const auto set = [&] { return ::futimens(file.get(), times.data()); };
+  if (file && storage::perform({.kind = Kind::write, .file = file.get()}, set) < 0 && errno != EPERM)
+    fail_errno("cannot set the time of {}", path.str());
+}
+
 void remove(const AbsolutePath& path) {
   const auto unlink = [&](int flags) { return storage::remove(Located(path).entry(), flags); };
   const int code = attempt([&] { return unlink(0); });
@@ -195,9 +204,9 @@ void remove(const AbsolutePath& path) {
   require("remove", path, [&] { return unlink(AT_REMOVEDIR); });
 }
 
-void sync(const AbsolutePath& directory) {
-  require("sync", directory, [&] {
-    const Fd opened = host::try_open(directory, O_RDONLY | O_DIRECTORY);
+void sync(const AbsolutePath& path) {
+  require("sync", path, [&] {
+    const Fd opened = host::try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (!opened) return host::is_absence(errno) ? 0 : -1;
     return storage::sync(opened.get()) == 0 || errno == EINVAL ? 0 : -1;
   });

@@ -44,11 +44,14 @@ bool exchange(const AbsolutePath& first, const AbsolutePath& second);
 void replace(const AbsolutePath& from, const AbsolutePath& to);
 void set_permissions(const AbsolutePath& path, mode_t permissions);
 
+// Gives a file the present time, if it is there and the user may.
+void touch(const AbsolutePath& path);
+
 // With all beneath it, read-only directories too. A missing path is no error.
 void remove(const AbsolutePath& path);
 
-// A directory's names, or everything on its disk.
-void sync(const AbsolutePath& directory);
+// A directory's names or a file's mode; or everything on a directory's disk.
+void sync(const AbsolutePath& path);
 void sync_disk(const AbsolutePath& directory);
 
 }  // namespace escrow::fs::disk

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "fs/changes/judge.h"
+#include "fs/changes/merge.h"
 #include "fs/commit/selection.h"
 #include "fs/overlay/contents.h"
 
@@ -43,8 +44,9 @@ Differences pick(const Layers& layers, Differences& differences, const Picks& pi
   // An empty directory may have gone along.
   std::erase_if(drop, [&](const AbsolutePath& path) { return chosen.contains(path); });
   Differences dropped = select_exactly(layers, differences, drop, Purpose::discard);
-  for (auto& [path, difference] : dropped) {
-    if (difference.live()) difference.settle(Verdict::moot);
+  for (auto& [path, difference] : dropped) difference.drop();
+  for (const AbsolutePath& path : picks.take) {
+    if (auto resolved = resolve_for_agent(layers, chosen, path)) chosen.at(path).bytes = std::move(resolved);
   }
   chosen.merge(dropped);
   for (const auto& [path, revision] : picks.revised) {
@@ -62,8 +64,12 @@ Differences remainders_of(Layers& layers, const Differences& chosen, const Picks
     if (!revision.left) continue;
     const Fd shown = revision.taken ? Fd() : open_shown(layers, path);
     const std::string base = revision.taken.value_or(shown ? whole_contents(shown.get()) : "");
-    Difference& rest =
-        remainders[path] = {Base{.content = store_text(layers, base, path)}, chosen.at(path).after};
+    const Difference& whole = chosen.at(path);
+    // A clash that has no answer yet keeps the base that shows it to be one.
+    const bool both_edited = whole.host_changed || (whole.before && whole.before->unread);
+    Difference& rest = remainders[path] = {whole.before, whole.after};
+    rest.host_changed = both_edited && !is_mere_advance(layers, whole, base, *revision.left);
+    if (!rest.host_changed) rest.before = Base{.content = store_text(layers, base, path)};
     rest.after->content = store_text(layers, *revision.left, path);
     rest.after->stat.size = revision.left->size();
   }
@@ -76,13 +82,17 @@ void stage_remainders(Differences& staying, Differences remainders, const Transa
   for (auto& [path, rest] : remainders) {
     const std::optional<Stat> now = examine(path);
     if (!now) fail("{} went away during the commit", path.str());
-    rest.before->stat = *now;
     Version& version = *rest.after;
     version.id = ++id;
-    version.origin = path;
     version.shared = false;
-    std::tie(version.stat.device, version.stat.inode, version.stat.born) =
-        std::tie(now->device, now->inode, now->born);
+    if (!rest.host_changed) {
+      rest.before->stat = *now;
+      version.origin = path;
+      std::tie(version.stat.device, version.stat.inode, version.stat.born) =
+          std::tie(now->device, now->inode, now->born);
+    } else if (version.origin != path) {
+      version.origin.reset();
+    }
     staying[path] = std::move(rest);
   }
 }

@@ -11,8 +11,8 @@ namespace escrow::fs {
 // `undo` stages it again. Throws `UsageError` if a change cannot be parted from one with another fate.
 Differences pick(const Layers& layers, Differences& differences, const Picks& picks);
 
-// What stays staged of revised files, with contents in the store. Each lacks its base's attributes until
-// `stage_remainders`, which runs when the host has its new files.
+// What stays staged of revised files, with contents in the store. One with a new base lacks its attributes
+// until `stage_remainders`, which runs when the host has its new files.
 Differences remainders_of(Layers& layers, const Differences& chosen, const Picks& picks);
 void stage_remainders(Differences& staying, Differences remainders, const Transaction::Examine& examine);
 

@@ -158,7 +158,9 @@ void finish(Layers& layers, const Plan& plan) {
   for (const ModeChange& change : std::views::reverse(plan.directory_modes)) {
     unless_closed([&] {
       const std::optional<Stat> now = disk::stat(change.path);
-      if (now && is_same_inode(*now, change.old)) disk::set_permissions(change.path, change.permissions);
+      if (!now || !is_same_inode(*now, change.old)) return;
+      disk::set_permissions(change.path, change.permissions);
+      disk::sync(change.path);
     });
   }
   remove_unused_contents(layers);

@@ -152,12 +152,15 @@ class Builder {
 
 void prune(Differences& differences) {
   std::erase_if(differences, [](const auto& each) { return each.second.synthetic; });
-  const auto is_same = [](const auto& each) { return each.second.verdict == Verdict::same; };
-  if (std::ranges::none_of(differences, is_same)) return;
+  const auto says_nothing = [](const auto& each) {
+    return each.second.verdict == Verdict::same && !each.second.pinned && !each.second.is_reverted();
+  };
+  if (std::ranges::none_of(differences, says_nothing)) return;
   std::vector<NodeId> inodes;
   std::set<AbsolutePath> needed;
-  for (const auto& [path, difference] : differences) {
-    if (difference.verdict == Verdict::same) continue;
+  for (const auto& each : differences) {
+    if (says_nothing(each)) continue;
+    const auto& [path, difference] = each;
     if (difference.after) inodes.push_back(difference.after->id);
     if (difference.is_reference()) needed.insert(*difference.after->origin);
     for (AbsolutePath above = path.parent(); needed.insert(above).second;) above = above.parent();
@@ -165,7 +168,7 @@ void prune(Differences& differences) {
   std::ranges::sort(inodes);
   std::erase_if(differences, [&](const auto& each) {
     const auto& [path, difference] = each;
-    return difference.verdict == Verdict::same && !needed.contains(path) &&
+    return says_nothing(each) && !needed.contains(path) &&
            !(difference.after && std::ranges::binary_search(inodes, difference.after->id));
   });
 }
@@ -185,7 +188,11 @@ std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, c
     if (version.content != 0 ? taken.contains(version.content) : orphaned && version.stat.is_regular()) {
       const AbsolutePath source =
           version.content != 0 ? layers.store.path_of(version.content) : *version.origin;
-      if (version.content == 0 && !open_shown(layers, source)) continue;  // it is a conflict, and stays one
+      if (version.content == 0) {
+        const Fd shown = open_shown(layers, source);
+        if (!shown) continue;  // it is a conflict, and stays one
+        version.stat.size = stat_of(shown.get()).size;
+      }
       const auto [copy, is_first] = copied.try_emplace(version.id);
       if (is_first && version.content == 0 && layers.lower.rules().masks(source)) {
         const Fd shown = open_shown(layers, source);

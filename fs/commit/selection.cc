@@ -67,7 +67,7 @@ class Selector {
       if (!directory_sides(parent->second).first) add(parent->first);
     }
     const std::optional<GitPlace> place = git_place_of(layers_, differences_, path);
-    if (place && place->part != GitPart::setting) add_repository(place->repository);
+    if (place && (place->part != GitPart::setting || difference.pinned)) add_repository(place->repository);
     if (purpose_ != Purpose::commit) return;
     if (const std::optional<AbsolutePath> record = new_record_of(layers_, differences_, path))
       add(*record / "HEAD");
@@ -76,9 +76,12 @@ class Selector {
   void add_repository(const AbsolutePath& repository) {
     if (reach_ == Reach::beneath) return add_tree(repository);
     if (!repositories_.insert(repository).second) return;
+    // A pin goes as a whole.
+    if (const auto top = differences_.find(repository); top != differences_.end() && top->second.pinned)
+      add(repository);
     for (const auto& [path, difference] : beneath(differences_, repository)) {
       const std::optional<GitPlace> place = git_place_of(layers_, differences_, path);
-      if (place && place->part != GitPart::setting) add(path);
+      if (difference.pinned || (place && place->part != GitPart::setting)) add(path);
     }
   }
 

@@ -72,6 +72,7 @@ class Executor {
       if (held_.size() < kMostHeldDirectories)
         held_[directory] = host::try_open(directory, O_PATH | O_DIRECTORY);
     }
+    layers_.sync_place();  // or a power cut could lose the session that knows how to recover
     disk::make_directory(files_.directory);
     publish(files_.preparing, encode(plan_));
     disk::sync(layers_.directory);
@@ -192,14 +193,20 @@ class Executor {
     }
     for (const ModeChange& change : plan_.directory_modes) last_modes_[change.path] = change.permissions;
     for (auto& [path, edit] : edits_) edit.result = edit.fresh ? examine(path) : std::nullopt;
+    for (const AbsolutePath& path : transaction_.touched) disk::touch(path);
     Transaction::Sequel sequel =
         transaction_.sequel(edits_, [this](const auto& path) { return examine(path); });
-    disk::make_file(files_.next_journal, {.bytes = Journal::holding(sequel.state), .durable = true});
+    disk::make_file(files_.next_journal,
+                    {.bytes = Journal::holding(sequel.state, layers_.snapshot(kDiscarded)), .durable = true});
     publish(files_.next_undo, std::move(sequel.undo));
     // The journal is about to forget the staged files, so the host must have them for good.
-    std::set<AbsolutePath> directories = directories_of(plan_);
-    directories.insert(layers_.store.path());
-    sync(directories);
+    std::set<AbsolutePath> changed = directories_of(plan_);
+    changed.insert(layers_.store.path());
+    for (const ModeChange& change : plan_.file_modes) {
+      if (edits_.at(change.path).result.value_or(Stat()).is_regular())
+        changed.insert(few_ ? change.path : change.path.parent());
+    }
+    sync(changed);
     // Whoever had an old file open may have written to it since.
     for (const auto& [path, displaced] : kept_) {
       if (find_edit(displaced, {{"", *edits_.at(path).old}}, false)) throw Overtaken(path);

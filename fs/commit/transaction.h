@@ -29,6 +29,9 @@ struct Transaction {
   // Files to copy into the store beforehand, under numbers from `Store::take_number`.
   std::map<ContentId, AbsolutePath> copies;
 
+  // Host files that get a later time than any that is written. That is not taken back.
+  std::vector<AbsolutePath> touched;
+
   // Called when the edits are made, and can still be taken back.
   std::function<Sequel(const Edits&, const Examine&)> sequel;
 };

@@ -1,4 +1,6 @@
 #include "base/file.h"
+#include "fs/changes/files_in_use.h"
+#include "fs/changes/git_place.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/other_names.h"
 #include "fs/commit/commit.h"
@@ -7,6 +9,7 @@
 #include "fs/commit/restage.h"
 #include "fs/commit/undo_record.h"
 #include "fs/overlay/codec.h"
+#include "fs/overlay/host.h"
 
 namespace escrow::fs {
 namespace {
@@ -36,16 +39,67 @@ void relink(const Layers& layers, Differences& inverse) {
   });
 }
 
+// A pinned file or a reverted one, as the commit found it.
+bool is_unchanged(const Difference& difference) {
+  return difference.before && difference.after &&
+         (difference.after->stat.same_version(difference.before->stat) ||
+          (difference.is_reverted() && difference.is_reference()));
+}
+
+// Where the session has pinned a git directory anew since the commit, that pin stays. What comes back may be
+// older than it.
+void keep_later_pins(const Tree& tree, Differences& restaged, Differences& current) {
+  std::erase_if(restaged, [&](const auto& each) {
+    return tree.is_pinned(each.first) && is_unchanged(each.second) && !each.second.is_directory();
+  });
+  for (const AbsolutePath& directory : tree.pins()) {
+    const auto earlier = restaged.find(directory);
+    const auto later = current.find(directory);
+    if (earlier == restaged.end() || later == current.end() || !earlier->second.before ||
+        !earlier->second.before->pinned || !later->second.before) {
+      continue;
+    }
+    later->second.before->mixed = true;
+    restaged.erase(earlier);
+  }
+}
+
+// An index goes back only with the branch that is checked out, which may be another since the commit.
+void check_branches(const Layers& layers, const Differences& inverse, const Time& committed,
+                    std::vector<Conflict>& conflicts) {
+  std::set<AbsolutePath> repositories;
+  for (const auto& [path, difference] : inverse) {
+    const std::optional<GitPlace> place = git_place_of(layers, inverse, path);
+    if (place && place->part != GitPart::setting) repositories.insert(place->repository);
+  }
+  for (const AbsolutePath& repository : repositories) {
+    std::vector<AbsolutePath> directories = {repository};
+    for (const host::Name& tree : host::list(repository / "worktrees"))
+      directories.push_back(repository / "worktrees" / tree.name);
+    for (const AbsolutePath& directory : directories) {
+      if (host::try_stat(directory / "HEAD").value_or(Stat()).changed <= committed) continue;
+      const std::string branch = host_head(directory).branch;
+      const bool moves = !branch.empty() && inverse.contains((repository / "refs/heads").resolve(branch));
+      if (moves != inverse.contains(directory / "index") && !inverse.contains(directory / "HEAD"))
+        conflicts.push_back({directory / "HEAD", "you have switched branch since the commit"});
+    }
+  }
+}
+
 std::vector<Conflict> find_obstacles(const Differences& inverse, const Differences& restaged,
                                      const Differences& current) {
   std::vector<Conflict> conflicts;
   for (const auto& [path, difference] : inverse) {
     if (difference.verdict == Verdict::conflict)
-      conflicts.push_back({path, "you have changed it since the commit"});
+      conflicts.push_back({path, difference.in_use && !difference.host_changed
+                                     ? difference.conflict
+                                     : "you have changed it since the commit"});
   }
   for (const auto& [path, difference] : current) {
-    if (difference.verdict == Verdict::same && difference.is_directory()) continue;
-    const auto earlier = restaged.find(path);
+    const bool is_implied = difference.is_directory() || difference.pinned || difference.is_reverted();
+    if (difference.verdict == Verdict::same && is_implied) continue;
+    auto earlier = restaged.find(path);
+    if (earlier != restaged.end() && is_unchanged(earlier->second)) earlier = restaged.end();
     const auto undone = inverse.find(path);
     if ((undone != inverse.end() && !undone->second.synthetic) ||
         (earlier != restaged.end() && earlier->second.after && !earlier->second.is_directory())) {
@@ -68,7 +122,7 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   Layers& layers = overlay.layers();
   Differences inverse;
   Differences restaged;
-  visit_undo_record(layers.directory, [&](UndoList list, StoredDifference& each) {
+  const Time committed = visit_undo_record(layers.directory, [&](UndoList list, StoredDifference& each) {
     (list == UndoList::inverse ? inverse : restaged)[each.path] = {.before = std::move(each.before),
                                                                    .after = std::move(each.after),
                                                                    .hidden = each.hidden,
@@ -79,13 +133,16 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   relink(layers, inverse);
   judge(layers, inverse, false, progress);
   reconcile(layers, inverse);
+  contest_files_in_use(inverse);
   Differences current = survey(layers, "session", progress).differences;
   prune(current);
   std::erase_if(current, [&](const auto& each) {
     const auto whole = restaged.find(each.first);
     return whole != restaged.end() && is_remainder(each.second, whole->second);
   });
+  keep_later_pins(layers.tree, restaged, current);
   UndoResult result{find_obstacles(inverse, restaged, current)};
+  check_branches(layers, inverse, committed, result.conflicts);
   if (!result.conflicts.empty()) return result;
   result.restored = list_changes(layers, inverse).size();
 

@@ -86,7 +86,16 @@ void remove_unused_contents(Layers& layers) {
     if (each.before) live.insert(each.before->content);
     if (each.after) live.insert(each.after->content);
   });
-  layers.store.remove_all_but(live);
+  ContentId kept_below = 1;
+  for (const Journal::PlacedMark& mark : layers.journal.marks()) {
+    // One replay for each checkpoint would take long, but this one must not keep all that came before it.
+    if (mark.name == kDiscarded) {
+      for_each_content(layers.tree_at(mark).snapshot(), [&](ContentId id) { live.insert(id); });
+    } else {
+      kept_below = std::max(kept_below, mark.frozen_below);
+    }
+  }
+  layers.store.remove_all_but(live, kept_below);
 }
 
 }  // namespace escrow::fs

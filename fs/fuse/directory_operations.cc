@@ -102,7 +102,7 @@ void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
     require_access(directory.stat(), R_OK);
     if (actor.announce) actor.announce();
     request.mount.watcher.watch(directory);
-    handle->cache_readdir = handle->keep_cache = Watcher::covers(directory);
+    handle->cache_readdir = handle->keep_cache = Watcher::covers_listing(directory);
     if (fuse_reply_open(raw, handle) == 0) ++directory.opens;
   });
 }
@@ -132,8 +132,8 @@ Node* known_child(const Node& directory, std::string_view name) {
   const auto& entries = directory.directory->entries;
   const auto entry = entries.find(name);
   Node* node = entry == entries.end() ? nullptr : entry->second.node;
-  return node != nullptr && node->name_cached && node->lookups > 0 && Watcher::covers(directory) ? node
-                                                                                                 : nullptr;
+  if (node == nullptr || node->is_reference()) return nullptr;
+  return node->name_cached && node->lookups > 0 && Watcher::covers(directory) ? node : nullptr;
 }
 
 Fd open_origin(const Node& directory) {

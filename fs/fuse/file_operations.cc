@@ -16,6 +16,7 @@ void get_attributes(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/) {
     Node& node = request.node(id);
     request.mount.watcher.watch(node);
     request.layers.resolver.refresh(node);
+    if (!node.file && request.layers.resolver.is_dangling(node)) refuse(ESTALE);
     request.answer_attributes(node);
   });
 }
@@ -76,10 +77,19 @@ void close_handle(Mount& mount, Node& node, const fuse_file_info& handle) {
   mount.files.release(node);
 }
 
+// Git reads HEAD first of all, so this is the moment at which its state can change as a whole.
+void follow_git(Request& request, const Node& head) {
+  if (head.links.empty() || head.links.back().name != "HEAD" || request.layers.tree.pins().empty()) return;
+  request.layers.git_pins.follow();
+  request.mount.watcher.await_invalidations(request.mount.files);
+  if (head.removed()) refuse(ESTALE);
+}
+
 void open(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     Node& node = request.node(id);
     const bool writes = (handle->flags & O_ACCMODE) != O_RDONLY || (handle->flags & O_TRUNC) != 0;
+    if (!writes) follow_git(request, node);
     const Actor actor = request.attempt({writes ? "write" : "read", Request::path(node)});
     handle->keep_cache =
         request.mount.files.open(actor, node, handle->flags, (handle->flags & kOpenToExecute) != 0);

@@ -95,7 +95,7 @@ struct stat Request::attributes(const Node& node) {
 }
 
 fuse_entry_param Request::entry(const Node& directory, Node& node) {
-  node.name_cached = Watcher::covers(directory) && !node.stat().has_other_names();
+  node.name_cached = Watcher::covers(directory) && !node.stat().has_other_names() && !node.is_reference();
   return {.ino = node.id,
           .attr = attributes(node),
           .attr_timeout = Watcher::attribute_timeout(node),

@@ -48,6 +48,7 @@ class Request {
       request.answer_failure(error);
     }
     request.layers.collect();
+    if (!request.layers.invalidations.empty()) request.mount.watcher.take_invalidations();
   }
 
   Node& node(fuse_ino_t id) const;

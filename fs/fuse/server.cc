@@ -60,6 +60,8 @@ class Server::Session {
       : mount_(layers, log, uid, gid) {
     mount_.warmer = warmer;
     raise_open_file_limit();
+    layers.git_pins.resume();
+    layers.invalidations.clear();
     fuse_set_log_func(divert_message);
     fuse_lowlevel_ops operations{.init = negotiate};
     add_directory_operations(operations);

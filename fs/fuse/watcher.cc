@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <fuse_lowlevel.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/at_exit.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "fs/overlay/host.h"
@@ -35,16 +34,6 @@ constexpr std::chrono::milliseconds kShortRun(100);
 constexpr uint32_t kNameEvents = IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO;
 constexpr uint32_t kEvents = kNameEvents | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE_SELF;
 
-// inotify takes a watch on these too, and then reports only what this kernel does.
-bool changes_unseen(int directory) {
-  constexpr auto kShared =
-      std::to_array<uint32_t>({NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC, V9FS_MAGIC,
-                               FUSE_SUPER_MAGIC, CEPH_SUPER_MAGIC, AFS_FS_MAGIC});
-  struct statfs disk{};
-  return ::fstatfs(directory, &disk) != 0 ||
-         std::ranges::count(kShared, static_cast<uint32_t>(disk.f_type)) > 0;
-}
-
 }  // namespace
 
 Watcher::Watcher(Layers& layers)
@@ -67,26 +56,34 @@ void Watcher::stop() {
 }
 
 void Watcher::watch(Node& directory) {
-  if (!directory.directory || directory.directory->watch != kNotTried) return;
+  if (!directory.directory) return;
   int& watch = directory.directory->watch;
-  const std::optional<AbsolutePath> origin = Tree::origin_of(directory);
+  if (directory.directory->is_own && directory.staged->origin) return recheck_merged(directory);
+  if (watch != kNotTried) return;
+  std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {
-    watch = kNeedless;
-    return;
+    // Where it replaces a directory of the host's, the person may yet write in that.
+    directory.directory->is_own = directory.staged != nullptr;
+    origin = Tree::path_of(directory);
+    if (!origin || layers_.tree.base(*origin) == nullptr) {
+      watch = kNeedless;
+      return;
+    }
   }
   if (std::chrono::steady_clock::now() - started_ < kShortRun &&
       layers_.lower.class_of(*origin, true) != rules::FileClass::stage) {
     return;
   }
   const Fd opened = host::try_open(layers_.lower.rules().source_of(*origin), O_PATH | O_DIRECTORY);
-  watch = opened && !changes_unseen(opened.get())
+  // inotify takes a watch on a shared disk too, and then reports only what this kernel does.
+  watch = opened && !host::is_on_shared_disk(opened.get())
               ? ::inotify_add_watch(inotify_.get(), fmt::format("/proc/self/fd/{}", opened.get()).c_str(),
                                     kEvents | IN_ONLYDIR | IN_EXCL_UNLINK)
               : -1;
   if (watch >= 0) {
     watches_.emplace(watch, directory.id);
   } else {
-    watch = kFailed;
+    watch = directory.directory->is_own ? kNeedless : kFailed;
   }
 }
 
@@ -102,6 +99,12 @@ void Watcher::unwatch(Node& directory) {
 
 bool Watcher::covers(const Node& directory) {
   return directory.directory->watch >= 0 || directory.directory->watch == kNeedless;
+}
+
+bool Watcher::covers_listing(const Node& directory) {
+  return covers(directory) && std::ranges::none_of(directory.directory->entries, [](const auto& named) {
+           return named.second.node != nullptr && named.second.node->is_reference();
+         });
 }
 
 double Watcher::name_timeout(const Node& directory) {
@@ -134,27 +137,46 @@ void Watcher::forget_contents(const Node& file) {
   ::eventfd_write(wake_.get(), 1);
 }
 
+void Watcher::take_invalidations() {
+  std::ranges::move(std::exchange(layers_.invalidations, {}), std::back_inserter(stale_));
+  ::eventfd_write(wake_.get(), 1);
+}
+
+void Watcher::await_invalidations(Files& files) {
+  std::ranges::move(std::exchange(layers_.invalidations, {}), std::back_inserter(awaited_));
+  if (awaited_.empty()) return;
+  ++awaiting_;
+  const AtExit done([&] {
+    if (--awaiting_ == 0) awaited_.clear();
+  });
+  files.unlocked([this, stale = awaited_] { invalidate(stale); });
+}
+
+// Either call fails if the kernel has forgotten already.
+void Watcher::invalidate(const std::vector<Invalidation>& stale) const {
+  for (const auto& [node, name] : stale) {
+    if (name.empty()) {
+      fuse_lowlevel_notify_inval_inode(session_, node, 0, 0);
+    } else {
+      fuse_lowlevel_notify_inval_entry(session_, node, name.c_str(), name.size());
+    }
+  }
+}
+
 void Watcher::run() {
   while (true) {
     std::array<pollfd, 2> waits = {{{inotify_.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}}};
     check(uninterrupted([&] { return ::poll(waits.data(), waits.size(), -1); }), "cannot wait for inotify");
     eventfd_t count = 0;
     ::eventfd_read(wake_.get(), &count);
-    std::vector<Stale> stale;
+    std::vector<Invalidation> stale;
     {
       const std::lock_guard lock(layers_.mutex);
       if (stopping_) return;
       if (waits[0].revents != 0) read_events();
       stale.swap(stale_);
     }
-    // Either fails if the kernel has forgotten already.
-    for (const auto& [node, name] : stale) {
-      if (name.empty()) {
-        fuse_lowlevel_notify_inval_inode(session_, node, 0, 0);
-      } else {
-        fuse_lowlevel_notify_inval_entry(session_, node, name.c_str(), name.size());
-      }
-    }
+    invalidate(stale);
   }
 }
 
@@ -184,6 +206,10 @@ void Watcher::handle(const inotify_event& event) {
       recheck_all(*directory);
       continue;
     }
+    if (directory->directory->is_own && !directory->links.empty()) {
+      const Link link = directory->links.back();
+      recheck(*link.parent, link.name, false);
+    }
     const bool renamed = (event.mask & kNameEvents) != 0;
     if (renamed || event.len == 0) stale_.push_back({id, ""});
     if (event.len > 0) recheck(*directory, event.name, renamed);
@@ -201,13 +227,24 @@ void Watcher::recheck(Node& directory, const std::string& name, bool renamed) {
   }
   if (known->content() != 0) return;
   stale_.push_back({known->id, ""});
-  if (entry->second.staged) return;
   try {
-    if (layers_.resolver.child(directory, name).node == known && known->lookups > 0) return;
+    const bool holds = layers_.resolver.child(directory, name).node == known;
+    if (holds && known->directory && known->directory->is_own) watch(*known);
+    if (holds && known->lookups > 0) return;
   } catch (const Error& error) {
     diagnose("after a change on the host: {}", error.what());
   }
   stale_.push_back({directory.id, name});
+}
+
+// For a directory of the command's that has begun to show the host's.
+void Watcher::recheck_merged(Node& directory) {
+  directory.directory->is_own = false;
+  unwatch(directory);
+  watch(directory);
+  stale_.push_back({directory.id, ""});
+  for (const host::Name& each : host::list(*directory.staged->origin)) recheck(directory, each.name, true);
+  ::eventfd_write(wake_.get(), 1);
 }
 
 // For when events were lost, or the watch is no longer on the directory that the path names.

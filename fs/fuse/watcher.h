@@ -9,7 +9,7 @@
 
 #include "base/failure_monitor.h"
 #include "base/fd.h"
-#include "fs/overlay/layers.h"
+#include "fs/overlay/files.h"
 
 struct fuse_session;
 struct inotify_event;
@@ -39,6 +39,9 @@ class Watcher {
   // Whether every change to the directory's names will be noticed.
   static bool covers(const Node& directory);
 
+  // Whether the kernel may keep its listing. That of a renamed file depends on another directory.
+  static bool covers_listing(const Node& directory);
+
   // In seconds.
   static double name_timeout(const Node& directory);
   double absence_timeout(Node& directory, std::string_view name);
@@ -50,18 +53,21 @@ class Watcher {
   // The same for a file's size and bytes.
   void forget_contents(const Node& file);
 
- private:
-  // A name in the directory `node`, or without one the node's attributes and data.
-  struct Stale {
-    NodeId node = 0;
-    std::string name;
-  };
+  // Passes on the overlay's invalidations, soon.
+  void take_invalidations();
 
+  // The same, and returns when the kernel has them, and those of any such call that is under way. Only for a
+  // request that holds no lock of the kernel's.
+  void await_invalidations(Files& files);
+
+ private:
+  void invalidate(const std::vector<Invalidation>& stale) const;
   void run();
   void read_events();
   void handle(const inotify_event& event);
   void recheck(Node& directory, const std::string& name, bool renamed);
   void recheck_all(Node& directory);
+  void recheck_merged(Node& directory);
 
   Layers& layers_;
   fuse_session* session_ = nullptr;
@@ -69,8 +75,10 @@ class Watcher {
   Fd inotify_;  // empty if the user has too many
   Fd wake_;
   std::multimap<int, NodeId> watches_;
-  std::vector<Stale> stale_;
-  size_t missed_ = 0;  // names in every `Directory::missed`
+  std::vector<Invalidation> stale_;
+  std::vector<Invalidation> awaited_;
+  size_t awaiting_ = 0;  // requests
+  size_t missed_ = 0;    // names in every `Directory::missed`
   bool stopping_ = false;
   std::thread thread_;
 };

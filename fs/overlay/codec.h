@@ -21,6 +21,16 @@ concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 template <typename T>
 concept Record = requires(T& record) { T::fields(record); };
 
+class Encoder;
+class Decoder;
+
+// A record whose encoding is more than a list of fields.
+template <typename T>
+concept HandCoded = requires(T& record, Encoder& encoder, Decoder& decoder) {
+  record.put_into(encoder);
+  record.get_from(decoder);
+};
+
 class Encoder {
  public:
   void put(Number auto value) {
@@ -48,6 +58,8 @@ class Encoder {
   void put(const T& record) {
     std::apply([this](const auto&... field) { (put(field), ...); }, T::fields(record));
   }
+
+  void put(const HandCoded auto& record) { record.put_into(*this); }
 
   std::string take() { return std::move(bytes_); }
 
@@ -95,6 +107,8 @@ class Decoder {
   void get(T& record) {
     std::apply([this](auto&... field) { (get(field), ...); }, T::fields(record));
   }
+
+  void get(HandCoded auto& record) { record.get_from(*this); }
 
   void finish() const { require(rest_.empty()); }
 

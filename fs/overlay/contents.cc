@@ -1,11 +1,14 @@
 #include "fs/overlay/contents.h"
 
+#include <endian.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/storage.h"
@@ -72,6 +75,12 @@ void stream_contents(int file, const Output& output) {
 
 std::string whole_contents(int file) {
   return read_at(file, 0, stat_of(file).size, "a file");
+}
+
+uint64_t digest_of(int file) {
+  uint64_t digest = 0;
+  std::memcpy(&digest, sha256({whole_contents(file)}).data(), sizeof digest);
+  return le64toh(digest) | 1;
 }
 
 size_t write_at(int file, std::string_view bytes, uint64_t offset) {

@@ -23,6 +23,9 @@ bool same_contents(int first, int second);
 void stream_contents(int file, const Output& output);
 std::string whole_contents(int file);
 
+// 64 bits of the SHA-256 of a file that fits in memory. Never 0.
+uint64_t digest_of(int file);
+
 // Writes all of `bytes`, or as many as fit if that is at least one.
 size_t write_at(int file, std::string_view bytes, uint64_t offset);
 

@@ -1,5 +1,7 @@
 #include "fs/overlay/draft.h"
 
+#include <algorithm>
+
 #include <fcntl.h>
 
 #include "base/error.h"
@@ -8,6 +10,14 @@
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
+namespace {
+
+// Digests tell a `touch` of the person's from an edit. A run reads this much for them, so that removing a
+// large tree stays quick.
+constexpr uint64_t kMostDigested = 64 << 20;
+constexpr uint64_t kLeastCostOfDigest = 64 << 10;
+
+}  // namespace
 
 Draft::~Draft() {
   for (const ContentId id : contents_) layers_.store.remove(id);
@@ -26,13 +36,13 @@ Version& Draft::stage(Node& node) {
   }
   Version& drafted = versions_[node.id] = std::move(version);
   for (const Link& link : node.links) {
-    if (!link.parent->directory->entries.find(link.name)->second.staged) pin(link, node);
+    if (!link.parent->directory->entries.find(link.name)->second.staged) stage_name(link, node);
   }
   return drafted;
 }
 
 // Stages a name that only cached the host's entry.
-void Draft::pin(const Link& link, Node& node) {
+void Draft::stage_name(const Link& link, Node& node) {
   const std::optional<AbsolutePath> above = Tree::origin_of(*link.parent);
   if (!above) return;
   stage(*link.parent);
@@ -102,10 +112,39 @@ void Draft::keep_base_bytes(const AbsolutePath& path) {
   }
 }
 
-void Draft::record() {
+void Draft::add_digest(const AbsolutePath& path, Base& base) {
+  if (!base.stat.is_regular() || base.content != 0 || base.digest != 0 || base.stat.size > kLargestMerge ||
+      layers_.digested >= kMostDigested || layers_.lower.class_of(path, false) != rules::FileClass::stage) {
+    return;
+  }
+  layers_.digested += std::max(base.stat.size, kLeastCostOfDigest);
+  const Fd file = layers_.lower.open_shown(path);
+  const uint64_t digest = file && stat_of(file.get()).size == base.stat.size ? digest_of(file.get()) : 0;
+  if (host::try_stat(path).value_or(Stat()).same_version(base.stat)) base.digest = digest;
+}
+
+Update Draft::take_update() {
   Update update{.entries = std::move(entries_)};
   for (auto& [id, version] : versions_) update.versions.push_back(std::move(version));
-  for (auto& [path, base] : bases_) update.bases.push_back({path, std::move(base)});
+  for (auto& [path, base] : bases_) {
+    add_digest(path, base);
+    update.bases.push_back({path, std::move(base)});
+  }
+  return update;
+}
+
+void Draft::record() {
+  Update update = take_update();
+  layers_.git_pins.before_change(update);
+  record(update);
+  layers_.git_pins.after_change(update);
+}
+
+void Draft::record_quietly() {
+  record(take_update());
+}
+
+void Draft::record(const Update& update) {
   layers_.record(update);
   for (const ContentId id : contents_) layers_.quota.settle(id);
   contents_.clear();

@@ -41,11 +41,18 @@ class Draft {
   // Removes the content unless the draft is recorded.
   void adopt(ContentId content) { contents_.push_back(content); }
 
+  // As a change of the command's, which may pin a git directory.
   void record();
+
+  // As escrow's own.
+  void record_quietly();
 
  private:
   const Base* find_base(const AbsolutePath& path) const;
-  void pin(const Link& link, Node& node);
+  void stage_name(const Link& link, Node& node);
+  void add_digest(const AbsolutePath& path, Base& base);
+  Update take_update();
+  void record(const Update& update);
   void put_entry(Node& directory, std::string_view name, std::optional<NodeId> node);
 
   Layers& layers_;

@@ -94,7 +94,7 @@ Files::Bytes Files::bytes_of(Node& node) {
   }
   const std::optional<AbsolutePath> origin = Tree::origin_of(node);
   auto [file, stat] = origin ? layers_.lower.open_and_stat(*origin) : host::Opened();
-  if (!file) refuse(node.staged ? ENOENT : ESTALE);
+  if (!file) refuse(ESTALE);
   if (!node.staged && !Lower::is_made_up(node.seen) && !stat.same_file(node.seen)) refuse(ESTALE);
   return {std::make_shared<const Fd>(std::move(file)), stat};
 }
@@ -136,7 +136,7 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
       // The command starts from the bytes that it got, which may be newer than its first chmod or touch.
       if (!base->stat.same_version(copied) && !Lower::is_made_up(base->stat)) {
         const mode_t mode = base->stat.mode;
-        *base = {.stat = copied};
+        *base = {.stat = copied, .reverted = base->reverted};
         base->stat.mode = mode;
       }
       base->unread = overwriter && layers_.reads.missed(*version.origin, copied, *overwriter);
@@ -184,18 +184,18 @@ void Files::allocate(Node& node, int mode, uint64_t offset, uint64_t length) {
 
 void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
   copy_up(node, size, actor.pid);
+  // The record comes first: a content that is shorter than its record says is damaged.
+  if (!node.staged->writing) {
+    Draft draft(layers_);
+    Version& version = draft.stage(node);
+    version.stat.size = std::min(size, version.stat.size);
+    version.stat.modified = version.stat.changed = draft.now();
+    version.writing = node.opens > 0;
+    draft.record();
+  }
   check(storage::truncate(bytes_of(node).file->get(), size), "cannot truncate a file");
   layers_.quota.settle(node.content());
-  if (node.staged->writing) {
-    touch(node);
-    return;
-  }
-  Draft draft(layers_);
-  Version& version = draft.stage(node);
-  version.stat.size = size;
-  version.stat.modified = version.stat.changed = draft.now();
-  version.writing = node.opens > 0;
-  draft.record();
+  if (node.staged->writing) touch(node);
 }
 
 void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wanted) {
@@ -235,11 +235,14 @@ void Files::sync(const Node& node) {
   const std::shared_ptr<const Fd> file = node.content() != 0 ? node.file : nullptr;
   // A compaction may close the journal's own descriptor meanwhile, having synced what it holds.
   const Fd journal(check(::fcntl(layers_.journal.file(), F_DUPFD_CLOEXEC, 0), "cannot sync the journal"));
+  const Journal::Extent extent = layers_.journal.extent();
   unlocked([&] {
     if (file) check(storage::sync_data(file->get()), "cannot sync a file");
     layers_.store.sync_names();
     check(storage::sync_data(journal.get()), "cannot sync the journal");
+    layers_.sync_place();
   });
+  layers_.journal.note_synced(extent);
 }
 
 void Files::unlocked(const std::function<void()>& work) {

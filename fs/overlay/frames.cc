@@ -55,12 +55,16 @@ bool sound_frame_follows(std::string_view bytes, size_t broken) {
 
 }  // namespace
 
-std::string sealed_file(std::string_view frames) {
+std::string file_header(uint64_t synced) {
   std::string bytes(kMagic);
   append_number(bytes, kFormatVersion, 4);
-  append_number(bytes, kFileHeaderSize + frames.size(), 8);
+  append_number(bytes, synced, 8);
   append_number(bytes, checksum(bytes), 4);
-  return bytes.append(frames);
+  return bytes;
+}
+
+std::string sealed_file(std::string_view frames) {
+  return file_header(kFileHeaderSize + frames.size()).append(frames);
 }
 
 std::string framed(std::string_view payload) {
@@ -76,20 +80,21 @@ std::string framed(std::string_view payload) {
 Frames parse_frames(std::string_view bytes, const AbsolutePath& path) {
   // A new journal's header is not synced, so a crash can leave a part of it, or zeros.
   if (bytes.find_first_not_of('\0') == std::string_view::npos) return {};
-  if (bytes.size() < kFileHeaderSize && sealed_file("").starts_with(bytes)) return {};
+  if (bytes.size() < kFileHeaderSize && kMagic.starts_with(bytes.substr(0, kMagic.size()))) return {};
   if (bytes.size() < kFileHeaderSize || !bytes.starts_with(kMagic)) fail_damaged(path, 0);
   if (number_at(bytes, 20, 4) != checksum(bytes.substr(0, 20))) fail_damaged(path, 0);
-  if (const uint64_t version = number_at(bytes, 8, 4); version > kFormatVersion) {
+  Frames found{.end = kFileHeaderSize,
+               .synced = number_at(bytes, 12, 8),
+               .format = static_cast<uint32_t>(number_at(bytes, 8, 4))};
+  if (found.format > kFormatVersion) {
     fail("{} has format {}, and this escrow reads up to format {}: use the newer escrow that wrote it",
-         path.str(), version, kFormatVersion);
+         path.str(), found.format, kFormatVersion);
   }
-
-  Frames found{.end = kFileHeaderSize};
   while (const std::optional<std::string_view> payload = payload_at(bytes, found.end)) {
     found.frames.push_back({found.end, *payload});
     found.end += kFrameHeaderSize + payload->size();
   }
-  if (found.end < number_at(bytes, 12, 8) || sound_frame_follows(bytes, found.end)) {
+  if (found.end < found.synced || sound_frame_follows(bytes, found.end)) {
     fail_damaged(path, found.end);
   }
   return found;

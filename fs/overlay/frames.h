@@ -10,7 +10,7 @@
 // The container of every file that fs/ stores: a header, then checksummed frames. See docs/overlay.md.
 namespace escrow::fs {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr size_t kFileHeaderSize = 24;
 
 struct Frame {
@@ -20,8 +20,13 @@ struct Frame {
 
 struct Frames {
   std::vector<Frame> frames;
-  uint64_t end = 0;  // of the last whole frame, or of the header; 0 if even that is torn
+  uint64_t end = 0;     // of the last whole frame, or of the header; 0 if even that is torn
+  uint64_t synced = 0;  // as the header says
+  uint32_t format = 0;
 };
+
+// Of a file whose first `synced` bytes are on the disk, so that whatever is missing from those is damage.
+std::string file_header(uint64_t synced);
 
 // A whole file of `frames`. None of them can later be taken for a torn end, so sync it before it counts.
 std::string sealed_file(std::string_view frames);

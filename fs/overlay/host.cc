@@ -2,9 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
@@ -61,6 +64,19 @@ Opened open_and_stat(const AbsolutePath& path) {
   if (!file && !is_absence(errno) && errno != ENXIO) fail_errno("cannot open {}", path.str());
   const Stat stat = file ? stat_of(file.get()) : Stat();
   return {stat.is_regular() ? std::move(file) : Fd(), stat};
+}
+
+Fd try_open_regular(const AbsolutePath& path) {
+  Fd file = try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  return file && stat_of(file.get()).is_regular() ? std::move(file) : Fd();
+}
+
+bool is_on_shared_disk(int file) {
+  constexpr auto kShared =
+      std::to_array<uint32_t>({NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC, V9FS_MAGIC,
+                               FUSE_SUPER_MAGIC, CEPH_SUPER_MAGIC, AFS_FS_MAGIC});
+  struct statfs disk{};
+  return ::fstatfs(file, &disk) != 0 || std::ranges::count(kShared, static_cast<uint32_t>(disk.f_type)) > 0;
 }
 
 std::string read_link(const AbsolutePath& path) {

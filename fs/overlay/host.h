@@ -38,6 +38,12 @@ inline Fd open_regular(const AbsolutePath& path) {
   return open_and_stat(path).file;
 }
 
+// The same, and empty too if the user cannot read it.
+Fd try_open_regular(const AbsolutePath& path);
+
+// Whether other machines or programs can change the disk of an open file behind this kernel's back.
+bool is_on_shared_disk(int file);
+
 std::string read_link(const AbsolutePath& path);
 
 struct Name {

@@ -20,6 +20,7 @@ namespace {
 // The first byte of a frame's payload.
 constexpr char kUpdate = 'U';
 constexpr char kMark = 'M';
+constexpr char kForget = 'F';
 constexpr char kRestart = 'R';
 
 // The state becomes what it was at an earlier position; 0 is the empty state.
@@ -28,6 +29,39 @@ struct Restart {
 
   static auto fields(auto& self) { return std::tie(self.position); }
 };
+
+// The mark of this name is gone.
+struct Forget {
+  std::string name;
+
+  static auto fields(auto& self) { return std::tie(self.name); }
+};
+
+std::string frame_of(char letter, const Record auto& record) {
+  return framed(letter + encode(record));
+}
+
+bool is_about_mark(const Frame& frame) {
+  return frame.payload.starts_with(kMark) || frame.payload.starts_with(kForget);
+}
+
+// Frames that make `state` the present one, whatever comes before them.
+std::string frames_for(const Update& state, const std::optional<Journal::Snapshot>& checkpoint) {
+  std::string frames =
+      checkpoint ? frames_for(checkpoint->state, {}) + frame_of(kMark, checkpoint->mark) : "";
+  frames += frame_of(kRestart, Restart());
+  const bool is_empty = state.versions.empty() && state.bases.empty() && state.entries.empty();
+  return is_empty ? frames : frames + frame_of(kUpdate, state);
+}
+
+// The running session may rewrite the header meanwhile, for frames that came after the file's size was taken.
+std::string read_whole(int file, const AbsolutePath& path) {
+  while (true) {
+    const std::string header = read_at(file, 0, kFileHeaderSize, path.str());
+    std::string bytes = whole_contents(file);
+    if (bytes.starts_with(header)) return bytes;
+  }
+}
 
 template <Record T>
 T record_of(const Frame& frame, const AbsolutePath& path) {
@@ -42,7 +76,7 @@ void replay_frames(std::span<const Frame> frames, const AbsolutePath& path, cons
   std::vector<const Frame*> updates;  // the latest first
   uint64_t before = UINT64_MAX;
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    if (frame->position >= before || frame->payload.starts_with(kMark)) continue;
+    if (frame->position >= before || is_about_mark(*frame)) continue;
     if (frame->payload.starts_with(kRestart)) {
       before = record_of<Restart>(*frame, path).position;
     } else if (frame->payload.starts_with(kUpdate)) {
@@ -70,16 +104,26 @@ void Journal::load(const Apply& apply) {
   if (!file_ && !writable_ && errno == ENOENT) return;
   if (!file_) fail_errno("cannot open {}", path_.str());
 
-  const std::string bytes = whole_contents(file());
+  const std::string bytes = read_whole(file(), path_);
   const Frames found = parse_frames(bytes, path_);
+  ++generation_;
+  format_ = found.end == 0 ? kFormatVersion : found.format;
+  synced_ = std::max<uint64_t>(found.synced, kFileHeaderSize);
+  marked_ = false;
   for (const Frame& frame : found.frames) {
     ++updates_;
-    if (!frame.payload.starts_with(kMark)) continue;
-    marks_.push_back({record_of<Mark>(frame, path_), frame.position});
+    if (!frame.payload.starts_with(kForget)) marked_ = !frame.payload.starts_with(kUpdate);
+    if (!is_about_mark(frame)) continue;
+    if (frame.payload.starts_with(kForget)) {
+      erase_mark(record_of<Forget>(frame, path_).name);
+    } else {
+      const auto mark = record_of<Mark>(frame, path_);
+      erase_mark(mark.name);
+      marks_.push_back({mark, frame.position});
+    }
     marks_end_ = frame.payload.end() - bytes.data();
     updates_ = 0;
   }
-  marked_ = !found.frames.empty() && !found.frames.back().payload.starts_with(kUpdate);
   replay_frames(found.frames, path_, apply);
 
   end_ = std::max<uint64_t>(found.end, kFileHeaderSize);
@@ -99,27 +143,64 @@ bool Journal::is_blank() const {
 }
 
 void Journal::replay(const PlacedMark& mark, const Apply& apply) const {
-  const std::string bytes = whole_contents(file());
+  const std::string bytes = read_whole(file(), path_);
   std::vector<Frame> frames = parse_frames(bytes, path_).frames;
   std::erase_if(frames, [&](const Frame& frame) { return frame.position >= mark.position; });
   replay_frames(frames, path_, apply);
 }
 
 void Journal::append(const Update& update) {
-  append_payload(kUpdate + encode(update));
+  append_frames(frame_of(kUpdate, update));
   ++updates_;
+  marked_ = false;
 }
 
 void Journal::append(const Mark& mark) {
   const uint64_t position = end_;
-  append_payload(kMark + encode(mark));
+  append_frames(frame_of(kMark, mark));
+  erase_mark(mark.name);
   marks_.push_back({mark, position});
   marks_end_ = end_;
   updates_ = 0;
+  marked_ = true;
+}
+
+void Journal::forget_mark(std::string_view name) {
+  append_frames(frame_of(kForget, Forget{std::string(name)}));
+  erase_mark(name);
+  marks_end_ = end_;
+}
+
+void Journal::erase_mark(std::string_view name) {
+  std::erase_if(marks_, [&](const Mark& mark) { return mark.name == name; });
+}
+
+void Journal::start_over(const std::optional<Mark>& mark, std::string_view kept) {
+  std::string frames = (mark ? frame_of(kMark, *mark) : "") + frame_of(kRestart, Restart());
+  for (const Mark& other : marks_) {
+    if (other.name != kept) frames += frame_of(kForget, Forget{other.name});
+  }
+  append_frames(frames);
 }
 
 void Journal::return_to(const PlacedMark& mark) {
-  append_payload(kRestart + encode(Restart{mark.position}));
+  append_frames(frame_of(kRestart, Restart{mark.position}));
+}
+
+void Journal::sync() {
+  check(storage::sync_data(file()), "cannot sync {}", path_.str());
+  note_synced(extent());
+}
+
+void Journal::note_synced(const Extent& extent) {
+  // The header itself needs no sync: an older one only says less.
+  if (extent.generation == generation_ && extent.end > synced_) write_header(extent.end);
+}
+
+void Journal::write_header(uint64_t synced) {
+  check(storage::write(file(), file_header(synced), 0), "cannot write {}", path_.str());
+  synced_ = synced;
+  format_ = kFormatVersion;
 }
 
 bool Journal::is_outdated() const {
@@ -132,34 +213,40 @@ bool Journal::outgrew(size_t records) const {
   return updates_ > 20'000 + 2 * records;
 }
 
-void Journal::compact(const Update& state) {
+void Journal::compact(const Update& state, const std::optional<Snapshot>& checkpoint) {
   updates_ = 0;  // also after a failure, so that a full disk is not tried again at every change
-  std::string frames = read_at(file(), kFileHeaderSize, marks_end_ - kFileHeaderSize, path_.str());
-  frames += framed(kRestart + encode(Restart())) + framed(kUpdate + encode(state));
-  replace_with(sealed_file(frames));
+  const std::string marked = read_at(file(), kFileHeaderSize, marks_end_ - kFileHeaderSize, path_.str());
+  replace_with(sealed_file(marked + frames_for(state, checkpoint)));
 }
 
 void Journal::clear() {
-  replace_with(sealed_file(""));
+  write_header(kFileHeaderSize);
+  // Without this a power cut could keep the cut with the old header, which would be damage.
+  check(storage::sync_data(file()), "cannot sync {}", path_.str());
+  check(storage::truncate(file(), kFileHeaderSize), "cannot empty {}", path_.str());
+  check(storage::sync_data(file()), "cannot sync {}", path_.str());
 }
 
 void Journal::replace_with(const std::string& bytes) {
   file_ = replace_file(path_, path_.parent() / "journal.compact", bytes);
-  end_ = bytes.size();
+  ++generation_;
+  format_ = kFormatVersion;
+  end_ = synced_ = bytes.size();
   marked_ = false;
   // Without this a power cut could bring the old journal back, without what is synced to the new one.
   sync_directory(path_.parent());
 }
 
-std::string Journal::holding(const Update& state) {
-  return sealed_file(framed(kUpdate + encode(state)));
+std::string Journal::holding(const Update& state, const std::optional<Snapshot>& checkpoint) {
+  return sealed_file(frames_for(state, checkpoint));
 }
 
-void Journal::append_payload(const std::string& payload) {
+void Journal::append_frames(const std::string& frames) {
   if (!writable_) fail("{} is open for reading only", path_.str());
-  const std::string frame = framed(payload);
-  for (size_t done = 0; done < frame.size();) {
-    const ssize_t count = storage::write(file(), std::string_view(frame).substr(done), end_ + done);
+  // Every record of an older format is one of the present format too.
+  if (format_ < kFormatVersion) write_header(synced_);
+  for (size_t done = 0; done < frames.size();) {
+    const ssize_t count = storage::write(file(), std::string_view(frames).substr(done), end_ + done);
     if (count < 0) {
       const int code = errno;
       // If this fails too, the next append overwrites the part, or the next load drops it.
@@ -168,8 +255,7 @@ void Journal::append_payload(const std::string& payload) {
     }
     done += count;
   }
-  end_ += frame.size();
-  marked_ = !payload.starts_with(kUpdate);
+  end_ += frames.size();
 }
 
 }  // namespace escrow::fs

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,18 @@ class Journal {
     uint64_t position = 0;
   };
 
+  // A checkpoint with all that it holds.
+  struct Snapshot {
+    Mark mark;
+    Update state;
+  };
+
+  // How far the file had got when a sync began.
+  struct Extent {
+    uint64_t generation = 0;
+    uint64_t end = 0;
+  };
+
   Journal(AbsolutePath path, bool writable) : path_(std::move(path)), writable_(writable) {}
 
   // Opens the file, anew if need be, and passes on the updates that make up the present state.
@@ -33,7 +46,22 @@ class Journal {
   void replay(const PlacedMark& mark, const Apply& apply) const;
 
   void append(const Update& update);
+
+  // It takes the place of an earlier mark of its name.
   void append(const Mark& mark);
+  void forget_mark(std::string_view name);
+
+  // Marks the present state if there is a `mark`, makes the state the empty one, and forgets all marks but
+  // the one named `kept`, in one write. Call `load` next.
+  void start_over(const std::optional<Mark>& mark, std::string_view kept);
+
+  // Makes all that is appended survive a power cut. From then on, a file that lacks any of it is damaged.
+  void sync();
+  bool is_synced() const { return synced_ >= end_; }
+
+  // The same for a caller that syncs `file` itself, while others append.
+  Extent extent() const { return {generation_, end_}; }
+  void note_synced(const Extent& extent);
 
   // Makes the state at `mark` the present one. Call `load` next.
   void return_to(const PlacedMark& mark);
@@ -49,27 +77,35 @@ class Journal {
   // Whether what follows the last mark has grown far beyond a snapshot of `records` records.
   bool outgrew(size_t records) const;
 
-  // Replaces all that follows the last mark by `state`, atomically and durably.
-  void compact(const Update& state);
+  // Replaces all that follows the last mark by `state`, atomically and durably. With a `checkpoint` to add
+  // before it, call `load` next.
+  void compact(const Update& state, const std::optional<Snapshot>& checkpoint = std::nullopt);
 
-  // Forgets everything, marks too, atomically and durably. Call `load` next.
+  // The bytes of a journal that holds `state`, and no mark but `checkpoint`.
+  static std::string holding(const Update& state, const std::optional<Snapshot>& checkpoint);
+
+  // Becomes such bytes, atomically and durably. Call `load` next.
+  void replace_with(const std::string& bytes);
+
+  // Forgets everything, marks too, durably and with no need of free space. Call `load` next.
   void clear();
-
-  // The bytes of a journal that holds `state` and no marks.
-  static std::string holding(const Update& state);
 
   const AbsolutePath& path() const { return path_; }
   int file() const { return file_.get(); }
 
  private:
-  void append_payload(const std::string& payload);
-  void replace_with(const std::string& bytes);
+  void append_frames(const std::string& frames);
+  void write_header(uint64_t synced);
+  void erase_mark(std::string_view name);
 
   AbsolutePath path_;
   bool writable_;
   Fd file_;
+  uint64_t generation_ = 0;  // of the file, which a compaction replaces
+  uint32_t format_ = 0;
+  uint64_t synced_ = 0;
   uint64_t end_ = 0;
-  uint64_t marks_end_ = 0;  // of the last mark's frame, or of the header
+  uint64_t marks_end_ = 0;  // of the last frame about a mark, or of the header
   size_t updates_ = 0;      // since then
   std::vector<PlacedMark> marks_;
   bool marked_ = false;

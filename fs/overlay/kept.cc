@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "base/text.h"
-#include "fs/changes/difference.h"
 #include "fs/commit/disk.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/draft.h"
@@ -27,13 +26,8 @@ constexpr size_t kMostWarnings = 5;
 
 // Null unless the command has written at or beneath `path`.
 Node* staged_directory(const Tree& tree, const AbsolutePath& path) {
-  Node* node = &tree.root();
-  for (const std::string_view name : path.components()) {
-    const auto entry = node->directory->entries.find(name);
-    node = entry != node->directory->entries.end() && entry->second.staged ? entry->second.node : nullptr;
-    if (node == nullptr || !node->directory) return nullptr;
-  }
-  return node;
+  Node* const node = tree.find_staged(path);
+  return node != nullptr && node->directory ? node : nullptr;
 }
 
 // A file's bytes as the command sees them. An empty `Fd` if they are gone.
@@ -86,10 +80,6 @@ void detach_renamed(Layers& layers) {
   draft.record();
 }
 
-void sync_journal(Layers& layers) {
-  check(storage::sync_data(layers.journal.file()), "cannot sync {}", layers.journal.path().str());
-}
-
 // Steps 2 and 3, for one root.
 class Saver {
  public:
@@ -107,7 +97,7 @@ class Saver {
     }
     layers_.record(update);
     // Or a power cut would have it saved again, over what other sessions have added since.
-    sync_journal(layers_);
+    layers_.journal.sync();
     layers_.collect();
   }
 
@@ -220,7 +210,7 @@ class Saver {
     if (!is_session_synced_) {
       // Or a power cut could take the session back to a state that still reads this place.
       layers_.store.sync_names();
-      sync_journal(layers_);
+      layers_.journal.sync();
       is_session_synced_ = true;
     }
     changed_.insert(place.parent());

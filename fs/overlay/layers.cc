@@ -1,14 +1,27 @@
 #include "fs/overlay/layers.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <set>
 
 #include "base/diagnostics.h"
+#include "base/durable.h"
 #include "base/error.h"
+#include "base/file.h"
+#include "base/storage.h"
 #include "base/text.h"
+#include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
+#include "fs/overlay/git_index.h"
 
 namespace escrow::fs {
+namespace {
+
+// An empty file that says that the journal has been synced, and so cannot be blank.
+constexpr std::string_view kSynced = "synced";
+
+}  // namespace
 
 Layers::Layers(const AbsolutePath& place, Lower beneath, bool for_writing)
     : directory(place),
@@ -17,7 +30,8 @@ Layers::Layers(const AbsolutePath& place, Lower beneath, bool for_writing)
       store(place / "contents", for_writing),
       journal(place / "journal", for_writing) {
   // A journal is begun before the first content, perhaps by another process between the two looks.
-  if (journal.is_blank() && store.holds_bytes() && journal.is_blank()) fail_lost(journal.path());
+  if (journal.is_blank() && (host::try_stat(place / kSynced) || store.holds_bytes()) && journal.is_blank())
+    fail_lost(journal.path());
   load();
 }
 
@@ -47,12 +61,13 @@ void Layers::load() {
       Stat& stat = node->staged->stat;
       stat.size = bytes->size;
       if (bytes->modified > stat.changed) stat.modified = stat.changed = bytes->modified;
-      node->staged->writing = false;
+      node->staged->writing = !writable;  // a reader may have the running session beside it
     }
   }
 }
 
 void Layers::record(const Update& update) {
+  if (!writable) return tree.apply(update);
   journal.append(update);
   tree.apply(update);
   if (!journal.outgrew(tree.size())) return;
@@ -64,10 +79,29 @@ void Layers::record(const Update& update) {
 }
 
 void Layers::collect() {
-  for (const ContentId id : tree.collect()) {
-    sweeper.remove(id);
-    if (!store.frozen(id)) quota.forget(id);
+  for (const ContentId id : tree.collect()) release(id);
+}
+
+void Layers::release(ContentId id) {
+  sweeper.remove(id);
+  if (!store.frozen(id)) quota.forget(id);
+}
+
+bool Layers::host_has(const Base& base, const AbsolutePath& path, const Stat& now) const {
+  if (base.stat.type() != now.type()) return false;
+  if (now.is_symlink()) return host::read_link(path) == base.target;
+  if (!now.is_regular()) return true;
+  const bool alike = now.inode == base.stat.inode && now.same_bytes(base.stat);
+  if (alike && now.changed == base.stat.changed) return true;
+  if (base.content != 0) {
+    const Fd kept = store.open(base.content);
+    const Fd shown = lower.open_shown(path);
+    return kept && shown && equivalent_contents(path, kept.get(), shown.get());
   }
+  if (const Fd file = base.digest != 0 && now.size == base.stat.size ? lower.open_shown(path) : Fd())
+    return digest_of(file.get()) == base.digest;
+  // A write can hide all but the time of change, unless something else explains that.
+  return alike && (now.links != base.stat.links || now.mode != base.stat.mode);
 }
 
 const Journal::PlacedMark& Layers::mark(std::string_view name) const {
@@ -79,6 +113,38 @@ const Journal::PlacedMark& Layers::mark(std::string_view name) const {
   fail_usage(
       "there is no checkpoint named '{}'; {}", name,
       names.empty() ? "make one with: escrow checkpoint NAME" : "the session has: " + join(names, ", "));
+}
+
+Tree Layers::tree_at(const Journal::PlacedMark& mark) const {
+  Tree marked;
+  journal.replay(mark, [&](const Update& update) {
+    marked.apply(update);
+    marked.collect();
+  });
+  return marked;
+}
+
+std::optional<Journal::Snapshot> Layers::snapshot(std::string_view name) const {
+  const auto found = std::ranges::find(journal.marks(), name, &Mark::name);
+  if (found == journal.marks().end()) return std::nullopt;
+  return Journal::Snapshot{*found, tree_at(*found).snapshot()};
+}
+
+void Layers::sync() {
+  if (journal.is_synced()) return;
+  store.sync_names();
+  journal.sync();
+  sync_place();
+}
+
+void Layers::sync_place() const {
+  if (host::try_stat(directory / kSynced)) return;
+  for (const AbsolutePath& path : companions)
+    check(storage::sync_data(open_file(path, O_RDONLY).get()), "cannot sync {}", path.str());
+  check(storage::sync_data(open_file(journal.path(), O_RDONLY).get()), "cannot sync {}", journal.path().str());
+  sync_directory_and_parents(directory);
+  // Without it a lost journal is still noticed wherever a content has bytes, so a full disk is no failure.
+  const Fd made(storage::open(directory / kSynced, O_WRONLY | O_CREAT));
 }
 
 void for_each_content(const Update& update, const std::function<void(ContentId)>& visit) {

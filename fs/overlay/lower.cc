@@ -65,6 +65,17 @@ Fd Lower::masked(const AbsolutePath& path, int file) const {
   return file_in_memory(mask_->apply(*text));
 }
 
+Fd Lower::open_shown(const AbsolutePath& path) const {
+  Fd file = host::try_open_regular(path);
+  try {
+    Fd copy = file ? masked(path, file.get()) : Fd();
+    return copy ? std::move(copy) : std::move(file);
+  } catch (const Error& error) {
+    if (error.code() != EACCES) throw;
+    return {};
+  }
+}
+
 std::string Lower::unmasked(const AbsolutePath& path, std::string_view text) const {
   const Fd file = host::open_regular(path);
   const std::optional<std::string> original = file ? maskable_text(file.get()) : std::nullopt;

@@ -45,6 +45,10 @@ class Lower {
   // Throws EACCES for a file that is too large or not text, where no credential could be told apart.
   Fd masked(const AbsolutePath& path, int file) const;
 
+  // The host's regular file as the command would see it, whatever its class. An empty `Fd` if it cannot be
+  // read, or should be masked and cannot.
+  Fd open_shown(const AbsolutePath& path) const;
+
   // `text`, which is to replace the host's file at the masked `path`, with that file's credentials back.
   std::string unmasked(const AbsolutePath& path, std::string_view text) const;
 

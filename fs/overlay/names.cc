@@ -27,8 +27,30 @@ struct Slot : Place {
   bool hidden = false;
 };
 
+// Frees a name that is staged and does not show, because the host no longer has the bytes behind it.
+void drop_dangling(Layers& layers, Place place) {
+  const auto entry = place.directory.directory->entries.find(place.name);
+  if (entry == place.directory.directory->entries.end() || entry->second.node == nullptr) return;
+  Version version = *entry->second.node->staged;
+  const std::optional<AbsolutePath> above = Tree::origin_of(place.directory);
+  const bool covers = above && layers.tree.base(*above / place.name) != nullptr;
+  // Where the command only touched the person's file, what it makes there now is a new one.
+  const bool in_place = --version.stat.links == 0 && covers && version.origin == *above / place.name;
+  Update update{.versions = {version}, .entries = {{place.directory.id, std::string(place.name)}}};
+  if (in_place) {
+    update.bases.push_back({*version.origin});
+  } else if (covers) {
+    update.entries.front().node = EntryRecord::kRemoved;
+  }
+  layers.record(update);
+}
+
 Slot find_slot(Layers& layers, Place place) {
-  const Resolver::Child child = look_up(layers, place);
+  Resolver::Child child = look_up(layers, place);
+  if (child.node == nullptr && !child.withheld && place.directory.directory->entries.contains(place.name)) {
+    drop_dangling(layers, place);
+    child = look_up(layers, place);
+  }
   const std::optional<AbsolutePath> above = Tree::path_of(place.directory);
   if (!above || place.directory.removed()) refuse(ENOENT);
   return {place, *above / place.name, child.node, child.hidden};

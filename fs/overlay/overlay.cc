@@ -92,6 +92,15 @@ std::vector<Checkpoint> Overlay::checkpoints() const {
   return all;
 }
 
+void Overlay::sync() {
+  const std::lock_guard lock(layers_->mutex);
+  layers_->sync();
+}
+
+void Overlay::depend_on(const AbsolutePath& file) {
+  layers_->companions.push_back(file);
+}
+
 void Overlay::limit_to(Room room) {
   const std::lock_guard lock(layers_->mutex);
   layers_->quota.limit_to(std::move(room));
@@ -104,7 +113,9 @@ std::optional<std::string> Overlay::rewind(std::string_view name) {
   if (!layers.journal.is_marked()) left = checkpoint("");
   layers.journal.return_to(mark);
   layers.load();
-  forget_kept(*this);
+  // A discard saved them just before, so those that it dropped are saved nowhere.
+  if (name != kDiscarded) forget_kept(*this);
+  layers.sync();
   return left;
 }
 

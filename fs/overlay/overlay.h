@@ -24,6 +24,9 @@ using Output = std::function<void(std::string_view bytes)>;
 // Told how far a long job is. `total` is 0 while it is unknown. May be empty.
 using Progress = std::function<void(std::string_view activity, uint64_t done, uint64_t total)>;
 
+// The checkpoint that a discard leaves. Alone among checkpoints it outlasts a commit.
+inline constexpr std::string_view kDiscarded = "discarded";
+
 struct Checkpoint {
   std::string name;
   int64_t time = 0;  // seconds since 1970
@@ -64,6 +67,12 @@ class Overlay {
   // Goes back to a mark. All marks stay, later ones too, and a present state that has none gets one, whose
   // name it returns. Not while a `Server` runs.
   std::optional<std::string> rewind(std::string_view name);
+
+  // Makes the staged names and modes survive a power cut, as the command's own `fsync` does.
+  void sync();
+
+  // Names a file without which the overlay cannot be opened, to be synced along with it.
+  void depend_on(const AbsolutePath& file);
 
   // From now on, what does not fit in `room` gets ENOSPC. Safe from any thread while a `Server` runs.
   void limit_to(Room room);

@@ -42,14 +42,24 @@ struct Version {
   }
 };
 
+class Encoder;
+class Decoder;
+
 // A host entry as it was when the command first changed, moved or removed it.
 struct Base {
   Stat stat;
   ContentId content = 0;  // its bytes, if they were worth keeping for a merge
-  std::string target;     // of a symlink
-  bool unread = false;    // the command had read an older version, and overwrote this one unseen
+  std::string target;     // of a symlink; of a pinned git directory, its work tree if the view has that
+  uint64_t digest = 0;    // of bytes that were not kept, if it is known: see `digest_of`
 
-  static auto fields(auto& self) { return std::tie(self.stat, self.content, self.target, self.unread); }
+  bool unread = false;    // the command had read an older version, and overwrote this one unseen
+  bool reverted = false;  // the command's version was dropped, and staged files may have been built from it
+  bool pinned = false;    // of a git directory: the session has its own HEAD, index and refs (git_pins.h)
+  bool mixed = false;     // and the command has worked with them beside the files of another commit
+
+  // The stat, the content, the target, the flags as the bits of one number, and the digest if a bit says so.
+  void put_into(Encoder& encoder) const;
+  void get_from(Decoder& decoder);
 };
 
 struct BaseRecord {

@@ -22,11 +22,15 @@ Resolver::Child Resolver::child(Node& directory, std::string_view name, int orig
         (path && lower_.class_of(*path / name, known->directory != nullptr) == rules::FileClass::hide)) {
       return {.withheld = true, .hidden = true};
     }
-    return {known};
+    if (known->directory && !known->staged->origin) merge_with_host(directory, name, *known);
+    return {is_dangling(*known) ? nullptr : known};
   }
 
-  const std::optional<AbsolutePath> above = directory.removed() ? std::nullopt : Tree::origin_of(directory);
-  const Lower::Found found = above ? lower_.find(*above / name, origin) : Lower::Found();
+  Lower::Found found;
+  if (const auto above = directory.removed() ? std::nullopt : Tree::origin_of(directory)) {
+    const AbsolutePath path = *above / name;
+    if (!tree_.is_pinned(path)) found = lower_.find(path, origin);
+  }
   if (!found.stat) {
     tree_.uncache(directory, name);
     return {.withheld = found.withheld, .hidden = found.withheld && found.kind == rules::FileClass::hide};
@@ -37,6 +41,54 @@ Resolver::Child Resolver::child(Node& directory, std::string_view name, int orig
   }
   known->seen = *found.stat;
   return {known};
+}
+
+// A directory that the command made shows the person's files too, once they have made it or written in it.
+void Resolver::merge_with_host(const Node& parent, std::string_view name, const Node& made) {
+  const std::optional<AbsolutePath> origin = Tree::origin_of(parent);
+  const std::optional<AbsolutePath> above = origin ? origin : Tree::path_of(parent);
+  if (!above) return;
+  const AbsolutePath path = *above / name;
+  const Base* removed = tree_.base(path);
+  if ((!origin && removed == nullptr) || tree_.is_pinned(path)) return;
+  const auto [hosts, kind, withheld] = lower_.find(path);
+  if (kind != rules::FileClass::stage || !hosts || !hosts->is_directory() || Lower::is_made_up(*hosts))
+    return;
+  if (removed != nullptr &&
+      (!removed->stat.is_directory() || removed->stat.modified == hosts->modified || was_renamed(path))) {
+    return;
+  }
+
+  Update update{.versions = {*made.staged}};
+  update.versions.front().origin = path;
+  for (const auto& [below, base] : beneath(tree_.bases(), path)) {
+    if (below.parent() != path) continue;
+    if (base.stat.is_directory()) --update.versions.front().subdirectories;
+    if (!made.directory->entries.contains(below.name()))
+      update.entries.push_back({made.id, std::string(below.name()), EntryRecord::kRemoved});
+  }
+  if (removed == nullptr) {
+    Base base{.stat = *hosts};
+    base.stat.mode = made.stat().mode;  // so that the person's mode stays
+    update.bases.push_back({path, base});
+    --update.versions.emplace_back(*parent.staged).subdirectories;
+  }
+  record_(update);
+}
+
+// Whether the host's directory, or one above it, shows under another name.
+bool Resolver::was_renamed(const AbsolutePath& origin) const {
+  return std::ranges::any_of(tree_.nodes(), [&](const auto& each) {
+    const Node& node = *each.second;
+    return node.directory && node.staged && !node.removed() && node.staged->origin &&
+           node.staged->origin->contains(origin) && Tree::path_of(node) != node.staged->origin;
+  });
+}
+
+bool Resolver::is_dangling(const Node& node) {
+  if (!node.is_reference() || !node.staged->origin) return false;
+  const std::optional<Stat> bytes = lower_.stat(*node.staged->origin);
+  return !bytes || !bytes->is_regular();
 }
 
 // The names of one host file share a node, within one class: a write to a cache must not reach the workspace.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,8 +11,8 @@
 
 namespace escrow::fs {
 
-// Reads a tree of staged changes and the layer beneath it as one filesystem. It stages nothing, but keeps
-// the tree's cache of host entries in step with the host.
+// Reads a tree of staged changes and the layer beneath it as one filesystem. It keeps the tree in step
+// with the host: its cache of host entries, and the directories that both sides have made.
 class Resolver {
  public:
   struct Child {
@@ -20,7 +21,10 @@ class Resolver {
     bool hidden = false;    // and nothing may take its place
   };
 
-  Resolver(Tree& tree, Lower& lower, Store& store) : tree_(tree), lower_(lower), store_(store) {}
+  using Record = std::function<void(const Update&)>;
+
+  Resolver(Tree& tree, Lower& lower, Store& store, Record record)
+      : tree_(tree), lower_(lower), store_(store), record_(std::move(record)) {}
 
   // `origin`, if it is given, is the directory's origin on the host, opened a moment ago.
   Child child(Node& directory, std::string_view name, int origin = -1);
@@ -32,6 +36,10 @@ class Resolver {
   // Looks at the host again, for a node that is not staged. One that the host no longer has under any of
   // its names loses them, as an unlinked file does.
   void refresh(Node& node);
+
+  // Whether it is a staged file with no bytes but the host's, and the host no longer has them. Its names do
+  // not show meanwhile.
+  bool is_dangling(const Node& node);
 
   // The attributes that the command sees. Those of a node that is not staged are as of the last look.
   Stat describe(const Node& node);
@@ -49,10 +57,13 @@ class Resolver {
 
  private:
   Node& node_for(const Lower::Found& found);
+  void merge_with_host(const Node& parent, std::string_view name, const Node& made);
+  bool was_renamed(const AbsolutePath& origin) const;
 
   Tree& tree_;
   Lower& lower_;
   Store& store_;
+  Record record_;
 };
 
 }  // namespace escrow::fs

@@ -87,9 +87,9 @@ void Store::remove_unused(ContentId id) {
   storage::remove({directory(), std::to_string(id).c_str()});
 }
 
-void Store::remove_all_but(const std::unordered_set<ContentId>& live) {
+void Store::remove_all_but(const std::unordered_set<ContentId>& live, ContentId kept_below) {
   for (const std::string& name : list_directory(path_)) {
-    if (const auto id = parse_number(name); id && !live.contains(*id)) remove(*id);
+    if (const auto id = parse_number(name); id >= kept_below && !live.contains(*id)) remove_unused(*id);
   }
 }
 

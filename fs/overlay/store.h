@@ -41,7 +41,7 @@ class Store {
   // A number that no content has, for one that the caller makes.
   ContentId take_number();
 
-  // What a checkpoint may refer to is frozen: it must be copied before a write, and is never removed.
+  // What a checkpoint may refer to is frozen: it must be copied before a write, and `remove` spares it.
   void freeze_below(ContentId id) { frozen_below_ = id; }
   bool frozen(ContentId id) const { return id < frozen_below_; }
 
@@ -49,7 +49,7 @@ class Store {
 
   // Even if it is frozen: for a content that no checkpoint can refer to.
   void remove_unused(ContentId id);
-  void remove_all_but(const std::unordered_set<ContentId>& live);
+  void remove_all_but(const std::unordered_set<ContentId>& live, ContentId kept_below);
 
   // Makes the names of the contents survive a power cut.
   void sync_names() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "fs/overlay/git_state.h"
 
 namespace escrow::fs {
 namespace {
@@ -69,6 +70,11 @@ void Tree::apply(const Update& update) {
     } else {
       bases_.erase(path);
     }
+    if (base && base->pinned) {
+      pins_.insert(path);
+    } else {
+      pins_.erase(path);
+    }
   }
   for (const auto& [parent, name, id] : update.entries) {
     Node* directory = find(parent);
@@ -99,6 +105,23 @@ Update Tree::snapshot() const {
 const Base* Tree::base(const AbsolutePath& path) const {
   const auto found = bases_.find(path);
   return found == bases_.end() ? nullptr : &found->second;
+}
+
+bool Tree::is_pinned(const AbsolutePath& path) const {
+  return std::ranges::any_of(pins_, [&](const AbsolutePath& directory) {
+    return is_git_state(path.relative_to(directory).value_or(""));
+  });
+}
+
+Node* Tree::find_staged(const AbsolutePath& path) const {
+  Node* node = &root();
+  for (const std::string_view name : path.components()) {
+    if (!node->directory) return nullptr;
+    const auto entry = node->directory->entries.find(name);
+    node = entry != node->directory->entries.end() && entry->second.staged ? entry->second.node : nullptr;
+    if (node == nullptr) return nullptr;
+  }
+  return node;
 }
 
 Node& Tree::add_host_node(const Stat& stat) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -27,12 +28,20 @@ struct Directory {
   // While it is being listed: the names that it may have, by their places in the listing.
   std::optional<std::map<uint64_t, std::string>> listing;
 
-  int watch = -1;                             // on the host's directory
+  int watch = -1;       // on the host's directory
+  bool is_own = false;  // the kernel was told of it while nothing of the host's showed through
   std::set<std::string, std::less<>> missed;  // names that the kernel may remember as absent
 };
 
 struct Link {
   Node* parent = nullptr;
+  std::string name;
+};
+
+// What the kernel may have cached and must forget: a name in the directory `node`, or without one the node's
+// attributes and data.
+struct Invalidation {
+  NodeId node = 0;
   std::string name;
 };
 
@@ -55,8 +64,18 @@ struct Node {
 
   const Stat& stat() const { return staged ? staged->stat : seen; }
   ContentId content() const { return staged ? staged->content : 0; }
+  bool is_reference() const { return staged && staged->refers_to_host(); }
   bool removed() const { return staged ? staged->stat.links == 0 : links.empty(); }
 };
+
+// The entries strictly beneath a directory, in any map by path.
+template <typename Map>
+auto beneath(Map& paths, const AbsolutePath& directory) {
+  if (directory.is_root()) return std::ranges::subrange(paths.upper_bound(directory), paths.end());
+  // No name sorts before the first bound, and '0' follows '/'.
+  return std::ranges::subrange(paths.lower_bound(directory / "\x01"),
+                               paths.lower_bound(AbsolutePath(directory.str() + '0')));
+}
 
 // The inodes in memory. The staged part changes through `apply` alone, live as in a replay.
 // It does no I/O, and is not safe for several threads.
@@ -78,6 +97,15 @@ class Tree {
 
   const std::map<AbsolutePath, Base>& bases() const { return bases_; }
   const Base* base(const AbsolutePath& path) const;
+
+  // The git directories whose bases are pinned.
+  const std::set<AbsolutePath>& pins() const { return pins_; }
+
+  // Whether `path` belongs to the HEAD, index or refs of one of those, so that the host's does not show.
+  bool is_pinned(const AbsolutePath& path) const;
+
+  // Null unless the command has staged an entry there that is not a whiteout. Follows no symlink.
+  Node* find_staged(const AbsolutePath& path) const;
 
   // The cache of host entries.
   Node& add_host_node(const Stat& stat);
@@ -105,6 +133,7 @@ class Tree {
 
   std::unordered_map<NodeId, std::unique_ptr<Node>> nodes_;
   std::map<AbsolutePath, Base> bases_;
+  std::set<AbsolutePath> pins_;
   std::set<std::pair<FileId, NodeId>> shared_;
   std::vector<NodeId> suspects_;
   NodeId next_id_ = kRootNode + 1;

@@ -73,7 +73,9 @@ int commit(const Arguments& arguments) {
 int discard(const Arguments& arguments) {
   review::Staged staged(session_to_change(arguments), fs::Overlay::Access::read_write);
   console::Output out({});
-  review::report_discard(out, staged, review::discard(staged, selected_paths(arguments, staged.workspace())));
+  const fs::Keep keep = arguments.has("--purge") ? fs::Keep::nothing : fs::Keep::dropped;
+  review::report_discard(out, staged,
+                         review::discard(staged, selected_paths(arguments, staged.workspace()), keep));
   return kDone;
 }
 
@@ -128,11 +130,11 @@ Verb commit_verb() {
 
 Verb discard_verb() {
   return {.name = "discard",
-          .summary = "Drop the staged changes; the log stays",
+          .summary = "Drop the staged changes; `rewind discarded` brings them back",
           .operands = Verb::Operands::names,
           .operands_help = "[PATH...]",
-          .examples = {"", "package-lock.json"},
-          .flags = session_flags(),
+          .examples = {"", "package-lock.json", "--purge"},
+          .flags = session_flags({{"--purge", "", "For good, freeing their room; works on a full disk"}}),
           .act = discard};
 }
 

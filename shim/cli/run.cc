@@ -36,8 +36,9 @@ int conclude(const Arguments& arguments, const run::Outcome& outcome) {
   console::Output out({.stream = STDERR_FILENO});
   if (arguments.has("--discard")) {
     review::Staged staged(outcome.session, Access::read_write);
-    const review::Discarded count = review::discard(staged);
-    if (has_changes) review::report_discard(out, staged, count);
+    const review::Discarded count =
+        review::discard(staged, {}, outcome.had_changes ? fs::Keep::dropped : fs::Keep::earlier);
+    if (has_changes || count.kept) review::report_discard(out, staged, count);
   } else if (arguments.has("--commit") && outcome.exit_code == 0) {
     review::Staged staged(outcome.session, Access::read_write);
     review::Review review(staged);

@@ -4,13 +4,13 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "fs/changes/change_set.h"
+#include "fs/commit/commit.h"
 #include "rules/limits.h"
 #include "shim/cli/selection.h"
 #include "shim/console/messages.h"
 #include "shim/gates/outbox.h"
 #include "shim/history/times.h"
 #include "shim/review/staged.h"
-#include "shim/session/masking.h"
 
 namespace escrow::cli {
 namespace {
@@ -118,21 +118,35 @@ int ls(const Arguments& arguments) {
   return kDone;
 }
 
-struct Stake {
-  std::string reason;  // why removing the session would lose something; empty if it would not
+// A session that is about to be removed.
+struct Doomed {
+  Session session;
+  session::Lock lock;
+  std::string stake;  // why removing it would lose something; empty if it would not
   std::string_view way_out = "commit or discard first, or add --force";
 };
 
-Stake what_is_at_stake(const Session& session) {
+// Opening it recovers a commit that was cut short, and saves what a killed run was to keep.
+Doomed open_to_remove(const Session& session) {
   try {
-    if (const size_t held = gates::Outbox(session).size()) return {"has " + counted(held, "held request")};
-    fs::Overlay overlay(session.overlay_directory(), session.description().files, Access::read_write, {},
-                        session::mask_for(session, false));
-    review::recover(session, overlay);
-    const size_t changes = fs::find_changes(overlay).size();
-    return {changes > 0 ? fmt::format("has {} staged", counted(changes, "change")) : ""};
+    review::Staged staged(session, Access::read_write);
+    const size_t held = gates::Outbox(session).size();
+    const size_t changes = held > 0 ? 0 : fs::find_changes(staged.overlay()).size();
+    return {session, std::move(staged).take_lock(),
+            held > 0      ? "has " + counted(held, "held request")
+            : changes > 0 ? fmt::format("has {} staged", counted(changes, "change"))
+                          : ""};
   } catch (const Error& error) {
-    return {fmt::format("cannot be checked for staged changes ({})", error.what()),
+    session::Lock lock = session.lock(Session::Purpose::change);
+    if (fs::needs_recovery(session.overlay_directory())) {
+      // Only the session knows how to take half a commit back out. If it is damaged, nothing does.
+      if (error.code() != EBADMSG) throw;
+      console::warn(
+          fmt::format("a commit of session {} was cut short, and cannot be taken back: your files "
+                      "may hold a part of it, with their old versions beside them as .escrow-*",
+                      session.name()));
+    }
+    return {session, std::move(lock), fmt::format("cannot be checked for staged changes ({})", error.what()),
             "add --force to remove it all the same"};
   }
 }
@@ -148,16 +162,15 @@ int rm(const Arguments& arguments) {
 
   // All are checked before any goes.
   const AbsolutePath workspace = selected_workspace(arguments);
-  std::vector<std::pair<Session, session::Lock>> doomed;
+  std::vector<Doomed> doomed;
   for (const std::string& name : names) {
-    const Session session = session_named(workspace, name);
-    doomed.emplace_back(session, session.lock(Session::Purpose::change));
-    if (const Stake stake = what_is_at_stake(session); !stake.reason.empty() && !arguments.has("--force")) {
-      console::say(fmt::format("session {} {}; {}", name, stake.reason, stake.way_out));
+    const Doomed& each = doomed.emplace_back(open_to_remove(session_named(workspace, name)));
+    if (!each.stake.empty() && !arguments.has("--force")) {
+      console::say(fmt::format("session {} {}; {}", name, each.stake, each.way_out));
       return kNeedsDecision;
     }
   }
-  for (auto& [session, lock] : doomed) session.remove(std::move(lock));
+  for (Doomed& each : doomed) each.session.remove(std::move(each.lock));
   return kDone;
 }
 
@@ -172,13 +185,19 @@ int prune(const Arguments& arguments) {
   size_t removed = 0;
   for (const Session& session : selected_sessions(arguments)) {
     if (std::chrono::system_clock::now() - session.last_run() < age) continue;
-    std::optional<session::Lock> lock = session.try_lock(Session::Purpose::change);
-    const std::string stake = lock ? what_is_at_stake(session).reason : "is in use";
-    if (!lock || (!stake.empty() && !arguments.has("--force"))) {
+    std::optional<Doomed> doomed;
+    std::string stake = "is in use";
+    try {
+      if (session.try_lock(Session::Purpose::change).has_value())
+        stake = doomed.emplace(open_to_remove(session)).stake;
+    } catch (const Error& error) {
+      stake = fmt::format("cannot be opened ({})", error.what());
+    }
+    if (!doomed || (!stake.empty() && !arguments.has("--force"))) {
       out.line(printable(fmt::format("kept {}, which {}", session.name(), stake)));
       continue;
     }
-    if (!dry_run) session.remove(std::move(*lock));
+    if (!dry_run) session.remove(std::move(doomed->lock));
     out.line(fmt::format("{} {}", dry_run ? "would remove" : "removed", session.name()));
     ++removed;
   }

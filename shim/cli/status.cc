@@ -16,6 +16,7 @@ int status(const Arguments& arguments) {
     json.text("session", staged.session().name()).text("workspace", staged.workspace().str());
     json.flag("running", staged.session().running());
     json.objects("stale_reads", history::stale_reads_as_json(staged.session(), staged.description()));
+    json.objects("moved", review::host_moves_as_json(review));
     std::vector<JsonObject> pending;
     for (const gates::Pending& each : gates::list(staged.session())) pending.push_back(each.json());
     json.objects("pending", pending);

@@ -205,9 +205,12 @@ size_t Outbox::bring_back() const {
   return waiting.size();
 }
 
-void Outbox::purge() const {
+void Outbox::drop_set_aside() const {
   // The oldest first, so that none of those counts again.
   for (const auto& [number, directory] : set_aside_directories()) remove_durably(directory);
+}
+
+void Outbox::drop_held() const {
   remove_durably(directory_);
 }
 

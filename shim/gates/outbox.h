@@ -40,8 +40,9 @@ class Outbox {
   // places, and calling again brings back the rest in their order.
   size_t bring_back() const;
 
-  // Drops the held requests and those set aside. Needs no free space.
-  void purge() const;
+  // Neither needs free space.
+  void drop_set_aside() const;
+  void drop_held() const;
 
  private:
   struct File {

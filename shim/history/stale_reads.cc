@@ -139,6 +139,14 @@ void show_stale_reads(console::Output& out, const session::Session& session,
       out.painted(console::Style::dim, "changed since the command read; its work may rest on the old text")));
 }
 
+std::vector<AbsolutePath> stale_read_paths(const session::Session& session,
+                                           const session::Description& description) {
+  std::vector<AbsolutePath> paths;
+  for (const StaleRead& read : find_stale_reads(session, description))
+    paths.push_back(description.workspace.resolve(read.name));
+  return paths;
+}
+
 std::vector<JsonObject> stale_reads_as_json(const session::Session& session,
                                             const session::Description& description) {
   std::vector<JsonObject> objects;

@@ -15,6 +15,9 @@ namespace escrow::history {
 void show_stale_reads(console::Output& out, const session::Session& session,
                       const session::Description& description);
 
+std::vector<AbsolutePath> stale_read_paths(const session::Session& session,
+                                           const session::Description& description);
+
 // The `stale_reads` of the JSON that `status` prints.
 std::vector<JsonObject> stale_reads_as_json(const session::Session& session,
                                             const session::Description& description);

@@ -1,8 +1,5 @@
 #include "shim/review/decisions.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <set>
 
@@ -12,6 +9,7 @@
 #include "shim/console/progress.h"
 #include "shim/gates/dispatch.h"
 #include "shim/gates/presentation.h"
+#include "shim/history/stale_reads.h"
 #include "shim/review/interruption.h"
 #include "shim/review/summary.h"
 #include "shim/session/control.h"
@@ -28,21 +26,9 @@ std::vector<std::string> as_texts(const std::vector<AbsolutePath>& paths) {
   return texts;
 }
 
-// Two sessions that wrote to one workspace at once could each take the other's half for the person's edit,
-// and both roll back. The lock is on the directory that holds the workspace's sessions.
-Fd await_turn(const Staged& staged) {
-  Fd sessions = open_file(staged.session().directory().parent(), O_RDONLY | O_DIRECTORY);
-  if (::flock(sessions.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-    console::say("waiting for another session's commit to this workspace");
-    check(uninterrupted([&] { return ::flock(sessions.get(), LOCK_EX); }), "cannot wait for it");
-  }
-  return sessions;
-}
-
 // Runs a job that changes the person's files, with its progress shown and Ctrl-C taking it back.
 template <typename Job>
-auto attended(const Staged& staged, std::string_view activity, Job job) {
-  const Fd turn = await_turn(staged);
+auto attended(std::string_view activity, Job job) {
   const Interruption interruption;
   console::ProgressLine line(activity);
   return job([&](std::string_view step, uint64_t done, uint64_t total) {
@@ -68,7 +54,9 @@ void report_branch(console::Output& out, const Staged& staged, const fs::BranchC
                                 ? ""
                                 : " in " + name_in(staged.workspace(), branch.repository);
   const std::string source = shell_word(branch.landed.empty() ? branch.branch : branch.landed);
-  if (!branch.landed.empty()) {
+  if (branch.mixed && !branch.landed.empty()) {
+    say(fmt::format("{}{} stays, and the session's commits are at {}", branch.branch, where, branch.landed));
+  } else if (!branch.landed.empty()) {
     say(fmt::format("You have worked on {}{} too, so it stays, and the session's commits are at {}",
                     branch.branch, where, branch.landed));
   } else if (branch.diverged) {
@@ -77,12 +65,33 @@ void report_branch(console::Output& out, const Staged& staged, const fs::BranchC
     say(fmt::format("You have used git too, so your HEAD stays; the session's commits are on {}{}",
                     branch.branch, where));
   }
+  if (branch.mixed) {
+    say("It worked on while your files were those of another commit, so its commits may undo some of yours:");
+    say("read them with `git log -p " + source + "`.");
+  }
   if (branch.uncommitted) {
     say("Their edits are in your files, uncommitted. To join the two histories, `git add` them after");
     say("    git merge -s ours --no-commit " + source);
     say("and then `git commit`.");
   } else if (!branch.landed.empty()) {
     say(fmt::format("To take them: git {} {}", branch.ref == "refs/stash" ? "stash apply" : "merge", source));
+  }
+}
+
+void report_outdated(console::Output& out, const Staged& staged, const std::vector<fs::Outdated>& outdated) {
+  constexpr size_t kMostNamed = 5;
+  for (const bool touched : {true, false}) {
+    std::vector<std::string> names;
+    size_t count = 0;
+    for (const fs::Outdated& each : outdated) {
+      if (each.touched == touched && count++ < kMostNamed)
+        names.push_back(name_in(staged.workspace(), each.path));
+    }
+    if (count == 0) continue;
+    if (count > kMostNamed) names.push_back(with_commas(count - kMostNamed) + " more");
+    out.line(fmt::format("  rebuild: {}   {}", printable(join(names, ", ")),
+                         touched ? "what the agent built had another version, so yours is marked as newer"
+                                 : "what the agent built may hold the dropped code: build from clean"));
   }
 }
 
@@ -103,10 +112,12 @@ Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky) {
     });
     return risky.empty() && !is_unaccepted;
   };
-  Outcome result{attended(staged, "committing", [&](fs::Progress progress) {
+  options.stale_reads = [&] { return history::stale_read_paths(staged.session(), staged.description()); };
+  Outcome result{attended("committing", [&](fs::Progress progress) {
     options.progress = std::move(progress);
     return fs::commit(staged.overlay(), review.inspection(), options);
   })};
+  staged.release_workspace();
   result.risky = std::move(risky);
   if (!options.dry_run && !(result.applied.empty() && result.settled.empty())) {
     audit::Event event("commit");
@@ -168,33 +179,53 @@ void report_commit(console::Output& out, const Review& review, const Outcome& re
   for (const fs::Conflict& conflict : result.settled) note(conflict.path, conflict.reason);
   for (const fs::BranchChange& branch : result.branches) report_branch(out, staged, branch);
   show_work_trees(out, review);
+  report_outdated(out, staged, result.outdated);
   if (result.remaining > 0) out.line(fmt::format("  still staged: {}", counted(result.remaining, "change")));
   gates::report(out, result.outbox, dry_run);
 }
 
-Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths) {
-  console::ProgressLine progress("discarding");
-  const size_t count = fs::discard(staged.overlay(), paths);
-  progress.finish();
+Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths, fs::Keep keep) {
   const gates::Outbox outbox(staged.session());
   const size_t requests = paths.empty() ? outbox.size() : 0;
-  if (requests > 0) outbox.purge();
+  console::ProgressLine progress("discarding");
+  Discarded result{.requests = requests};
+  try {
+    result = {
+        fs::discard(staged.overlay(), {paths, keep, requests > 0, std::string(staged.session().name())}),
+        requests};
+  } catch (const Error& error) {
+    if ((error.code() != ENOSPC && error.code() != EDQUOT) || (paths.empty() && keep == fs::Keep::nothing))
+      throw;
+    fail("{}. Make room, or drop all of the session for good with `escrow discard --purge`", error.what());
+  }
+  progress.finish();
+  // The requests that are set aside go with the checkpoint.
+  if (result.kept && paths.empty()) {
+    outbox.set_aside();
+  } else {
+    if (result.kept || keep == fs::Keep::nothing) outbox.drop_set_aside();
+    if (requests > 0) outbox.drop_held();
+  }
   audit::Event event("discard");
-  event.number("changes", count).texts("paths", as_texts(paths));
+  event.number("changes", result.changes).texts("paths", as_texts(paths));
   if (requests > 0) event.number("requests", requests);
   staged.record(event);
-  return {count, requests};
+  return result;
 }
 
 void report_discard(console::Output& out, const Staged& staged, const Discarded& count) {
   out.line(fmt::format("session {}: discarded {}{}", staged.session().name(),
                        counted(count.changes, "change"),
                        count.requests > 0 ? " and " + counted(count.requests, "held request") : ""));
+  if (count.kept)
+    out.line(
+        fmt::format("  To bring that back: escrow rewind {} -s {}", fs::kDiscarded, staged.session().name()));
+  report_outdated(out, staged, count.outdated);
 }
 
 fs::UndoResult undo(Staged& staged) {
-  fs::UndoResult result = attended(
-      staged, "undoing", [&](const fs::Progress& progress) { return fs::undo(staged.overlay(), progress); });
+  fs::UndoResult result =
+      attended("undoing", [&](const fs::Progress& progress) { return fs::undo(staged.overlay(), progress); });
   if (result.conflicts.empty()) {
     audit::Event event("undo");
     event.number("changes", result.restored);
@@ -216,6 +247,7 @@ std::string checkpoint(const session::Session& session, std::string_view name) {
   if (session.running()) return session::ask_running_session(session, "checkpoint", name);
   Staged staged(session, fs::Overlay::Access::read_write);
   std::string chosen = staged.overlay().checkpoint(name);
+  staged.overlay().sync();
   staged.record(checkpoint_event(chosen));
   return chosen;
 }
@@ -228,6 +260,7 @@ audit::Event checkpoint_event(std::string_view name) {
 
 std::optional<std::string> rewind(Staged& staged, std::string_view name) {
   std::optional<std::string> left = staged.overlay().rewind(name);
+  if (name == fs::kDiscarded) gates::Outbox(staged.session()).bring_back();
   if (left) staged.record(checkpoint_event(*left));
   audit::Event event("rewind");
   event.text("name", name);

@@ -26,13 +26,13 @@ struct Outcome : fs::CommitResult {
 Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky = false);
 void report_commit(console::Output& out, const Review& review, const Outcome& result, bool dry_run = false);
 
-struct Discarded {
-  size_t changes = 0;
+struct Discarded : fs::DiscardResult {
   size_t requests = 0;
 };
 
-// Without paths, it empties the outbox too.
-Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths = {});
+// Without paths, it empties the outbox too. Its requests come back with the checkpoint.
+Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths = {},
+                  fs::Keep keep = fs::Keep::dropped);
 void report_discard(console::Output& out, const Staged& staged, const Discarded& count);
 
 fs::UndoResult undo(Staged& staged);

@@ -45,6 +45,7 @@ bool act(const session::Session& session, std::string_view version, std::string_
     report_commit(out, review, result);
     return !result.stopped();
   } else if (answer == "x" || answer == "discard") {
+    if (!confirm("Discard all that is staged?")) return false;
     discard_shown(session, version, out);
     return true;
   } else if (answer == "k" || answer == "keep" || answer == "q") {

@@ -61,6 +61,8 @@ std::string describe(const AbsolutePath& workspace, const fs::BranchChange& bran
       : branch.commits > 0 ? fmt::format("{} on {}", counted(branch.commits, "commit"), branch.branch)
                            : fmt::format("{} set to an existing commit", branch.branch);
   if (branch.repository != workspace / ".git") text += " in " + name_in(workspace, branch.repository);
+  if (branch.mixed && !branch.landed.empty())
+    return text + "; your files were at another commit meanwhile, so they land at " + branch.landed;
   if (!branch.landed.empty()) return text + "; you have worked there too, so they land at " + branch.landed;
   if (branch.diverged) text += "; you have worked there too, so it stays";
   return text;

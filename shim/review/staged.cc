@@ -4,35 +4,37 @@
 #include "fs/commit/commit.h"
 #include "fs/overlay/kept.h"
 #include "shim/console/messages.h"
-#include "shim/console/progress.h"
+#include "shim/review/recovery.h"
 #include "shim/session/masking.h"
 
 namespace escrow::review {
-namespace {
 
 using Access = fs::Overlay::Access;
 using session::Session;
 
-std::optional<session::Lock> lock_for(const Session& session, Access access) {
-  if (access == Access::read_write) return session.lock(Session::Purpose::change);
-  // If someone holds the lock, the commit is not cut short but under way.
-  if (fs::needs_recovery(session.overlay_directory())) return session.try_lock(Session::Purpose::change);
-  return std::nullopt;
-}
-
-}  // namespace
-
 Staged::Staged(Session session, Access access)
-    : session_(std::move(session)), lock_(lock_for(session_, access)), description_(session_.description()) {
+    : session_(std::move(session)), description_(session_.description()) {
+  if (access == Access::read_write) {
+    workspace_lock_ = lock_workspace(session_, true);
+    recover_overlapping(session_, description_.files);
+    lock_ = session_.lock(Session::Purpose::change);
+    description_ = session_.description();  // a run may have ended meanwhile
+  } else if (fs::needs_recovery(session_.overlay_directory())) {
+    // If someone holds a lock, the commit is not cut short but under way.
+    workspace_lock_ = lock_workspace(session_, false);
+    if (workspace_lock_) lock_ = session_.try_lock(Session::Purpose::change);
+  }
   if (lock_) {
     recover(session_, overlay_.emplace(session_.overlay_directory(), description_.files, Access::read_write,
                                        std::vector<GeneratedFile>(), session::mask_for(session_, false)));
+    overlay_->depend_on(session_.description_path());
     // Those of a run that was killed, or that could not save them.
     for (const std::string& warning : fs::save_kept(*overlay_)) console::warn(warning);
     if (access == Access::read_write) return;
     overlay_.reset();
     lock_.reset();
   }
+  release_workspace();
   overlay_.emplace(session_.overlay_directory(), description_.files, Access::read_only,
                    std::vector<GeneratedFile>(), session::mask_for(session_, false));
 }
@@ -43,19 +45,6 @@ void Staged::record(const audit::Event& event) const {
   } catch (const Error& error) {
     console::warn(fmt::format("this is not in the log: {}", error.what()));
   }
-}
-
-void recover(const Session& session, fs::Overlay& overlay) {
-  if (!fs::needs_recovery(session.overlay_directory())) return;
-  console::ProgressLine progress("mending a commit that was cut short");
-  const fs::Recovery recovery = fs::recover(overlay);
-  progress.finish();
-  if (recovery.outcome != fs::Recovery::Outcome::nothing_to_do) {
-    console::say(
-        fmt::format("a commit of session {} was cut short, and is now {}", session.name(),
-                    recovery.outcome == fs::Recovery::Outcome::finished ? "finished" : "rolled back"));
-  }
-  for (const std::string& note : recovery.notes) console::say(note);
 }
 
 }  // namespace escrow::review

@@ -16,7 +16,8 @@ using session::name_in;
 // A session opened for review. A commit that was cut short is finished or rolled back first.
 class Staged {
  public:
-  // To write, it takes the session's lock, and throws if the session is running.
+  // To write, it waits for the workspace's lock and takes the session's, and throws if the session is
+  // running.
   Staged(session::Session session, fs::Overlay::Access access);
 
   const session::Session& session() const { return session_; }
@@ -24,18 +25,22 @@ class Staged {
   const AbsolutePath& workspace() const { return description_.workspace; }
   fs::Overlay& overlay() { return *overlay_; }
 
+  // Lets other sessions commit, once the files are done with.
+  void release_workspace() { workspace_lock_.reset(); }
+
+  // Closes a session that is open to write, and keeps its lock.
+  session::Lock take_lock() && { return std::move(*lock_); }
+
   // Adds to the log of a session that is open to write. A log that cannot take it earns a warning and no
   // more: it must not stand between the person and their work.
   void record(const audit::Event& event) const;
 
  private:
   session::Session session_;
+  Fd workspace_lock_;
   std::optional<session::Lock> lock_;
   session::Description description_;
   std::optional<fs::Overlay> overlay_;
 };
-
-// Finishes or rolls back an interrupted commit, and says which.
-void recover(const session::Session& session, fs::Overlay& overlay);
 
 }  // namespace escrow::review

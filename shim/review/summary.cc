@@ -46,6 +46,24 @@ std::vector<std::string> stray_files(const session::Description& description, co
   return names;
 }
 
+// With nothing staged, the session's git just follows.
+std::span<const fs::HostMove> host_moves(const Review& review) {
+  return review.set().changes.empty() ? std::span<const fs::HostMove>() : review.set().moves;
+}
+
+std::string describe(const AbsolutePath& workspace, const fs::HostMove& move) {
+  const auto place = [](const fs::GitHead& head) {
+    return head.branch.empty() ? "a detached HEAD" : head.branch;
+  };
+  const std::string where = move.work_tree == workspace ? "" : " in " + name_in(workspace, move.work_tree);
+  if (move.pinned.branch != move.host.branch) {
+    return fmt::format("your HEAD{} has moved under the session, from {} to {}", where, place(move.pinned),
+                       place(move.host));
+  }
+  return fmt::format("your {}{} has moved under the session",
+                     move.host.branch.empty() ? "HEAD" : "branch " + move.host.branch, where);
+}
+
 JsonObject as_json(const Review& review, const Change& change) {
   const AbsolutePath& workspace = review.staged().workspace();
   JsonObject object;
@@ -160,12 +178,27 @@ void show_summary(console::Output& out, const Review& review, size_t most_files)
     for (const std::string& branch : item.branches) out.line("  git:     " + printable(branch));
   }
   show_work_trees(out, review);
+  for (const fs::HostMove& move : host_moves(review))
+    out.line("  git:     " + out.styled(Style::yellow, describe(description.workspace, move)));
   if (const std::vector<std::string> stray = stray_files(description, changes); !stray.empty()) {
     out.line(fmt::format("  outside: {}   {}", printable(join(stray, ", ")),
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
   gates::summarise(out, session);
   history::show_traffic(out, session.log_path());
+}
+
+std::vector<JsonObject> host_moves_as_json(const Review& review) {
+  std::vector<JsonObject> objects;
+  for (const auto& [work_tree, pinned, host] : host_moves(review)) {
+    objects.emplace_back()
+        .text("work_tree", name_in(review.staged().workspace(), work_tree))
+        .text("from_branch", pinned.branch)
+        .text("from_commit", pinned.commit)
+        .text("branch", host.branch)
+        .text("commit", host.commit);
+  }
+  return objects;
 }
 
 void print_json(console::Output& out, const Review& review, const JsonObject& rest, ChangeLists lists) {

@@ -30,6 +30,9 @@ std::string line_for(const console::Output& out, const Item& item);
 void list_items(console::Output& out, const Review& review,
                 const std::function<bool(const fs::Change&)>& wanted, size_t most_files);
 
+// The `moved` of the JSON that `status` prints.
+std::vector<JsonObject> host_moves_as_json(const Review& review);
+
 // Prints the object of `status` or `commit`: the members of `rest`, and then each list of changes under its
 // key. Those can be long, and are never held whole.
 using ChangeLists = std::initializer_list<std::pair<std::string_view, std::span<const fs::Change>>>;

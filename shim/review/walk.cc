@@ -161,7 +161,7 @@ class Walk {
     const bool has_like = place_.step + 1 < items_.size() && items_[place_.step + 1]->group == item.group;
     return {{'y', item.kind == Item::Kind::request ? "accept: send it, after the files"
                   : item.conflict.empty()          ? "accept: commit it"
-                                                   : "accept: commit it over your own version"},
+                                                   : "accept: commit it in place of what you have there"},
             {'n', is_patch ? "leave it staged" : "reject: drop it"},
             {'s', "skip: leave it staged", !is_patch},
             {'a', "y for this hunk and the file's later ones", has_hunks},

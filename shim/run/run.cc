@@ -15,6 +15,7 @@
 #include "shim/gates/sentry.h"
 #include "shim/limits/watchdog.h"
 #include "shim/review/decisions.h"
+#include "shim/review/recovery.h"
 #include "shim/review/staged.h"
 #include "shim/run/editor_event.h"
 #include "shim/run/job.h"
@@ -66,8 +67,8 @@ audit::Event exit_event(int code, int signal) {
 }
 
 // Each part outlives those made after it, which use it.
-int supervise(Plan& plan, const Session& session, const session::Lock& lock, sandbox::Sandbox& sandbox,
-              sandbox::Sandbox::Devices devices, bool& started) {
+Outcome supervise(Plan& plan, const Session& session, const session::Lock& lock, sandbox::Sandbox& sandbox,
+                  sandbox::Sandbox::Devices devices, bool& started) {
   FailureMonitor monitor([&sandbox] { sandbox.kill(); });
   Job job(sandbox, monitor);
   audit::LogWriter log(session.log_path(),
@@ -94,6 +95,8 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
   for (const rules::Login& login : plan.policy.net.logins())
     fs::drop_scratch_file(overlay, nearly_real(login.file.parent()) / login.file.name());
   session.begin_run(lock, plan.description);
+  overlay.depend_on(session.description_path());
+  const bool had_changes = !overlay.untouched() || gates::Outbox(session).size() > 0;
   log.record(run_event(plan));
 
   Job::Outcome outcome = {};
@@ -142,10 +145,11 @@ int supervise(Plan& plan, const Session& session, const session::Lock& lock, san
   };
   require_no_failure();
   const std::vector<std::string> unsaved = fs::save_kept(overlay);
+  overlay.sync();
   job.finish_output();
   for (const std::string& warning : unsaved) console::warn(warning);
   require_no_failure();  // the relay's threads have only now ended
-  return outcome.exit_code;
+  return {session, outcome.exit_code, had_changes};
 }
 
 }  // namespace
@@ -155,12 +159,13 @@ Outcome run(const Request& request, sandbox::Sandbox& sandbox) {
   sandbox::Sandbox::Devices devices = sandbox.take_devices();
 
   const Session session = plan.session ? *plan.session : Session::with_fresh_name(plan.description.workspace);
+  review::recover_before_run(session, plan.description.files);
   session::Lock lock = session.lock(Session::Purpose::run);
   bool worth_keeping = session.exists() || request.verbose;
   if (request.verbose) start_diagnostics(session);
   warn_of_useless_credentials(plan);
   try {
-    return {session, supervise(plan, session, lock, sandbox, std::move(devices), worth_keeping)};
+    return supervise(plan, session, lock, sandbox, std::move(devices), worth_keeping);
   } catch (const std::exception&) {
     if (!worth_keeping) session.remove(std::move(lock));
     throw;

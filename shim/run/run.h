@@ -15,6 +15,7 @@ inline constexpr int kNotFound = 127;
 struct Outcome {
   session::Session session;
   int exit_code;
+  bool had_changes;  // before this run
 };
 
 // Supervises one run, from the plan until the last process inside has ended and the session is free again.

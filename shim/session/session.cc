@@ -94,19 +94,21 @@ AbsolutePath Session::kept_directory(const AbsolutePath& workspace) {
 }
 
 std::vector<Session> Session::of(const AbsolutePath& workspace) {
-  return under({directory_for(workspace)});
+  return under({directory_for(workspace)}, {});
 }
 
-std::vector<Session> Session::all() {
-  return under(workspace_directories());
+std::vector<Session> Session::all(const std::function<bool(const Session&)>& wanted) {
+  return under(workspace_directories(), wanted);
 }
 
-std::vector<Session> Session::under(const std::vector<AbsolutePath>& parents) {
+std::vector<Session> Session::under(const std::vector<AbsolutePath>& parents,
+                                    const std::function<bool(const Session&)>& wanted) {
   std::multimap<std::chrono::system_clock::time_point, Session, std::greater<>> by_time;
   for (const AbsolutePath& parent : parents) {
     for (const std::string& name : list_directory(parent)) {
       const Session session(parent / name);
-      if (!name.starts_with('.') && session.exists()) by_time.emplace(session.last_run(), session);
+      if (!name.starts_with('.') && (!wanted || wanted(session)) && session.exists())
+        by_time.emplace(session.last_run(), session);
     }
   }
   std::vector<Session> sessions;

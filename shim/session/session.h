@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,7 +34,7 @@ class Session {
 
   // Latest first.
   static std::vector<Session> of(const AbsolutePath& workspace);
-  static std::vector<Session> all();
+  static std::vector<Session> all(const std::function<bool(const Session&)>& wanted = {});
 
   // Holds what the workspace's sessions pass on to each other. It may not exist yet.
   static AbsolutePath kept_directory(const AbsolutePath& workspace);
@@ -41,6 +42,7 @@ class Session {
   std::string_view name() const { return directory_.name(); }
   const AbsolutePath& directory() const { return directory_; }
   AbsolutePath overlay_directory() const { return directory_ / "overlay"; }
+  AbsolutePath description_path() const { return directory_ / "session.json"; }
   AbsolutePath log_path() const { return directory_ / "log.zst"; }
 
   bool exists() const;
@@ -67,8 +69,8 @@ class Session {
 
  private:
   explicit Session(AbsolutePath directory) : directory_(std::move(directory)) {}
-  static std::vector<Session> under(const std::vector<AbsolutePath>& parents);
-  AbsolutePath description_path() const { return directory_ / "session.json"; }
+  static std::vector<Session> under(const std::vector<AbsolutePath>& parents,
+                                    const std::function<bool(const Session&)>& wanted);
   AbsolutePath lock_path() const { return directory_ / "lock"; }
 
   AbsolutePath directory_;

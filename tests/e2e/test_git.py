@@ -197,7 +197,7 @@ def test_when_both_stash_the_advice_applies_the_agents(project):
 
 @pytest.mark.parametrize("shape", ["--index-version 4", "--split-index", "--split-index --index-version 4"])
 def test_an_index_of_any_shape_is_compared_by_what_it_stages(project, shape):
-    project.host(f"touch -d 2020-01-01 file-{{1..200}}; git add .; git update-index {shape}; git rm -qf file-7")
+    project.host(f"touch -d 2020-01-01 file-{{1..99}}; git add .; git update-index {shape}; git rm -f file-7")
     project.sh("touch file-1? && git status")
     assert project.changes() == {}
     project.sh("git rm -q --cached file-12", "-c")

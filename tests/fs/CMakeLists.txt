@@ -1,6 +1,7 @@
 escrow_test(fs
   commit_fault_test.cc
   commit_race_test.cc
+  discard_fault_test.cc
   journal_test.cc
   kept_test.cc
   staging.cc

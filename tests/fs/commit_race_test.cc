@@ -126,13 +126,15 @@ TEST(CommitRace, AnEditBetweenACrashAndItsRecoveryIsKept) {
   EXPECT_GT(notes, 0);
 }
 
-// An editor may hold the old file open across the swap. Until the commit is done, that is noticed.
+// An editor may open the old file after the inspection, and hold it across the swap.
+// Until the commit is done, that is noticed.
 TEST(CommitRace, AWriteThroughAnOpenFileIsKept) {
   for (const std::string_view activity : {"writing", "applying", "keeping the old files"}) {
     Staging scene;
     set_scene(scene);
-    const Fd held = open_file(scene / "edited", O_WRONLY);
+    Fd held;
     const auto write = [&](std::string_view now, uint64_t done, uint64_t total) {
+      if (now == "writing" && !held) held = open_file(scene / "edited", O_WRONLY);
       if (now == activity && done + 1 == (now == "writing" ? 1 : total)) write_all(held.get(), kTheirs, "it");
     };
     EXPECT_EQ(scene.commit({.progress = write}).conflicts.size(), 1) << activity;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "fs/overlay/frames.h"
 #include "tests/fs/staging.h"
+#include "tests/support/faults.h"
 
 namespace escrow::test {
 namespace {
@@ -59,6 +60,31 @@ TEST_F(Journal, CutAnywhereItHasTheChangesBeforeTheCutAndTakesMore) {
   }
 }
 
+TEST_F(Journal, CutAnywhereAfterASyncItIsRefused) {
+  scene_.overlay().sync();
+  const std::string whole = bytes();
+  for (size_t size = 0; size < whole.size(); ++size) {
+    overwrite(whole.substr(0, size));
+    ASSERT_NE(refusal().find("Nothing was changed or deleted"), std::string::npos) << size;
+  }
+}
+
+TEST_F(Journal, ASyncOutlastsAPowerCutAndACutDuringItIsNoDamage) {
+  for (const Fault& fault : power_cuts()) {
+    bool struck = true;
+    for (int step = 1; struck; ++step) {
+      Staging scene;
+      const auto work = [&] {
+        scene.make("made", S_IFDIR | 0755);
+        scene.overlay().sync();
+      };
+      struck = inject(fault, step, work).struck;
+      scene.reopen();
+      EXPECT_TRUE(struck || scene.view().contains("made")) << fault;
+    }
+  }
+}
+
 TEST_F(Journal, ZerosAfterAPowerCutAreATornEnd) {
   const std::string whole = bytes();
   overwrite(whole + std::string(4096, '\0'));
@@ -93,10 +119,10 @@ TEST_F(Journal, DamageBeforeTheLastRecordIsReportedAndNothingIsDeleted) {
 }
 
 TEST_F(Journal, ANewerFormatIsRefusedByName) {
-  // Version 2 and a length of 24, with their CRC-32.
-  const std::string header("escrowfs\2\0\0\0\x18\0\0\0\0\0\0\0\x49\x88\xb4\x77", fs::kFileHeaderSize);
+  // Version 3 and a length of 24, with their CRC-32.
+  const std::string header("escrowfs\3\0\0\0\x18\0\0\0\0\0\0\0\x26\xc4\x11\xec", fs::kFileHeaderSize);
   overwrite(header);
-  EXPECT_NE(refusal().find("has format 2"), std::string::npos) << refusal();
+  EXPECT_NE(refusal().find("has format 3"), std::string::npos) << refusal();
   EXPECT_EQ(bytes(), header);
 }
 

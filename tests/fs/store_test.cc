@@ -95,7 +95,7 @@ TEST_F(Store, WhatNothingNeedsIsRemoved) {
   scene_.host_write("file", "text");
   scene_.write("file", "other text");
   scene_.overlay().checkpoint("");
-  fs::discard(scene_.overlay());
+  fs::discard(scene_.overlay(), {.keep = fs::Keep::nothing});
   EXPECT_EQ(scene_.stored(), 0);
 }
 

@@ -155,7 +155,10 @@ TEST(OutboxFault, PurgingNeedsNoSpaceAndCanBeRepeated) {
       if (call.kind != storage::Call::Kind::remove && call.kind != storage::Call::Kind::sync)
         throw std::logic_error("it needs space");
     };
-    before_each_call(full, [&] { scene.outbox().purge(); });
+    before_each_call(full, [&] {
+      scene.outbox().drop_set_aside();
+      scene.outbox().drop_held();
+    });
   };
   const auto observe = [&](const Scene& scene) {
     std::string left = scene.held_and_aside();

@@ -113,7 +113,7 @@ async function commit() {
 
 async function discard() {
   const path = `discard/${state.version}`;
-  if (await confirmed('Discard everything that is staged or held? This cannot be undone.', 'Discard all', 'danger'))
+  if (await confirmed('Discard everything that is staged or held? `escrow rewind discarded` brings it back.', 'Discard all', 'danger'))
     await decide(path);
 }
 

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "fs/overlay/git_state.h"
+#include "fs/overlay/tree.h"
+
+namespace escrow::fs {
+
+class Draft;
+struct Layers;
+
+// Keeps git consistent for the command while the person uses it too. docs/commit.md has the rule.
+//
+// With the command's first change in a work tree, the HEAD, index and refs of its repository are staged as
+// they are, each with its base: they are pinned, and the host's no longer show. All pins of a session follow
+// the host together, when the command's git starts, unless the command has changed them or holds an older
+// form of a tracked file. The person's files keep showing meanwhile, so whatever the command does while the
+// host has another commit checked out marks that pin as mixed.
+//
+// All calls need the overlay's mutex, and may add to its invalidations.
+class GitPins {
+ public:
+  explicit GitPins(Layers& layers) : layers_(layers) {}
+
+  // At the start of a run: pins the work trees that have staged changes and no pin, as after a partial
+  // commit.
+  void resume();
+
+  // Around the recording of a change of the command's. The first adds the marks to it, and throws while a pin
+  // that is due cannot be made.
+  void before_change(Update& update);
+  void after_change(const Update& update) noexcept;
+
+  // Brings the pins up to date with the host, if that is safe.
+  void follow();
+
+ private:
+  struct Sighting {
+    uint64_t version = 0;  // of the host's git directory; 0 if it may have changed unnoticed
+    bool behind = false;
+  };
+
+  void pin_due();
+  void mark_new_pins(const std::set<AbsolutePath>& earlier,
+                     const std::function<bool(const AbsolutePath&)>& is_mixed);
+  void pin(const AbsolutePath& git_directory, const std::optional<AbsolutePath>& work_tree);
+  void copy_state(Draft& draft, Node& directory, const AbsolutePath& path, const AbsolutePath& top);
+  bool release_outdated(const Node& directory, const AbsolutePath& path, const AbsolutePath& top,
+                        Update& update) const;
+  bool has_own_changes(const AbsolutePath& git_directory) const;
+  bool is_changed(const Entry& entry, const AbsolutePath& path) const;
+  bool holds_older_file(const AbsolutePath& git_directory) const;
+  bool is_behind(const AbsolutePath& git_directory);
+  bool takes_from_work_tree(const Update& update, const AbsolutePath& git_directory) const;
+  bool overwrites_commit(const Update& update, const AbsolutePath& git_directory) const;
+  uint64_t host_version() const;
+
+  Layers& layers_;
+  const Time started_ = Time::now();
+  std::set<AbsolutePath> examined_;  // staged directories, for whether they have to do with git
+  std::set<AbsolutePath> due_;       // and those that are yet to be
+  std::map<AbsolutePath, Sighting> sightings_;
+  uint64_t followed_ = 0;  // the `host_version` that the pins agree with
+  uint64_t refused_ = 0;   // one that they could not follow, plus the changes made until then
+  uint64_t changes_ = 0;
+};
+
+// What a pinned git directory had checked out when it last followed the host.
+GitHead pinned_head(const Layers& layers, const AbsolutePath& git_directory);
+GitHead host_head(const AbsolutePath& git_directory);
+
+}  // namespace escrow::fs

@@ -1,0 +1,36 @@
+#include "fs/overlay/records.h"
+
+#include <array>
+
+#include "fs/overlay/codec.h"
+
+namespace escrow::fs {
+namespace {
+
+// From the lowest bit. Format 1 has the first alone.
+constexpr std::array kFlags = {&Base::unread, &Base::reverted, &Base::pinned, &Base::mixed};
+constexpr unsigned kHasDigest = 1U << kFlags.size();
+
+}  // namespace
+
+void Base::put_into(Encoder& encoder) const {
+  unsigned flags = digest != 0 ? kHasDigest : 0;
+  for (size_t bit = 0; bit < kFlags.size(); ++bit) flags |= (this->*kFlags[bit] ? 1U : 0U) << bit;
+  encoder.put(stat);
+  encoder.put(content);
+  encoder.put(target);
+  encoder.put(flags);
+  if (digest != 0) encoder.put(digest);
+}
+
+void Base::get_from(Decoder& decoder) {
+  unsigned flags = 0;
+  decoder.get(stat);
+  decoder.get(content);
+  decoder.get(target);
+  decoder.get(flags);
+  if ((flags & kHasDigest) != 0) decoder.get(digest);
+  for (size_t bit = 0; bit < kFlags.size(); ++bit) this->*kFlags[bit] = (flags >> bit & 1) != 0;
+}
+
+}  // namespace escrow::fs

@@ -1,0 +1,88 @@
+#include "shim/review/recovery.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "fs/commit/commit.h"
+#include "shim/console/messages.h"
+#include "shim/console/progress.h"
+#include "shim/session/masking.h"
+
+namespace escrow::review {
+namespace {
+
+using session::Session;
+
+std::vector<Session> sessions_in_commit() {
+  return Session::all([](const Session& session) { return fs::needs_recovery(session.overlay_directory()); });
+}
+
+bool stages_root_of(const rules::FileRules& view, const rules::FileRules& other) {
+  return std::ranges::any_of(other.roots(), [&](const auto& root) {
+    return root.second.placement.kind == rules::FileClass::stage &&
+           view.classify(AbsolutePath(root.first), true).kind == rules::FileClass::stage;
+  });
+}
+
+void recover_if_overlapping(const Session& session, const Session& own, const rules::FileRules& view) {
+  const rules::FileRules files = session.description().files;
+  if (!stages_root_of(view, files) && !stages_root_of(files, view)) return;
+  // Whoever has another workspace's lock is making that commit, or recovering it.
+  const bool is_elsewhere = session.directory().parent() != own.directory().parent();
+  const Fd workspace = is_elsewhere ? lock_workspace(session, false) : Fd();
+  if (is_elsewhere && !workspace) return;
+  const session::Lock lock = session.lock(Session::Purpose::change);
+  fs::Overlay overlay(session.overlay_directory(), files, fs::Overlay::Access::read_write, {},
+                      session::mask_for(session, false));
+  recover(session, overlay);
+}
+
+}  // namespace
+
+// The lock is on the directory that holds the workspace's sessions.
+Fd lock_workspace(const Session& session, bool wait) {
+  Fd sessions = open_file(session.directory().parent(), O_RDONLY | O_DIRECTORY);
+  if (::flock(sessions.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return sessions;
+  if (!wait) return {};
+  console::say("waiting for another session's commit to this workspace");
+  check(uninterrupted([&] { return ::flock(sessions.get(), LOCK_EX); }), "cannot wait for it");
+  return sessions;
+}
+
+void recover_overlapping(const Session& own, const rules::FileRules& view) {
+  for (const Session& session : sessions_in_commit()) {
+    try {
+      recover_if_overlapping(session, own, view);
+    } catch (const Error& error) {
+      if (session.directory() == own.directory()) throw;
+      fail("a commit of session {} was cut short, so your files may hold half of it: {}", session.name(),
+           error.what());
+    }
+  }
+}
+
+void recover_before_run(const Session& own, const rules::FileRules& view) {
+  if (sessions_in_commit().empty()) return;
+  make_directories(own.directory().parent());
+  const Fd workspace = lock_workspace(own, true);
+  recover_overlapping(own, view);
+}
+
+void recover(const Session& session, fs::Overlay& overlay) {
+  if (!fs::needs_recovery(session.overlay_directory())) return;
+  console::ProgressLine progress("mending a commit that was cut short");
+  const fs::Recovery recovery = fs::recover(overlay);
+  progress.finish();
+  if (recovery.outcome != fs::Recovery::Outcome::nothing_to_do) {
+    console::say(
+        fmt::format("a commit of session {} was cut short, and is now {}", session.name(),
+                    recovery.outcome == fs::Recovery::Outcome::finished ? "finished" : "rolled back"));
+  }
+  for (const std::string& note : recovery.notes) console::say(note);
+}
+
+}  // namespace escrow::review
