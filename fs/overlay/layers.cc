@@ -141,7 +141,8 @@ void Layers::sync_place() const {
   if (host::try_stat(directory / kSynced)) return;
   for (const AbsolutePath& path : companions)
     check(storage::sync_data(open_file(path, O_RDONLY).get()), "cannot sync {}", path.str());
-  check(storage::sync_data(open_file(journal.path(), O_RDONLY).get()), "cannot sync {}", journal.path().str());
+  check(storage::sync_data(open_file(journal.path(), O_RDONLY).get()), "cannot sync {}",
+        journal.path().str());
   sync_directory_and_parents(directory);
   // Without it a lost journal is still noticed wherever a content has bytes, so a full disk is no failure.
   const Fd made(storage::open(directory / kSynced, O_WRONLY | O_CREAT));
