@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "approvals/dispatched.h"
+#include "approvals/outbox_sender.h"
 #include "audit/log_writer.h"
-#include "shim/console/output.h"
-#include "shim/gates/dispatched.h"
-#include "shim/gates/post.h"
+#include "shim/terminal/output.h"
 
 // The outbox's part in a commit. The caller holds the session's lock.
-namespace escrow::gates {
+namespace escrow::approvals {
 
 class Dispatch {
  public:
@@ -39,11 +39,11 @@ class Dispatch {
   };
 
   LateLog log_;
-  Post post_;
+  OutboxSender sender_;
   Dispatched result_;
 };
 
 // What was sent, or with `dry_run` would be, and what is left.
-void report(console::Output& out, const Dispatched& result, bool dry_run);
+void report(terminal::Output& out, const Dispatched& result, bool dry_run);
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "shim/gates/pending.h"
+#include "approvals/pending.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // What a commit has done with the outbox.
 struct Dispatched {
@@ -21,4 +21,4 @@ struct Dispatched {
   bool is_unaccepted = false;     // so nothing was changed or sent
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,11 +1,11 @@
-#include "shim/gates/encoding.h"
+#include "approvals/encoding.h"
 
 #include "audit/record.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "netproxy/credentials/log_text.h"
+#include "secrets/log_text.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 constexpr uint64_t kVersion = 1;
@@ -16,29 +16,29 @@ std::pair<std::string, std::string> cut(const std::string& text, std::string_vie
   return {text.substr(0, at), text.substr(at + separator.size())};
 }
 
-netproxy::Parcel parcel_of(const audit::Record& record) {
-  netproxy::Parcel parcel = {.method = std::string(record.text("method")),
-                             .target = std::string(record.text("path")),
-                             .pid = static_cast<pid_t>(record.number("pid")),
-                             .program = std::string(record.text("program"))};
-  if (!record.texts("argv").empty()) return parcel;
+netproxy::BufferedRequest buffered_request(const audit::Record& record) {
+  netproxy::BufferedRequest buffered = {.method = std::string(record.text("method")),
+                                        .target = std::string(record.text("path")),
+                                        .pid = static_cast<pid_t>(record.number("pid")),
+                                        .program = std::string(record.text("program"))};
+  if (!record.texts("argv").empty()) return buffered;
   const std::string_view name = record.text("host");
   const auto host = rules::Host::parse(name);
   if (!host) fail("'{}' is not a host", name);
-  parcel.origin = {*host, static_cast<uint16_t>(record.number("port")), record.text("scheme") != "http"};
-  if (!record.texts("query").empty()) parcel.target.append("?").append(record.text("query"));
+  buffered.origin = {*host, static_cast<uint16_t>(record.number("port")), record.text("scheme") != "http"};
+  if (!record.texts("query").empty()) buffered.target.append("?").append(record.text("query"));
   for (const std::string& header : record.texts("headers")) {
     const auto [key, value] = cut(header, ": ");
-    parcel.fields.add(key, value);
+    buffered.fields.add(key, value);
   }
-  for (const std::string& pair : record.texts("placeholders")) parcel.placeholders.insert(cut(pair, "="));
-  return parcel;
+  for (const std::string& pair : record.texts("placeholders")) buffered.placeholders.insert(cut(pair, "="));
+  return buffered;
 }
 
 Entry entry_of(const audit::Record& record) {
   Entry entry = {{.id = std::string(record.text("id")),
                   .reasons = record.texts("reasons"),
-                  .request = parcel_of(record),
+                  .request = buffered_request(record),
                   .size = record.number("size"),
                   .argv = record.texts("argv"),
                   .cwd = std::string(record.text("cwd"))}};
@@ -88,17 +88,17 @@ std::string new_id() {
 }
 
 audit::Event approval_event(const Pending& pending, std::string_view action, audit::Decision decision,
-                            const netproxy::Credentials* credentials) {
+                            const secrets::Credentials* credentials) {
   const auto safe = [&](const std::string& text) {
-    return netproxy::without_placed_credentials(credentials ? credentials->redact_host(text) : text);
+    return secrets::without_placed_credentials(credentials ? credentials->redact_host(text) : text);
   };
-  const netproxy::Parcel& request = pending.request;
+  const netproxy::BufferedRequest& request = pending.request;
   audit::Event event("approval", decision);
   event.text("id", pending.id).text("kind", pending.is_held() ? "hold" : "ask").text("action", action);
   if (pending.argv.empty()) {
     event.text("host", safe(request.origin.host.str())).number("port", request.origin.port);
   } else {
-    event.texts("argv", credentials ? netproxy::fit_for_log(*credentials, pending.argv) : pending.argv);
+    event.texts("argv", credentials ? secrets::fit_for_log(*credentials, pending.argv) : pending.argv);
   }
   if (pending.is_request())
     event.text("method", safe(request.method))
@@ -108,4 +108,4 @@ audit::Event approval_event(const Pending& pending, std::string_view action, aud
   return event;
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

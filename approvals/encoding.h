@@ -4,12 +4,12 @@
 #include <string_view>
 #include <vector>
 
+#include "approvals/pending.h"
 #include "audit/event.h"
-#include "netproxy/credentials/credentials.h"
 #include "rules/settings.h"
-#include "shim/gates/pending.h"
+#include "secrets/credentials.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // Something pending, as the outbox stores it and the control socket carries it.
 struct Entry {
@@ -27,6 +27,6 @@ std::string new_id();
 
 // The log's record of what became of something pending. It leaves out the query and the body.
 audit::Event approval_event(const Pending& pending, std::string_view action, audit::Decision decision,
-                            const netproxy::Credentials* credentials = nullptr);
+                            const secrets::Credentials* credentials = nullptr);
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,4 +1,4 @@
-#include "shim/gates/herald.h"
+#include "approvals/notifier.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,9 +12,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "netproxy/credentials/log_text.h"
+#include "secrets/log_text.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 using std::chrono::steady_clock;
@@ -63,7 +63,7 @@ pid_t start_shell(const std::string& command, int input, std::vector<std::string
 
 }  // namespace
 
-Herald::~Herald() {
+Notifier::~Notifier() {
   {
     const std::lock_guard lock(mutex_);
     closing_at_ = steady_clock::now() + kLastCall;
@@ -72,8 +72,8 @@ Herald::~Herald() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Herald::announce(const Pending& pending) {
-  std::string title = netproxy::without_placed_credentials(credentials_.redact_host(pending.title()));
+void Notifier::announce(const Pending& pending) {
+  std::string title = secrets::without_placed_credentials(credentials_.redact_host(pending.title()));
   if (pending.is_request()) title.resize(std::min(title.find('?'), title.size()));
   if (title.size() > kLongestTitle) title = title.substr(0, kLongestTitle) + "...";
   const std::string line =
@@ -84,9 +84,9 @@ void Herald::announce(const Pending& pending) {
                      .state = pending.state,
                      .reasons = pending.reasons,
                      .size = pending.size,
-                     .argv = netproxy::fit_for_log(credentials_, pending.argv),
+                     .argv = secrets::fit_for_log(credentials_, pending.argv),
                      .cwd = pending.cwd};
-  const netproxy::Parcel& request = pending.request;
+  const netproxy::BufferedRequest& request = pending.request;
   outline.request = {.origin = request.origin,
                      .method = request.method,
                      .target = std::string(split(request.target, '?')[0]),
@@ -101,7 +101,7 @@ void Herald::announce(const Pending& pending) {
   changed_.notify_one();
 }
 
-void Herald::serve() {
+void Notifier::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return closing_at_ || !untold_.empty(); });
@@ -119,7 +119,7 @@ void Herald::serve() {
   }
 }
 
-void Herald::run_command(const News& news) const {
+void Notifier::run_command(const News& news) const {
   const Fd input(check(::memfd_create("notice", MFD_CLOEXEC), "cannot make its input"));
   write_all(input.get(), news.json, "its input");
   ::lseek(input.get(), 0, SEEK_SET);
@@ -136,4 +136,4 @@ void Herald::run_command(const News& news) const {
   if (status != 0) fail("exit code {}", WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

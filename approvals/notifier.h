@@ -7,18 +7,18 @@
 #include <string>
 #include <thread>
 
+#include "approvals/pending.h"
 #include "base/failure_monitor.h"
-#include "netproxy/credentials/credentials.h"
-#include "shim/gates/pending.h"
+#include "secrets/credentials.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // Tells the person that something waits, on a thread of its own, which starts with the first news.
-class Herald {
+class Notifier {
  public:
   // `show` gets one line that is safe for a terminal. `command` is the policy's `notify`, and may be empty.
-  Herald(std::string session, std::string command, const netproxy::Credentials& credentials,
-         std::function<void(std::string)> show, FailureMonitor& monitor)
+  Notifier(std::string session, std::string command, const secrets::Credentials& credentials,
+           std::function<void(std::string)> show, FailureMonitor& monitor)
       : session_(std::move(session)),
         command_(std::move(command)),
         credentials_(credentials),
@@ -26,7 +26,7 @@ class Herald {
         monitor_(monitor) {}
 
   // Gives what is left a moment to be told.
-  ~Herald();
+  ~Notifier();
 
   // Never waits. News is dropped while too much of it is untold; `pending` lists everything.
   void announce(const Pending& pending);
@@ -43,7 +43,7 @@ class Herald {
 
   const std::string session_;
   const std::string command_;
-  const netproxy::Credentials& credentials_;
+  const secrets::Credentials& credentials_;
   const std::function<void(std::string)> show_;
   FailureMonitor& monitor_;
 
@@ -54,4 +54,4 @@ class Herald {
   std::thread thread_;
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,4 +1,4 @@
-#include "shim/gates/outbox.h"
+#include "approvals/outbox.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,7 +10,7 @@
 #include "base/storage.h"
 #include "base/text.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 using State = Pending::State;
@@ -224,4 +224,4 @@ std::map<uint64_t, AbsolutePath> Outbox::set_aside_directories() const {
   return directories;
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

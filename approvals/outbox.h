@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shim/gates/encoding.h"
+#include "approvals/encoding.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // A session's held requests, one file each, named NUMBER.ID.STATE. Anyone may read. Only the holder of the
 // session's lock may change it, and each change is on the disk when its call returns.
@@ -64,4 +64,4 @@ class Outbox {
 
 [[noreturn]] void fail_not_pending(std::string_view id);
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

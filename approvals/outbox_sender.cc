@@ -1,22 +1,22 @@
-#include "shim/gates/post.h"
+#include "approvals/outbox_sender.h"
 
 #include <algorithm>
 
 #include "audit/log_reader.h"
 #include "audit/record.h"
 #include "base/text.h"
-#include "netproxy/gate/courier.h"
 #include "netproxy/login/login_file.h"
-#include "shim/run/workspace_secrets.h"
-#include "shim/session/places.h"
+#include "netproxy/replay.h"
+#include "session/places.h"
+#include "session/view/workspace_secrets.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 using audit::Decision;
 using Fate = netproxy::Delivery::Fate;
 
-// As `Parcel::placeholders` has it; empty if the setting is about no credential.
+// As `BufferedRequest::placeholders` has it; empty if the setting is about no credential.
 std::string secret_named_by(const rules::Setting& setting) {
   const std::string_view key = setting.key;
   if (key == "secrets") return std::string(trim(split(setting.value, '@')[0]));
@@ -48,9 +48,9 @@ uint64_t last_request_id(const AbsolutePath& log) {
 
 }  // namespace
 
-std::vector<rules::Setting> settings_to_send(const netproxy::Parcel& request,
+std::vector<rules::Setting> settings_to_send(const netproxy::BufferedRequest& request,
                                              const std::vector<rules::Setting>& layers,
-                                             const netproxy::Credentials& credentials) {
+                                             const secrets::Credentials& credentials) {
   std::vector<rules::Setting> settings;
   for (const rules::Setting& setting : layers) {
     if (setting.key.starts_with("net.") || request.placeholders.contains(secret_named_by(setting)))
@@ -65,19 +65,19 @@ void set_body(Pending& pending, std::string body) {
   pending.request.body = std::move(body);
 }
 
-Post::Means Post::means_for(const Entry& entry) {
+OutboxSender::Means OutboxSender::means_for(const Entry& entry) {
   if (of_run_) return *of_run_;
   for (const Stored& stored : stored_) {
     if (stored.settings == entry.settings) return {stored.policy.net, stored.credentials};
   }
-  const session::Description description = session_.description();
+  const session::Metadata metadata = session_.metadata();
   rules::Policy policy(entry.settings);
-  for (const rules::Setting& flag : description.settings) {
+  for (const rules::Setting& flag : metadata.settings) {
     if (flag.key == "net.deny") policy.add({&flag, 1});
   }
-  netproxy::Credentials credentials(policy.secrets, session::placeholder_key(),
-                                    run::masked_values(description.files, description.workspace));
-  for (const netproxy::Credentials::Secret& secret : credentials.secrets()) {
+  secrets::Credentials credentials(policy.secrets, session::placeholder_key(),
+                                   session::masked_values(metadata.files, metadata.workspace));
+  for (const secrets::Credentials::Secret& secret : credentials.secrets()) {
     if (secret.value.empty()) fail("{} is not set", secret.binding.locator);
   }
   for (const rules::Login& login : policy.net.logins()) {
@@ -88,12 +88,12 @@ Post::Means Post::means_for(const Entry& entry) {
   return {stored.policy.net, stored.credentials};
 }
 
-netproxy::RequestIds& Post::request_ids() {
+netproxy::RequestIds& OutboxSender::request_ids() {
   if (!request_ids_) request_ids_.emplace(of_run_ ? 0 : last_request_id(session_.log_path()));
   return *request_ids_;
 }
 
-void Post::prepare(std::string_view id) {
+void OutboxSender::prepare(std::string_view id) {
   const Entry entry = outbox_.read(id);
   try {
     means_for(entry);
@@ -103,7 +103,7 @@ void Post::prepare(std::string_view id) {
   }
 }
 
-std::string Post::send(std::string_view id, int run_ended) {
+std::string OutboxSender::send(std::string_view id, int run_ended) {
   prepare(id);
   const Entry entry = outbox_.read(id);
   const Pending& pending = entry.pending;
@@ -134,7 +134,7 @@ std::string Post::send(std::string_view id, int run_ended) {
   return fmt::format("sent {}: {}", what, delivery.status);
 }
 
-void Post::edit(std::string_view id, std::string_view body) {
+void OutboxSender::edit(std::string_view id, std::string_view body) {
   // Only the credentials themselves can show whether the new body holds one.
   prepare(id);
   Entry entry = outbox_.read(id);
@@ -143,7 +143,7 @@ void Post::edit(std::string_view id, std::string_view body) {
   outbox_.replace(entry);
 }
 
-void Post::drop(std::string_view id) {
+void OutboxSender::drop(std::string_view id) {
   Pending pending = {.id = std::string(id), .state = Pending::State::held};
   try {
     pending = outbox_.read(id).pending;
@@ -154,4 +154,4 @@ void Post::drop(std::string_view id) {
   log_.record_now(approval_event(pending, "deny", Decision::deny));
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -6,26 +6,26 @@
 #include <string_view>
 #include <vector>
 
+#include "approvals/outbox.h"
 #include "audit/event.h"
-#include "netproxy/credentials/credentials.h"
-#include "netproxy/road/request_ids.h"
+#include "netproxy/log/request_ids.h"
 #include "rules/policy.h"
-#include "shim/gates/outbox.h"
+#include "secrets/credentials.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // Carries out the person's decisions on held requests, and logs them. The caller holds the session's lock.
-class Post {
+class OutboxSender {
  public:
   // What a request is sent with.
   struct Means {
     const rules::NetPolicy& policy;
-    const netproxy::Credentials& credentials;
+    const secrets::Credentials& credentials;
   };
 
   // Without the means of a run, each request's own are read from their sources. With them, calls about
   // different requests may overlap, once `request_ids` has been called.
-  Post(const session::Session& session, audit::Sink& log, std::optional<Means> of_run = std::nullopt)
+  OutboxSender(const session::Session& session, audit::Sink& log, std::optional<Means> of_run = std::nullopt)
       : session_(session), outbox_(session), log_(log), of_run_(std::move(of_run)) {}
 
   // Outside a run, they go on from the last run's.
@@ -45,7 +45,7 @@ class Post {
   struct Stored {
     std::vector<rules::Setting> settings;
     rules::Policy policy;
-    netproxy::Credentials credentials;
+    secrets::Credentials credentials;
   };
 
   Means means_for(const Entry& entry);
@@ -59,11 +59,11 @@ class Post {
 };
 
 // Those of a run's settings that sending `request` will need. They hold no credential.
-std::vector<rules::Setting> settings_to_send(const netproxy::Parcel& request,
+std::vector<rules::Setting> settings_to_send(const netproxy::BufferedRequest& request,
                                              const std::vector<rules::Setting>& layers,
-                                             const netproxy::Credentials& credentials);
+                                             const secrets::Credentials& credentials);
 
 // Gives a request a body that is not compressed.
 void set_body(Pending& pending, std::string body);
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,18 +1,18 @@
-#include "shim/gates/pending.h"
+#include "approvals/pending.h"
 
 #include <array>
 #include <chrono>
 
+#include "approvals/encoding.h"
+#include "approvals/outbox.h"
+#include "approvals/outbox_sender.h"
+#include "approvals/session_rules.h"
 #include "audit/log_writer.h"
 #include "base/text.h"
 #include "netproxy/http/coding.h"
-#include "shim/gates/encoding.h"
-#include "shim/gates/outbox.h"
-#include "shim/gates/post.h"
-#include "shim/gates/session_rules.h"
-#include "shim/session/control.h"
+#include "session/control.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 using session::ask_running_session;
@@ -21,11 +21,11 @@ using session::Session;
 // The outbox of a session that is not running, open to change.
 struct Ended {
   explicit Ended(const Session& session)
-      : lock(session.lock(Session::Purpose::change)), log(session.log_path()), post(session, log) {}
+      : lock(session.lock(Session::Purpose::change)), log(session.log_path()), sender(session, log) {}
 
   session::Lock lock;
   audit::LogWriter log;
-  Post post;
+  OutboxSender sender;
 };
 
 // A run that is only starting or ending has no socket, and no question either.
@@ -94,7 +94,7 @@ Pending read(const Session& session, std::string_view id) {
       outbox.has(id) || !session.running()
           ? outbox.show(id)
           : decode(ask_running_session(session, "read", id), "the running session's reply").pending;
-  netproxy::Parcel& request = pending.request;
+  netproxy::BufferedRequest& request = pending.request;
   if (auto plain = netproxy::unpacked(request.fields, request.body, netproxy::kLargestGatedBody))
     request.body = std::move(*plain);
   return pending;
@@ -103,7 +103,7 @@ Pending read(const Session& session, std::string_view id) {
 void edit(const Session& session, std::string_view id, std::string_view body) {
   if (body.size() > netproxy::kLargestGatedBody)
     fail_usage("the new body is larger than {}", byte_size(netproxy::kLargestGatedBody));
-  if (!session.running()) return Ended(session).post.edit(id, body);
+  if (!session.running()) return Ended(session).sender.edit(id, body);
   ask_running_session(session, "edit", fmt::format("{} {}", id, body));
 }
 
@@ -111,14 +111,14 @@ std::string approve(const Session& session, std::string_view id, bool always) {
   if (always && Outbox(session).has(id))
     fail_usage(
         "--always is for questions, and {} is held; to send such requests at once, drop the --hold rule", id);
-  if (!session.running()) return Ended(session).post.send(id);
+  if (!session.running()) return Ended(session).sender.send(id);
   if (always) return ask_running_session(session, "approve-always", id);
   const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
   return ask_running_session(session, "approve", fmt::format("{} {}", id, now));
 }
 
 void deny(const Session& session, std::string_view id) {
-  if (!session.running()) return Ended(session).post.drop(id);
+  if (!session.running()) return Ended(session).sender.drop(id);
   ask_running_session(session, "deny", id);
 }
 
@@ -131,4 +131,4 @@ void allow(const Session& session, std::string_view rule) {
   store_rule(session, ended.lock, rule, ended.log);
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "base/json_writer.h"
-#include "netproxy/gate/keeper.h"
-#include "shim/session/session.h"
+#include "netproxy/gate/approver.h"
+#include "session/session.h"
 
 // What waits for a person in a session, running or not, and what the person can do about it. A running
 // session is asked over its control socket. An ended one is locked for each change, so the caller must not
 // hold its lock. Every text here is the command's own: escape it for wherever it is shown.
-namespace escrow::gates {
+namespace escrow::approvals {
 
 struct Pending {
   enum class State {
@@ -25,9 +25,9 @@ struct Pending {
   std::string id;  // random, so that a stale one names nothing else
   State state = State::asking;
   std::vector<std::string> reasons;
-  netproxy::Parcel request;       // of a command, only `pid` and `program`; of a connection, `origin` too
-  uint64_t size = 0;              // of the body
-  std::vector<std::string> argv;  // of a command
+  netproxy::BufferedRequest request;  // of a command, only `pid` and `program`; of a connection, `origin` too
+  uint64_t size = 0;                  // of the body
+  std::vector<std::string> argv;      // of a command
   std::string cwd;
 
   bool is_held() const { return state != State::asking; }
@@ -61,4 +61,4 @@ void deny(const session::Session& session, std::string_view id);
 // Adds a network rule to the session's flags.
 void allow(const session::Session& session, std::string_view rule);
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

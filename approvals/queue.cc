@@ -1,60 +1,60 @@
-#include "shim/gates/desk.h"
+#include "approvals/queue.h"
 
 #include <sys/eventfd.h>
 
 #include <algorithm>
 
+#include "approvals/outbox_sender.h"
+#include "approvals/session_rules.h"
 #include "base/diagnostics.h"
 #include "base/text.h"
 #include "rules/net_policy.h"
-#include "shim/gates/post.h"
-#include "shim/gates/session_rules.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 using audit::Decision;
-using netproxy::Ground;
+using netproxy::Reason;
 using Kind = netproxy::Answer::Kind;
 
 constexpr size_t kMostWaiting = 256;
 constexpr uint64_t kMostWaitingBytes = 64 << 20;
 
-bool is_about_host_alone(const std::vector<Ground>& grounds) {
-  return grounds.size() == 1 && grounds[0].asked_once;
+bool is_about_host_alone(const std::vector<Reason>& reasons) {
+  return reasons.size() == 1 && reasons[0].asked_once;
 }
 
 }  // namespace
 
-class Desk::Ticket : public netproxy::Question {
+class Queue::Ticket : public netproxy::Question {
  public:
-  Ticket(Desk& desk, Slots::iterator slot) : desk_(desk), slot_(slot), fd_(slot->answered.get()) {}
+  Ticket(Queue& queue, Slots::iterator slot) : queue_(queue), slot_(slot), fd_(slot->answered.get()) {}
 
   ~Ticket() override {
     try {
-      if (is_open_) desk_.close(slot_, "withdraw");
+      if (is_open_) queue_.close(slot_, "withdraw");
     } catch (const std::exception& error) {
       diagnose("gate: {}", error.what());
     }
   }
 
   int fd() const override { return fd_; }
-  std::chrono::milliseconds patience() const override { return desk_.patience_; }
+  std::chrono::milliseconds patience() const override { return queue_.patience_; }
 
   netproxy::Answer close() override {
     is_open_ = false;
-    return desk_.close(slot_, "timeout");
+    return queue_.close(slot_, "timeout");
   }
 
  private:
-  Desk& desk_;
+  Queue& queue_;
   Slots::iterator slot_;
   int fd_;
   bool is_open_ = true;
 };
 
-Desk::Desk(session::Session session, audit::Sink& log, const netproxy::Credentials& credentials,
-           std::chrono::milliseconds patience, std::function<void(const Pending&)> announce)
+Queue::Queue(session::Session session, audit::Sink& log, const secrets::Credentials& credentials,
+             std::chrono::milliseconds patience, std::function<void(const Pending&)> announce)
     : session_(std::move(session)),
       log_(log),
       credentials_(credentials),
@@ -62,15 +62,15 @@ Desk::Desk(session::Session session, audit::Sink& log, const netproxy::Credentia
       announce_(std::move(announce)),
       waived_(read_waivers(session_)) {}
 
-bool Desk::is_waived(const Ground& ground) const {
+bool Queue::is_waived(const Reason& reason) const {
   const std::lock_guard lock(mutex_);
-  return waived_.contains(ground.topic);
+  return waived_.contains(reason.topic);
 }
 
-std::unique_ptr<netproxy::Question> Desk::ask(Pending pending, std::vector<Ground> grounds) {
+std::unique_ptr<netproxy::Question> Queue::ask(Pending pending, std::vector<Reason> reasons) {
   Fd answered(check(::eventfd(0, EFD_CLOEXEC), "cannot ask a question"));
   pending.id = new_id();
-  for (const Ground& ground : grounds) pending.reasons.push_back(ground.text);
+  for (const Reason& reason : reasons) pending.reasons.push_back(reason.text);
   const std::lock_guard lock(mutex_);
   uint64_t bytes = pending.size;
   for (const Slot& each : slots_) bytes += each.pending.size;
@@ -80,7 +80,7 @@ std::unique_ptr<netproxy::Question> Desk::ask(Pending pending, std::vector<Groun
                                         counted(kMostWaiting, "question"), byte_size(kMostWaitingBytes)));
   }
   const auto slot =
-      slots_.insert(slots_.end(), {std::move(pending), std::move(grounds), std::move(answered)});
+      slots_.insert(slots_.end(), {std::move(pending), std::move(reasons), std::move(answered)});
   try {
     review();
   } catch (const Error&) {
@@ -91,18 +91,18 @@ std::unique_ptr<netproxy::Question> Desk::ask(Pending pending, std::vector<Groun
 }
 
 // Answers what earlier answers have settled, and shows the person the rest.
-void Desk::review() {
+void Queue::review() {
   std::set<std::string> hosts_in_question;
   for (Slot& slot : slots_) {
     if (slot.answer) continue;
     const auto is_in = [](const std::set<std::string>& topics) {
-      return [&topics](const Ground& ground) { return topics.contains(ground.topic); };
+      return [&topics](const Reason& reason) { return topics.contains(reason.topic); };
     };
-    if (std::ranges::any_of(slot.grounds, is_in(declined_))) {
+    if (std::ranges::any_of(slot.reasons, is_in(declined_))) {
       settle(slot, Kind::denied, "deny");
-    } else if (std::ranges::all_of(slot.grounds, is_in(waived_))) {
+    } else if (std::ranges::all_of(slot.reasons, is_in(waived_))) {
       settle(slot, Kind::approved, "approve");
-    } else if (!is_about_host_alone(slot.grounds) || hosts_in_question.insert(slot.grounds[0].topic).second) {
+    } else if (!is_about_host_alone(slot.reasons) || hosts_in_question.insert(slot.reasons[0].topic).second) {
       if (slot.is_visible) continue;
       record(slot.pending, "ask", Decision::hold);
       slot.is_visible = true;
@@ -112,32 +112,32 @@ void Desk::review() {
 }
 
 // Unlike a held request, one that waits may bear a real credential to a host that is exempt from scrubbing.
-void Desk::record(const Pending& pending, std::string_view action, Decision decision) {
+void Queue::record(const Pending& pending, std::string_view action, Decision decision) {
   log_.record(approval_event(pending, action, decision, &credentials_));
 }
 
-void Desk::admit(std::string_view rule) {
+void Queue::admit(std::string_view rule) {
   rules::NetPolicy policy;
   policy.set("allow", rule, "");
   const std::lock_guard lock(mutex_);
   for (Slot& slot : slots_) {
-    const netproxy::Parcel& request = slot.pending.request;
+    const netproxy::BufferedRequest& request = slot.pending.request;
     const std::string_view path = split(request.target, '?')[0];
-    if (!slot.answer && is_about_host_alone(slot.grounds) &&
+    if (!slot.answer && is_about_host_alone(slot.reasons) &&
         policy.decide(request.origin, request.method, path).allowed())
       settle(slot, Kind::approved, "approve");
   }
   review();
 }
 
-void Desk::settle(Slot& slot, Kind answer, std::string_view action) {
+void Queue::settle(Slot& slot, Kind answer, std::string_view action) {
   if (slot.is_visible)
     record(slot.pending, action, answer == Kind::approved ? Decision::allow : Decision::deny);
   slot.answer = answer;
   ::eventfd_write(slot.answered.get(), 1);
 }
 
-netproxy::Answer Desk::close(Slots::iterator slot, std::string_view action) {
+netproxy::Answer Queue::close(Slots::iterator slot, std::string_view action) {
   const std::lock_guard lock(mutex_);
   Slot closed = std::move(*slot);
   slots_.erase(slot);
@@ -150,7 +150,7 @@ netproxy::Answer Desk::close(Slots::iterator slot, std::string_view action) {
   return answer;
 }
 
-std::vector<Pending> Desk::list() const {
+std::vector<Pending> Queue::list() const {
   const std::lock_guard lock(mutex_);
   std::vector<Pending> questions;
   for (const Slot& slot : slots_) {
@@ -161,19 +161,19 @@ std::vector<Pending> Desk::list() const {
   return questions;
 }
 
-Desk::Slot& Desk::find(std::string_view id) {
+Queue::Slot& Queue::find(std::string_view id) {
   const auto slot = std::ranges::find_if(
       slots_, [&](const Slot& each) { return each.pending.id == id && each.is_visible && !each.answer; });
   if (slot == slots_.end()) fail_not_pending(id);
   return *slot;
 }
 
-Pending Desk::read(std::string_view id) {
+Pending Queue::read(std::string_view id) {
   const std::lock_guard lock(mutex_);
   return find(id).pending;
 }
 
-void Desk::edit(std::string_view id, std::string body) {
+void Queue::edit(std::string_view id, std::string body) {
   const std::lock_guard lock(mutex_);
   Slot& slot = find(id);
   if (!slot.pending.is_request() || slot.pending.request.fields.count("upgrade") > 0)
@@ -183,12 +183,12 @@ void Desk::edit(std::string_view id, std::string body) {
   slot.is_edited = true;
 }
 
-void Desk::approve(std::string_view id, bool always) {
+void Queue::approve(std::string_view id, bool always) {
   const std::lock_guard storing(waivers_mutex_);
   std::unique_lock lock(mutex_);
   std::set<std::string> waived = waived_;
-  for (const Ground& ground : find(id).grounds) {
-    if (always || ground.asked_once) waived.insert(ground.topic);
+  for (const Reason& reason : find(id).reasons) {
+    if (always || reason.asked_once) waived.insert(reason.topic);
   }
   if (waived != waived_) {
     lock.unlock();
@@ -205,12 +205,12 @@ void Desk::approve(std::string_view id, bool always) {
   review();
 }
 
-void Desk::deny(std::string_view id) {
+void Queue::deny(std::string_view id) {
   const std::lock_guard lock(mutex_);
   Slot& slot = find(id);
-  if (is_about_host_alone(slot.grounds)) declined_.insert(slot.grounds[0].topic);
+  if (is_about_host_alone(slot.reasons)) declined_.insert(slot.reasons[0].topic);
   settle(slot, Kind::denied, "deny");
   review();
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

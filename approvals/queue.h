@@ -8,23 +8,23 @@
 #include <string>
 #include <vector>
 
+#include "approvals/pending.h"
 #include "audit/event.h"
-#include "netproxy/credentials/credentials.h"
-#include "shim/gates/pending.h"
+#include "secrets/credentials.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // The questions of a run, between those who wait for answers and the person. Safe from any thread.
-class Desk {
+class Queue {
  public:
   // `announce` hears of each question as it becomes visible. It must not wait, nor call back.
-  Desk(session::Session session, audit::Sink& log, const netproxy::Credentials& credentials,
-       std::chrono::milliseconds patience, std::function<void(const Pending&)> announce);
+  Queue(session::Session session, audit::Sink& log, const secrets::Credentials& credentials,
+        std::chrono::milliseconds patience, std::function<void(const Pending&)> announce);
 
-  bool is_waived(const netproxy::Ground& ground) const;
+  bool is_waived(const netproxy::Reason& reason) const;
 
-  // The question must end before the desk does. Throws a `Refusal` if too many are waiting.
-  std::unique_ptr<netproxy::Question> ask(Pending pending, std::vector<netproxy::Ground> grounds);
+  // The question must end before the queue does. Throws a `Refusal` if too many are waiting.
+  std::unique_ptr<netproxy::Question> ask(Pending pending, std::vector<netproxy::Reason> reasons);
 
   // Approves the requests that wait only because no rule named them, and that this one allows.
   void admit(std::string_view rule);
@@ -43,7 +43,7 @@ class Desk {
 
   struct Slot {
     Pending pending;
-    std::vector<netproxy::Ground> grounds;
+    std::vector<netproxy::Reason> reasons;
     Fd answered;
     std::optional<netproxy::Answer::Kind> answer;
     bool is_visible = false;  // or else it waits behind another question about the same host
@@ -59,7 +59,7 @@ class Desk {
 
   const session::Session session_;
   audit::Sink& log_;
-  const netproxy::Credentials& credentials_;
+  const secrets::Credentials& credentials_;
   const std::chrono::milliseconds patience_;
   const std::function<void(const Pending&)> announce_;
 
@@ -70,4 +70,4 @@ class Desk {
   std::set<std::string> declined_;  // topics that are asked once, for this run
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,10 +1,10 @@
-#include "shim/gates/sensitive_names.h"
+#include "approvals/sensitive_names.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 // Moving two directories into each other by turns doubles the names beneath them.
@@ -101,4 +101,4 @@ std::vector<bool> SensitiveNames::prefixes_matching(const AbsolutePath& director
   return matching;
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -6,7 +6,7 @@
 
 #include "rules/file_rules.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // Which paths lead to a sensitive file, given the renames and links so far. It keeps only those that take
 // such a file away from the patterns. A name stays sensitive for good, since a rewind, or a rename that fails
@@ -44,4 +44,4 @@ class SensitiveNames {
   size_t bytes_ = 0;
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

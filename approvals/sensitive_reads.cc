@@ -1,10 +1,10 @@
-#include "shim/gates/sensitive_reads.h"
+#include "approvals/sensitive_reads.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 constexpr size_t kMostNamed = 3;
@@ -58,4 +58,4 @@ std::optional<std::string> SensitiveReads::account() const {
   return join(named_, "; ") + (more > 0 ? fmt::format("; and {} more", with_commas(more)) : "");
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "approvals/sensitive_names.h"
 #include "audit/event.h"
 #include "audit/record.h"
-#include "shim/gates/sensitive_names.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // Stands between the filesystem and the log, and notes when a sensitive file is opened, under whatever name
 // it has been given since. Safe from any thread.
@@ -39,4 +39,4 @@ class SensitiveReads : public audit::Sink {
   std::vector<std::string> named_;  // the first few of those, with their programs
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,21 +1,21 @@
-#include "shim/gates/gatehouse.h"
+#include "approvals/service.h"
 
 #include <sys/eventfd.h>
 
 #include <chrono>
 #include <map>
 
+#include "approvals/session_rules.h"
 #include "audit/log_reader.h"
 #include "base/text.h"
 #include "netproxy/proxy.h"
-#include "shim/gates/session_rules.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
-Pending pending_for(netproxy::Parcel parcel) {
-  const size_t size = parcel.body.size();
-  return {.request = std::move(parcel), .size = size};
+Pending pending_for(netproxy::BufferedRequest buffered) {
+  const size_t size = buffered.body.size();
+  return {.request = std::move(buffered), .size = size};
 }
 
 uint64_t monotonic_time() {
@@ -25,9 +25,9 @@ uint64_t monotonic_time() {
 }  // namespace
 
 // The sole right to send, edit or drop one request. A second caller is refused, and not made to wait.
-class Gatehouse::Claim {
+class Service::Claim {
  public:
-  Claim(Gatehouse& owner, std::string_view id) : owner_(owner), id_(id) {
+  Claim(Service& owner, std::string_view id) : owner_(owner), id_(id) {
     const std::lock_guard lock(owner_.claims_mutex_);
     if (!owner_.claimed_.insert(id_).second)
       fail("{} is being sent already, or changed. Wait for that to end, then see `escrow pending {}`", id,
@@ -42,21 +42,21 @@ class Gatehouse::Claim {
   }
 
  private:
-  Gatehouse& owner_;
+  Service& owner_;
   const std::string id_;
 };
 
-Gatehouse::Gatehouse(const run::Plan& plan, const session::Session& session, audit::Sink& log,
-                     FailureMonitor& monitor, std::function<void(std::string)> show)
+Service::Service(const session::Plan& plan, const session::Session& session, audit::Sink& log,
+                 FailureMonitor& monitor, std::function<void(std::string)> show)
     : plan_(plan),
       session_(session),
       log_(log),
       outbox_(session),
-      post_(session, log, Post::Means{plan.policy.net, plan.credentials}),
-      herald_(std::string(session.name()), plan.policy.gates.notify, plan.credentials, std::move(show),
-              monitor),
-      desk_(session, log, plan.credentials, plan.policy.gates.ask_timeout,
-            [this](const Pending& pending) { herald_.announce(pending); }),
+      sender_(session, log, OutboxSender::Means{plan.policy.net, plan.credentials}),
+      notifier_(std::string(session.name()), plan.policy.gates.notify, plan.credentials, std::move(show),
+                monitor),
+      queue_(session, log, plan.credentials, plan.policy.gates.ask_timeout,
+             [this](const Pending& pending) { notifier_.announce(pending); }),
       budget_(plan.policy.limits, log),
       run_ended_(check(::eventfd(0, EFD_CLOEXEC), "cannot set up the gates")) {
   if (plan.sensitive) {
@@ -69,7 +69,7 @@ Gatehouse::Gatehouse(const run::Plan& plan, const session::Session& session, aud
   if (sensitive_ || budget_.is_limited()) recall_earlier_runs();
 }
 
-void Gatehouse::recall_earlier_runs() {
+void Service::recall_earlier_runs() {
   audit::LogReader reader(session_.log_path());
   while (const std::optional<std::string_view> line = reader.next()) {
     const std::string_view type = audit::Record::type_of(*line);
@@ -78,43 +78,43 @@ void Gatehouse::recall_earlier_runs() {
   }
 }
 
-std::optional<netproxy::Ground> Gatehouse::exposure(const rules::Origin& origin) {
+std::optional<netproxy::Reason> Service::exposure(const rules::Origin& origin) {
   const std::optional<std::string> account = sensitive_ ? sensitive_->account() : std::nullopt;
   if (!account || own_hosts_.decide(origin).allowed()) return std::nullopt;
-  return netproxy::Ground{"sensitive " + origin.as_rule(), "sensitive: " + *account};
+  return netproxy::Reason{"sensitive " + origin.as_rule(), "sensitive: " + *account};
 }
 
-std::unique_ptr<netproxy::Question> Gatehouse::ask(netproxy::Parcel parcel,
-                                                   std::vector<netproxy::Ground> grounds) {
-  return desk_.ask(pending_for(std::move(parcel)), std::move(grounds));
+std::unique_ptr<netproxy::Question> Service::ask(netproxy::BufferedRequest buffered,
+                                                 std::vector<netproxy::Reason> reasons) {
+  return queue_.ask(pending_for(std::move(buffered)), std::move(reasons));
 }
 
-std::string Gatehouse::hold(netproxy::Parcel parcel, std::vector<netproxy::Ground> grounds) {
-  Entry entry = {.settings = settings_to_send(parcel, plan_.layers, plan_.credentials)};
-  Pending& pending = entry.pending = pending_for(std::move(parcel));
+std::string Service::hold(netproxy::BufferedRequest buffered, std::vector<netproxy::Reason> reasons) {
+  Entry entry = {.settings = settings_to_send(buffered, plan_.layers, plan_.credentials)};
+  Pending& pending = entry.pending = pending_for(std::move(buffered));
   pending.id = new_id();
   pending.state = Pending::State::held;
-  for (netproxy::Ground& ground : grounds) pending.reasons.push_back(std::move(ground.text));
+  for (netproxy::Reason& reason : reasons) pending.reasons.push_back(std::move(reason.text));
   outbox_.add(entry);
   log_.record_now(approval_event(pending, "hold", audit::Decision::hold));
-  herald_.announce(pending);
+  notifier_.announce(pending);
   return pending.id;
 }
 
-std::string Gatehouse::approve(std::string_view id, bool always) {
-  const std::string title = desk_.read(id).title();
-  desk_.approve(id, always);
+std::string Service::approve(std::string_view id, bool always) {
+  const std::string title = queue_.read(id).title();
+  queue_.approve(id, always);
   return fmt::format("approved {} ({})", id, title);
 }
 
-std::string Gatehouse::send(const std::string& id, uint64_t approved_at) {
+std::string Service::send(const std::string& id, uint64_t approved_at) {
   std::unique_lock lock(claims_mutex_);
   // Ignore an approval given before a send failed, or the request would go twice.
   if (const auto failed = failed_at_.find(id); failed != failed_at_.end() && approved_at < failed->second)
     fail("{} was being sent already, and that went wrong. See `escrow pending {}`", id, id);
   lock.unlock();
   try {
-    return post_.send(id, run_ended_.get());
+    return sender_.send(id, run_ended_.get());
   } catch (const std::exception&) {
     lock.lock();
     failed_at_[id] = monotonic_time();
@@ -122,23 +122,23 @@ std::string Gatehouse::send(const std::string& id, uint64_t approved_at) {
   }
 }
 
-void Gatehouse::end_sends() const {
+void Service::end_sends() const {
   ::eventfd_write(run_ended_.get(), 1);
 }
 
-void Gatehouse::edit(std::string_view id, std::string_view body) {
+void Service::edit(std::string_view id, std::string_view body) {
   const Claim claim(*this, id);
-  if (outbox_.has(id)) return post_.edit(id, body);
-  desk_.edit(id, plan_.credentials.redact(body));
+  if (outbox_.has(id)) return sender_.edit(id, body);
+  queue_.edit(id, plan_.credentials.redact(body));
 }
 
-Gatehouse::Handlers Gatehouse::handlers(Handlers others, const session::Lock& lock, netproxy::Proxy& proxy) {
+Service::Handlers Service::handlers(Handlers others, const session::Lock& lock, netproxy::Proxy& proxy) {
   others["questions"] = [this](std::string_view) {
     std::string lines;
-    for (Pending& pending : desk_.list()) lines += encode({std::move(pending)});
+    for (Pending& pending : queue_.list()) lines += encode({std::move(pending)});
     return lines;
   };
-  others["read"] = [this](std::string_view id) { return encode({desk_.read(id)}); };
+  others["read"] = [this](std::string_view id) { return encode({queue_.read(id)}); };
   others["edit"] = [this](std::string_view argument) {
     const size_t space = argument.find(' ');
     edit(argument.substr(0, space), argument.substr(space + 1));
@@ -157,17 +157,17 @@ Gatehouse::Handlers Gatehouse::handlers(Handlers others, const session::Lock& lo
   };
   others["deny"] = [this](std::string_view id) {
     const Claim claim(*this, id);
-    outbox_.has(id) ? post_.drop(id) : desk_.deny(id);
+    outbox_.has(id) ? sender_.drop(id) : queue_.deny(id);
     return "";
   };
   others["allow"] = [this, &lock, &proxy](std::string_view rule) {
     const std::lock_guard storing(rules_mutex_);
     store_rule(session_, lock, plan_.credentials.conceal(rule), log_);
     proxy.allow(std::string(rule), std::string(kAllowSource));
-    desk_.admit(rule);
+    queue_.admit(rule);
     return "";
   };
   return others;
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -6,29 +6,29 @@
 #include <set>
 #include <string>
 
+#include "approvals/notifier.h"
+#include "approvals/outbox_sender.h"
+#include "approvals/queue.h"
+#include "approvals/sensitive_reads.h"
+#include "netproxy/gate/approver.h"
 #include "netproxy/gate/budget.h"
-#include "netproxy/gate/keeper.h"
-#include "shim/gates/desk.h"
-#include "shim/gates/herald.h"
-#include "shim/gates/post.h"
-#include "shim/gates/sensitive_reads.h"
-#include "shim/run/plan.h"
-#include "shim/session/control.h"
+#include "session/control.h"
+#include "session/plan.h"
 
 namespace escrow::netproxy {
 class Proxy;
 }
 
-namespace escrow::gates {
+namespace escrow::approvals {
 
 // The gates of one run: takes the proxy's questions and held requests, and the person's answers.
-class Gatehouse : public netproxy::Keeper {
+class Service : public netproxy::Approver {
  public:
   using Handlers = std::map<std::string, session::ControlServer::Handler, std::less<>>;
 
   // The references must outlive it. `show` puts a line before the person, from any thread.
-  Gatehouse(const run::Plan& plan, const session::Session& session, audit::Sink& log, FailureMonitor& monitor,
-            std::function<void(std::string)> show);
+  Service(const session::Plan& plan, const session::Session& session, audit::Sink& log,
+          FailureMonitor& monitor, std::function<void(std::string)> show);
 
   // Less what the session's earlier runs have spent.
   const netproxy::Budget& budget() const { return budget_; }
@@ -37,9 +37,9 @@ class Gatehouse : public netproxy::Keeper {
   audit::Sink& file_log() { return sensitive_ ? *sensitive_ : log_; }
 
   // Shared by the proxy and by held requests that are sent during the run.
-  netproxy::RequestIds& request_ids() { return post_.request_ids(); }
+  netproxy::RequestIds& request_ids() { return sender_.request_ids(); }
 
-  Desk& desk() { return desk_; }
+  Queue& queue() { return queue_; }
 
   // `others`, and the other ends of the calls in pending.h.
   Handlers handlers(Handlers others, const session::Lock& lock, netproxy::Proxy& proxy);
@@ -47,11 +47,11 @@ class Gatehouse : public netproxy::Keeper {
   // Gives each held request that is being sent a few seconds more. After those its state is `unknown`.
   void end_sends() const;
 
-  bool is_waived(const netproxy::Ground& ground) override { return desk_.is_waived(ground); }
-  std::optional<netproxy::Ground> exposure(const rules::Origin& origin) override;
-  std::unique_ptr<netproxy::Question> ask(netproxy::Parcel parcel,
-                                          std::vector<netproxy::Ground> grounds) override;
-  std::string hold(netproxy::Parcel parcel, std::vector<netproxy::Ground> grounds) override;
+  bool is_waived(const netproxy::Reason& reason) override { return queue_.is_waived(reason); }
+  std::optional<netproxy::Reason> exposure(const rules::Origin& origin) override;
+  std::unique_ptr<netproxy::Question> ask(netproxy::BufferedRequest buffered,
+                                          std::vector<netproxy::Reason> reasons) override;
+  std::string hold(netproxy::BufferedRequest buffered, std::vector<netproxy::Reason> reasons) override;
 
  private:
   class Claim;
@@ -61,13 +61,13 @@ class Gatehouse : public netproxy::Keeper {
   std::string send(const std::string& id, uint64_t approved_at);
   void edit(std::string_view id, std::string_view body);
 
-  const run::Plan& plan_;
+  const session::Plan& plan_;
   const session::Session& session_;
   audit::Sink& log_;
   const Outbox outbox_;
-  Post post_;
-  Herald herald_;
-  Desk desk_;
+  OutboxSender sender_;
+  Notifier notifier_;
+  Queue queue_;
   netproxy::Budget budget_;
   std::optional<SensitiveReads> sensitive_;
   rules::NetPolicy own_hosts_;  // those of the profiles
@@ -79,4 +79,4 @@ class Gatehouse : public netproxy::Keeper {
   std::mutex rules_mutex_;                     // storing a rule rewrites the session's description
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -1,15 +1,15 @@
-#include "shim/gates/session_rules.h"
+#include "approvals/session_rules.h"
 
 #include "audit/record.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "netproxy/credentials/credentials.h"
-#include "netproxy/credentials/log_text.h"
 #include "rules/net_policy.h"
-#include "shim/session/places.h"
+#include "secrets/credentials.h"
+#include "secrets/log_text.h"
+#include "session/places.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 constexpr size_t kLargestList = 16 << 20;
@@ -26,12 +26,12 @@ void store_rule(const session::Session& session, const session::Lock& lock, std:
   rules::NetPolicy().set("allow", rule, kAllowSource);
   const rules::Setting setting = {"net.allow", std::string(trim(rule)), std::string(kAllowSource)};
   audit::Event event("rule");
-  event.text("allow", netproxy::fit_for_log({{}, session::placeholder_key()}, setting.value));
+  event.text("allow", secrets::fit_for_log({{}, session::placeholder_key()}, setting.value));
   log.record_now(event);
-  session::Description description = session.description();
-  std::erase(description.settings, setting);
-  description.settings.push_back(setting);
-  session.begin_run(lock, description);
+  session::Metadata metadata = session.metadata();
+  std::erase(metadata.settings, setting);
+  metadata.settings.push_back(setting);
+  session.begin_run(lock, metadata);
 }
 
 std::set<std::string> read_waivers(const session::Session& session) {
@@ -50,4 +50,4 @@ void store_waivers(const session::Session& session, const std::set<std::string>&
   publish_file(waivers_path(session), JsonObject().texts("topics", list).str() + '\n');
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

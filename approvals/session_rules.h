@@ -5,10 +5,10 @@
 #include <string_view>
 
 #include "audit/event.h"
-#include "shim/session/session.h"
+#include "session/session.h"
 
 // What the person adds to a session's rules after its start. It lasts for the session's later runs too.
-namespace escrow::gates {
+namespace escrow::approvals {
 
 inline constexpr std::string_view kAllowSource = "escrow allow";
 
@@ -20,4 +20,4 @@ void store_rule(const session::Session& session, const session::Lock& lock, std:
 std::set<std::string> read_waivers(const session::Session& session);
 void store_waivers(const session::Session& session, const std::set<std::string>& topics);
 
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

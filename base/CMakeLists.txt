@@ -1,16 +1,3 @@
-add_library(base STATIC
-  diagnostics.cc
-  digest.cc
-  durable.cc
-  error.cc
-  failure_monitor.cc
-  file.cc
-  headroom.cc
-  json_writer.cc
-  path.cc
-  spelling.cc
-  storage.cc
-  text.cc
-  unix_socket.cc
-)
+add_library(base STATIC)
+escrow_sources(base)
 target_link_libraries(base PUBLIC fmt::fmt OpenSSL::Crypto Threads::Threads PRIVATE spdlog::spdlog)

@@ -1,8 +1,8 @@
-#include "netproxy/credentials/base64.h"
+#include "base/base64.h"
 
 #include <openssl/evp.h>
 
-namespace escrow::netproxy {
+namespace escrow {
 
 std::string base64_encode(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
@@ -25,4 +25,4 @@ std::optional<std::string> base64_decode(std::string_view text) {
   return bytes;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow

@@ -1,4 +1,4 @@
-#include "netproxy/entrance.h"
+#include "netproxy/listener.h"
 
 #include <netinet/in.h>
 
@@ -7,12 +7,12 @@
 #include "base/headroom.h"
 #include "base/text.h"
 #include "netproxy/capture/refused_packet.h"
-#include "netproxy/counted.h"
 #include "netproxy/dns/answer.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/http/http1.h"
 #include "netproxy/http/http1_parser.h"
 #include "netproxy/http/http2.h"
+#include "netproxy/io/counted.h"
 #include "netproxy/io/socket.h"
 
 namespace escrow::netproxy {
@@ -40,7 +40,7 @@ Endpoint original_destination(int socket) {
 
 }  // namespace
 
-Task<> Entrance::answer_questions(Fd socket) {
+Task<> Listener::answer_questions(Fd socket) {
   Descriptor server(std::move(socket));
   std::array<char, 1500> question{};
   for (;;) {
@@ -53,14 +53,14 @@ Task<> Entrance::answer_questions(Fd socket) {
     const auto answer = answer_question({question.data(), static_cast<size_t>(count)}, names_);
     if (!answer) continue;
     if (!answer->is_companion()) {
-      road_.journal.lookup(answer->name, answer->host && road_.policy.may_reach(*answer->host),
-                           callers_.of_datagram(Endpoint(*address)));
+      pipeline_.access_log.lookup(answer->name, answer->host && pipeline_.policy.may_reach(*answer->host),
+                                  callers_.of_datagram(Endpoint(*address)));
     }
     ::sendto(server.get(), answer->reply.data(), answer->reply.size(), 0, address, size);
   }
 }
 
-Task<> Entrance::log_refused_packets(Fd socket) {
+Task<> Listener::log_refused_packets(Fd socket) {
   // Reads when cancelled too, since the command's last packet may be reported as the run ends.
   struct Reader {
     ~Reader() { read_all(); }
@@ -75,11 +75,11 @@ Task<> Entrance::log_refused_packets(Fd socket) {
                                   .port = packet.port,
                                   .protocol = std::move(packet.protocol)};
           record.refuse(Refusal(403, "protocol", "only TCP can leave the sandbox"));
-          self.road_.journal.connection_end(record);
+          self.pipeline_.access_log.connection_end(record);
         }
       }
     }
-    Entrance& self;
+    Listener& self;
     Descriptor log;
   } reader{*this, Descriptor(std::move(socket))};
   for (;;) {
@@ -88,26 +88,26 @@ Task<> Entrance::log_refused_packets(Fd socket) {
   }
 }
 
-Task<> Entrance::accept_connections(Fd listener) {
+Task<> Listener::accept_connections(Fd listener) {
   return accept_all(std::move(listener), [this](Connection& client) { return receive(client); });
 }
 
-Task<> Entrance::receive(Connection& client) {
+Task<> Listener::receive(Connection& client) {
   const Endpoint target = original_destination(client.fd());
   const rules::Host host = names_.host_at(target.address());
   const uint16_t port = target.port();
   if (host.is_local()) co_return client.abort();  // the command has dialled the listener itself
 
-  LoggedConnection logged(road_.journal, client, host, port);
+  LoggedConnection logged(pipeline_.access_log, client, host, port);
   logged.record.caller = callers_.of_connection(client.fd(), target);
   const Counted counted(connections_);
   if (connections_ > kMostConnections || is_among_last_descriptors(client.fd(), kSpareDescriptors)) {
     co_return logged.refuse(Refusal(503, "busy", "too many connections are open; make fewer at once"));
   }
-  if (auto verdict = road_.policy.decide_tunnel(host, port)) co_return co_await tunnel(logged, *verdict);
+  if (auto verdict = pipeline_.policy.decide_tunnel(host, port)) co_return co_await tunnel(logged, *verdict);
 
-  const bool takes_http =
-      road_.policy.decide({host, port, true}).allowed() || road_.policy.decide({host, port, false}).allowed();
+  const bool takes_http = pipeline_.policy.decide({host, port, true}).allowed() ||
+                          pipeline_.policy.decide({host, port, false}).allowed();
   if (host.address() && !takes_http) co_return refuse_raw(logged, "no rule names that address");
   std::optional<bool> has_spoken;
   if (takes_http || port == 80 || port == 443) {
@@ -119,24 +119,24 @@ Task<> Entrance::receive(Connection& client) {
   if (!takes_http) refuse_raw(logged, "no rule names it");
 }
 
-Task<> Entrance::tunnel(LoggedConnection& logged, rules::NetVerdict verdict) {
+Task<> Listener::tunnel(LoggedConnection& logged, rules::NetVerdict verdict) {
   const ConnectionRecord& target = logged.record;
   logged.record.rule = verdict.rule;
   if (!verdict.allowed()) {
     co_return logged.refuse(
         Refusal(403, "rule", fmt::format("the rule '{}' forbids the tunnel", verdict.rule)));
   }
-  if (road_.credentials.redact_host(target.host.str()) != target.host.str()) {
+  if (pipeline_.credentials.redact_host(target.host.str()) != target.host.str()) {
     co_return logged.refuse(Refusal(403, "credential", "the host's name holds a credential"));
   }
-  Parcel parcel = {
+  BufferedRequest buffered = {
       .origin = {target.host, target.port}, .pid = target.caller.pid, .program = target.caller.program};
-  Pass pass(road_.gate, parcel.origin);
+  Pass pass(pipeline_.gate, buffered.origin);
   try {
     pass.check_room(0);
-    std::vector<Ground> grounds = road_.gate.grounds_for(parcel.origin, verdict);
+    std::vector<Reason> reasons = pipeline_.gate.reasons_for(buffered.origin, verdict);
     logged.record.decision = audit::Decision::deny;  // should the wait be cancelled
-    if (!grounds.empty()) co_await pass.ask(std::move(parcel), std::move(grounds), logged.fd());
+    if (!reasons.empty()) co_await pass.ask(std::move(buffered), std::move(reasons), logged.fd());
     logged.record.decision = audit::Decision::allow;
     pass.start(0, 0);
   } catch (const Refusal& refusal) {
@@ -145,10 +145,10 @@ Task<> Entrance::tunnel(LoggedConnection& logged, rules::NetVerdict verdict) {
   co_await logged.splice(dialer_.dial_tunnel(target.host, target.port), &pass);
 }
 
-Task<> Entrance::inspect(Connection& client, LoggedConnection& logged) {
+Task<> Listener::inspect(Connection& client, LoggedConnection& logged) {
   ConnectionRecord& record = logged.record;
   const rules::Origin origin{record.host, record.port, client.input().front() == kTlsHandshake};
-  const rules::NetVerdict verdict = road_.policy.decide(origin);
+  const rules::NetVerdict verdict = pipeline_.policy.decide(origin);
   record.rule = verdict.rule;
   if (!verdict.allowed()) record.decision = audit::Decision::deny;
 
@@ -170,7 +170,7 @@ Task<> Entrance::inspect(Connection& client, LoggedConnection& logged) {
 
   record.protocol = origin.tls ? "https" : "http";
   const RequestHandler handle = [&](Downstream& request) {
-    return road_.carry(request, origin, server_name, record.caller, client.fd());
+    return pipeline_.carry(request, origin, server_name, record.caller, client.fd());
   };
   if (origin.tls ? agreed_on_http2(client) : client.input().starts_with(kHttp2Preface)) {
     co_await serve_http2(client, handle);
@@ -179,10 +179,10 @@ Task<> Entrance::inspect(Connection& client, LoggedConnection& logged) {
   }
 }
 
-void Entrance::refuse_raw(LoggedConnection& logged, std::string_view why) const {
+void Listener::refuse_raw(LoggedConnection& logged, std::string_view why) const {
   ConnectionRecord& record = logged.record;
   const rules::Origin origin{record.host, record.port, record.port != 80};
-  const rules::NetVerdict verdict = road_.policy.decide(origin);
+  const rules::NetVerdict verdict = pipeline_.policy.decide(origin);
   const std::string target = record.host.with_port(record.port);
   record.rule = verdict.rule;
   std::string fix = "--tunnel " + shell_word(target);

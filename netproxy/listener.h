@@ -3,16 +3,16 @@
 #include "netproxy/capture/callers.h"
 #include "netproxy/dns/name_table.h"
 #include "netproxy/relay/logged_connection.h"
-#include "netproxy/road/road.h"
+#include "netproxy/request/pipeline.h"
 
 namespace escrow::netproxy {
 
 // Where all that the capture catches arrives: DNS questions, connections, and word of refused packets.
 // Each call serves one of the capture's sockets until it is cancelled.
-class Entrance {
+class Listener {
  public:
-  Entrance(Road& road, TlsSessions& tls, Dialer& dialer, Callers& callers)
-      : road_(road), tls_(tls), dialer_(dialer), callers_(callers) {}
+  Listener(Pipeline& pipeline, TlsSessions& tls, Dialer& dialer, Callers& callers)
+      : pipeline_(pipeline), tls_(tls), dialer_(dialer), callers_(callers) {}
 
   Task<> answer_questions(Fd socket);
   Task<> log_refused_packets(Fd socket);
@@ -24,7 +24,7 @@ class Entrance {
   Task<> inspect(Connection& client, LoggedConnection& logged);
   void refuse_raw(LoggedConnection& logged, std::string_view why) const;
 
-  Road& road_;
+  Pipeline& pipeline_;
   TlsSessions& tls_;
   Dialer& dialer_;
   Callers& callers_;

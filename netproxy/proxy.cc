@@ -10,13 +10,13 @@
 #include <thread>
 
 #include "netproxy/capture/layout.h"
-#include "netproxy/credentials/authentication.h"
-#include "netproxy/entrance.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/io/task_group.h"
+#include "netproxy/listener.h"
 #include "netproxy/login/refresher.h"
 #include "netproxy/relay/port_bridge.h"
 #include "netproxy/relay/ssh_agent.h"
+#include "netproxy/scrub/authentication.h"
 #include "netproxy/tls/trust.h"
 
 namespace escrow::netproxy {
@@ -35,16 +35,16 @@ std::string hosts_file() {
 class Proxy::Service {
  public:
   // All that can fail for the user's reasons fails here, on the caller's thread.
-  Service(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-          Keeper& keeper, Budget budget, RequestIds& ids, FailureMonitor& monitor)
+  Service(rules::NetPolicy policy, const secrets::Credentials& credentials, audit::Sink& log, Sandbox sandbox,
+          Approver& approver, Budget budget, RequestIds& ids, FailureMonitor& monitor)
       : policy_(std::move(policy)),
         credentials_(credentials),
         log_(log),
         logins_(policy_.logins(), credentials),
         login_files_(logins_.files()),
-        journal_(log, credentials),
+        access_log_(log, credentials),
         ids_(ids),
-        gate_(&keeper, budget),
+        gate_(&approver, budget),
         company_(std::getenv),
         extra_roots_(read_certificates(policy_.ca_files())),
         capture_(std::move(sandbox.capture)),
@@ -127,18 +127,18 @@ class Proxy::Service {
     Dialer dialer(policy_, company_, tls);
     Pool pool(dialer);
     Refresher refresher(logins_, pool, log_);
-    Road road{policy_, credentials_, logins_, refresher, journal_, ids_, pool, gate_};
+    Pipeline pipeline{policy_, credentials_, logins_, refresher, access_log_, ids_, pool, gate_};
     Callers callers(std::move(capture_[kSocketDiag]), std::move(capture_[kConntrack]), init_);
-    Entrance entrance(road, tls, dialer, callers);
+    Listener listener(pipeline, tls, dialer, callers);
 
     TaskGroup services;
     const auto start = [&](Task<> service) { services.spawn(essential(std::move(service))); };
-    start(entrance.answer_questions(std::move(capture_[kNameServer])));
-    start(entrance.log_refused_packets(std::move(capture_[kPacketLog])));
-    for (const size_t listener : {kTcpListener, kTcpListener6}) {
-      if (listener < capture_.size()) start(entrance.accept_connections(std::move(capture_[listener])));
+    start(listener.answer_questions(std::move(capture_[kNameServer])));
+    start(listener.log_refused_packets(std::move(capture_[kPacketLog])));
+    for (const size_t index : {kTcpListener, kTcpListener6}) {
+      if (index < capture_.size()) start(listener.accept_connections(std::move(capture_[index])));
     }
-    for (PortBridge& bridge : bridges_) start(bridge.serve(journal_, callers));
+    for (PortBridge& bridge : bridges_) start(bridge.serve(access_log_, callers));
 
     Descriptor wake(Fd(check(::fcntl(wake_.get(), F_DUPFD_CLOEXEC, 0), "cannot start the proxy")));
     for (;;) {
@@ -146,17 +146,17 @@ class Proxy::Service {
       Orders orders = take_orders();
       if (orders.stop) break;
       for (const auto& [rule, source] : orders.rules) policy_.set("allow", rule, source);
-      if (orders.ssh_listener) start(ssh_agent_.value().serve(std::move(orders.ssh_listener), journal_));
+      if (orders.ssh_listener) start(ssh_agent_.value().serve(std::move(orders.ssh_listener), access_log_));
     }
     co_await refresher.finish();
   }
 
   rules::NetPolicy policy_;
-  const Credentials& credentials_;
+  const secrets::Credentials& credentials_;
   audit::Sink& log_;
   Logins logins_;
   const std::vector<GeneratedFile> login_files_;
-  Journal journal_;
+  AccessLog access_log_;
   RequestIds& ids_;
   Gate gate_;
   CompanyProxy company_;
@@ -174,9 +174,9 @@ class Proxy::Service {
   std::thread thread_;
 };
 
-Proxy::Proxy(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-             Keeper& keeper, Budget budget, RequestIds& ids, FailureMonitor& monitor)
-    : service_(std::make_unique<Service>(std::move(policy), credentials, log, std::move(sandbox), keeper,
+Proxy::Proxy(rules::NetPolicy policy, const secrets::Credentials& credentials, audit::Sink& log,
+             Sandbox sandbox, Approver& approver, Budget budget, RequestIds& ids, FailureMonitor& monitor)
+    : service_(std::make_unique<Service>(std::move(policy), credentials, log, std::move(sandbox), approver,
                                          budget, ids, monitor)) {}
 
 Proxy::~Proxy() {

@@ -10,14 +10,14 @@
 #include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "base/generated_file.h"
-#include "netproxy/credentials/credentials.h"
 #include "netproxy/gate/budget.h"
-#include "netproxy/road/request_ids.h"
+#include "netproxy/log/request_ids.h"
 #include "rules/net_policy.h"
+#include "secrets/credentials.h"
 
 namespace escrow::netproxy {
 
-class Keeper;
+class Approver;
 
 // The sandbox's one way out: answers its DNS questions and carries its connections, on a thread of its own
 // that takes no signal. docs/log.md lists the events that it records.
@@ -35,8 +35,8 @@ class Proxy {
   // Serves from now on. The references must outlive it. A company proxy and the SSH agent are taken
   // from this process's environment. Throws for a `ca` file that cannot be read, a port that is taken, a bad
   // HTTPS_PROXY or a missing agent.
-  Proxy(rules::NetPolicy policy, const Credentials& credentials, audit::Sink& log, Sandbox sandbox,
-        Keeper& keeper, Budget budget, RequestIds& ids, FailureMonitor& monitor);
+  Proxy(rules::NetPolicy policy, const secrets::Credentials& credentials, audit::Sink& log, Sandbox sandbox,
+        Approver& approver, Budget budget, RequestIds& ids, FailureMonitor& monitor);
   ~Proxy();
 
   // Relays the user's SSH agent to a listening socket inside. At most once, and only if the policy asks.

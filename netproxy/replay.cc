@@ -1,15 +1,15 @@
-#include "netproxy/gate/courier.h"
+#include "netproxy/replay.h"
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
-#include "netproxy/credentials/authentication.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/io/readable.h"
 #include "netproxy/io/task_group.h"
 #include "netproxy/login/refresher.h"
-#include "netproxy/road/road.h"
+#include "netproxy/request/pipeline.h"
+#include "netproxy/scrub/authentication.h"
 #include "netproxy/tls/trust.h"
 
 namespace escrow::netproxy {
@@ -59,18 +59,19 @@ class Sender : public Downstream {
 };
 
 // A secret whose value has changed since the request was held has a new placeholder too.
-RequestHead head_of(const Parcel& parcel, const Credentials& credentials) {
+RequestHead head_of(const BufferedRequest& buffered, const secrets::Credentials& credentials) {
   RequestHead head;
-  head.method = parcel.method;
-  head.target = parcel.target;
-  head.fields = parcel.fields;
+  head.method = buffered.method;
+  head.target = buffered.target;
+  head.fields = buffered.fields;
   head.fields.remove("accept-encoding");  // the answer is for a person
-  head.has_body = !parcel.body.empty();
-  if (head.has_body || (head.method != "GET" && head.method != "HEAD")) head.length = parcel.body.size();
-  for (const auto& each : parcel.placeholders) {
-    const auto secret = std::ranges::find_if(credentials.secrets(), [&](const Credentials::Secret& known) {
-      return known.binding.name == each.first && !known.value.empty();
-    });
+  head.has_body = !buffered.body.empty();
+  if (head.has_body || (head.method != "GET" && head.method != "HEAD")) head.length = buffered.body.size();
+  for (const auto& each : buffered.placeholders) {
+    const auto secret =
+        std::ranges::find_if(credentials.secrets(), [&](const secrets::Credentials::Secret& known) {
+          return known.binding.name == each.first && !known.value.empty();
+        });
     if (secret == credentials.secrets().end()) fail("the request needs {}, which is not there", each.first);
     for (Field& field : head.fields) {
       edit_decoded(field.value, [&](std::string& text) {
@@ -88,33 +89,34 @@ Task<> until_overdue(int run_ended) {
   if (has_ended) co_await sleep_for(kLongestAfterRun);
 }
 
-Task<> travel(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-              audit::Sink& log, RequestIds& ids, int run_ended, Delivery& delivery) {
+Task<> travel(const BufferedRequest& buffered, const rules::NetPolicy& policy,
+              const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended,
+              Delivery& delivery) {
   TlsSessions tls(nullptr, read_certificates(policy.ca_files()));
   const CompanyProxy company(std::getenv);
   Dialer dialer(policy, company, tls);
   Pool pool(dialer);
   Logins logins(policy.logins(), credentials);
   Refresher refresher(logins, pool, log);
-  Journal journal(log, credentials);
+  AccessLog access_log(log, credentials);
   Gate gate(nullptr, Budget({}, log));
-  Road road{policy, credentials, logins, refresher, journal, ids, pool, gate};
-  Sender sender(head_of(parcel, *logins.credentials_for(parcel.origin)), parcel.body);
+  Pipeline pipeline{policy, credentials, logins, refresher, access_log, ids, pool, gate};
+  Sender sender(head_of(buffered, *logins.credentials_for(buffered.origin)), buffered.body);
 
   delivery.fate = Delivery::Fate::unknown;
   const Caller caller;
-  Task<> carrying = road.carry(sender, parcel.origin, "", caller, -1);
+  Task<> carrying = pipeline.carry(sender, buffered.origin, "", caller, -1);
   co_await either(until_overdue(run_ended), std::move(carrying));
   delivery = sender.result();
 }
 
 }  // namespace
 
-Delivery deliver(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-                 audit::Sink& log, RequestIds& ids, int run_ended) {
+Delivery deliver(const BufferedRequest& buffered, const rules::NetPolicy& policy,
+                 const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended) {
   Delivery delivery = {Delivery::Fate::not_sent};
   try {
-    run_loop(travel(parcel, policy, credentials, log, ids, run_ended, delivery));
+    run_loop(travel(buffered, policy, credentials, log, ids, run_ended, delivery));
   } catch (const Error& error) {
     delivery.text = error.what();
   }

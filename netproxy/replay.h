@@ -3,10 +3,10 @@
 #include <string>
 
 #include "audit/event.h"
-#include "netproxy/credentials/credentials.h"
-#include "netproxy/gate/keeper.h"
-#include "netproxy/road/request_ids.h"
+#include "netproxy/gate/approver.h"
+#include "netproxy/log/request_ids.h"
 #include "rules/net_policy.h"
+#include "secrets/credentials.h"
 
 namespace escrow::netproxy {
 
@@ -22,9 +22,9 @@ struct Delivery {
   std::string text;  // the start of its answer, scrubbed, or else what went wrong
 };
 
-// Sends a held request along the road, once, on the caller's thread and over a connection of its own.
+// Sends a held request along the pipeline, once, on the caller's thread and over a connection of its own.
 // Once the eventfd `run_ended` is readable, it has only a few seconds more. Outside a run that is -1.
-Delivery deliver(const Parcel& parcel, const rules::NetPolicy& policy, const Credentials& credentials,
-                 audit::Sink& log, RequestIds& ids, int run_ended);
+Delivery deliver(const BufferedRequest& buffered, const rules::NetPolicy& policy,
+                 const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended);
 
 }  // namespace escrow::netproxy

@@ -1,9 +1,9 @@
-#include "shim/review/answers.h"
+#include "review/answers.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "shim/review/requests.h"
+#include "review/requests.h"
 
 namespace escrow::review {
 namespace {
@@ -39,7 +39,7 @@ void add_picks(const Review& review, const Item& item, const Answer& answer, fs:
 }
 
 // Returns false if a conflict stopped it.
-bool settle_files(Review& review, const Answers& answers, console::Output& out) {
+bool settle_files(Review& review, const Answers& answers, terminal::Output& out) {
   fs::Picks picks;
   size_t rejected = 0;
   for (const auto& [id, answer] : answers) {
@@ -77,10 +77,10 @@ std::string draft_of(const Review& review, const Item& item, const Comparison& c
 }
 
 Ending carry_out(const session::Session& session, std::string_view version, const Answers& answers,
-                 console::Output& out) {
+                 terminal::Output& out) {
   std::vector<Item> requests;
   {
-    Staged staged(session, fs::Overlay::Access::read_write);
+    session::OpenSession staged(session, fs::Overlay::Access::read_write);
     Review review(staged);
     if (review.version() != version) throw Stale();
     if (!settle_files(review, answers, out)) return Ending::stopped;
@@ -95,7 +95,7 @@ Ending carry_out(const session::Session& session, std::string_view version, cons
       const Reply how = has(answer, Choice::accept) ? Reply::approve : Reply::deny;
       out.line(printable(reply(session, item.request, item.id, how, answer.edited)));
     } catch (const Error& error) {
-      out.line(out.styled(console::Style::red, error.what()));
+      out.line(out.styled(terminal::Style::red, error.what()));
       if (&item != &requests.back()) out.line("The requests after it stay held.");
       return Ending::unsent;
     }
@@ -103,8 +103,8 @@ Ending carry_out(const session::Session& session, std::string_view version, cons
   return Ending::done;
 }
 
-void discard_shown(const session::Session& session, std::string_view version, console::Output& out) {
-  Staged staged(session, fs::Overlay::Access::read_write);
+void discard_shown(const session::Session& session, std::string_view version, terminal::Output& out) {
+  session::OpenSession staged(session, fs::Overlay::Access::read_write);
   if (Review(staged).version() != version) throw Stale();
   report_discard(out, staged, discard(staged));
 }

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "shim/console/output.h"
-#include "shim/review/comparison.h"
-#include "shim/review/decisions.h"
+#include "review/comparison.h"
+#include "review/decisions.h"
+#include "shim/terminal/output.h"
 
 // What a person's answers mean, whichever view took them.
 namespace escrow::review {
@@ -31,7 +31,7 @@ struct Snapshot {
   explicit Snapshot(const session::Session& session)
       : staged(session, fs::Overlay::Access::read_only), review(staged) {}
 
-  Staged staged;
+  session::OpenSession staged;
   Review review;
 };
 
@@ -54,9 +54,9 @@ enum class Ending {
 // Carries the answers out, files first, and says on `out` what came of them. `version` is that of the review
 // that was shown: throws `Stale` unless it still is.
 Ending carry_out(const session::Session& session, std::string_view version, const Answers& answers,
-                 console::Output& out);
+                 terminal::Output& out);
 
 // Drops all that is staged, on the same condition.
-void discard_shown(const session::Session& session, std::string_view version, console::Output& out);
+void discard_shown(const session::Session& session, std::string_view version, terminal::Output& out);
 
 }  // namespace escrow::review

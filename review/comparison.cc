@@ -1,4 +1,4 @@
-#include "shim/review/comparison.h"
+#include "review/comparison.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "fs/overlay/contents.h"
-#include "shim/review/requests.h"
+#include "review/requests.h"
 
 namespace escrow::review {
 namespace {
@@ -156,7 +156,7 @@ std::string_view image_type(std::string_view start, const AbsolutePath& path) {
 Comparison compare(const Review& review, const Item& item, const std::optional<std::string>& edited) {
   if (item.kind == Item::Kind::file) return compare_file(review, *item.changes.front(), edited);
   if (item.kind == Item::Kind::request)
-    return describe(gates::read(review.staged().session(), item.request), edited);
+    return describe(approvals::read(review.staged().session(), item.request), edited);
   Comparison result{.notes = item.commits};
   const AbsolutePath& workspace = review.staged().workspace();
   size_t members = 0;
@@ -165,9 +165,10 @@ Comparison compare(const Review& review, const Item& item, const std::optional<s
     const bool is_routine = change->git_data || change->path.name().ends_with(".sample");
     if (!item.commits.empty() && is_routine && review.risks_of(*change).empty()) continue;
     if (++members > kMostMembers) continue;
-    result.notes.push_back(fmt::format("{} {}{}", "AMDR"[static_cast<size_t>(change->kind)],
-                                       change -> from ? name_in(workspace, *change->from) + " -> " : "",
-                                       name_in(workspace, change->path)));
+    result.notes.push_back(
+        fmt::format("{} {}{}", "AMDR"[static_cast<size_t>(change->kind)],
+                    change -> from ? session::name_in(workspace, *change->from) + " -> " : "",
+                    session::name_in(workspace, change->path)));
   }
   if (members > kMostMembers)
     result.notes.push_back(with_commas(members - kMostMembers) + " more, in `escrow status --json`");

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fs/changes/hunks.h"
-#include "shim/review/review.h"
+#include "review/review.h"
 
 namespace escrow::review {
 

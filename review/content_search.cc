@@ -1,13 +1,13 @@
-#include "shim/review/content_search.h"
+#include "review/content_search.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/digest.h"
-#include "netproxy/credentials/filter.h"
 #include "rules/risk_list.h"
-#include "shim/session/masking.h"
+#include "secrets/filter.h"
+#include "session/masking.h"
 
 namespace escrow::review {
 namespace {
@@ -16,14 +16,13 @@ using Finds = std::map<std::string, std::string>;
 
 constexpr size_t kMostFinds = 10'000;
 
-std::vector<netproxy::Needle> needles_for(const session::Session& session) {
-  std::vector<netproxy::Needle> needles;
+std::vector<secrets::Needle> needles_for(const session::Session& session) {
+  std::vector<secrets::Needle> needles;
   for (const std::string& placeholder : session::placeholders_of(session)) {
     // Nothing is replaced, but a needle takes what it shares with its replacement for public.
     std::string other = placeholder;
     for (char& c : other) c = c == 'x' ? 'y' : 'x';
-    std::ranges::move(netproxy::Needle::forms("placeholder", placeholder, other),
-                      std::back_inserter(needles));
+    std::ranges::move(secrets::Needle::forms("placeholder", placeholder, other), std::back_inserter(needles));
   }
   return needles;
 }
@@ -73,13 +72,13 @@ class InvisibleSearch {
 }  // namespace
 
 ContentSearch::ContentSearch(const session::Session& session)
-    : scanner_(needles_for(session), netproxy::Placeholders(random_bytes(kSha256Size))) {}
+    : scanner_(needles_for(session), secrets::Placeholders(random_bytes(kSha256Size))) {}
 
 Finds ContentSearch::find(const Source& source, Depth depth) const {
-  using Tokens = netproxy::Filter::Tokens;
+  using Tokens = secrets::Filter::Tokens;
   Finds finds;
   if (depth == Depth::placeholders && scanner_.needles().empty()) return finds;
-  const auto note = [&](const netproxy::Find& found) {
+  const auto note = [&](const secrets::Find& found) {
     if (found.is_bound) {
       finds[std::string(found.text)] = "a placeholder, which is not the real credential";
     } else if (finds.size() < kMostFinds) {
@@ -87,7 +86,7 @@ Finds ContentSearch::find(const Source& source, Depth depth) const {
     }
     return false;
   };
-  netproxy::Filter filter(scanner_, depth == Depth::placeholders ? Tokens::ignore : Tokens::report, note);
+  secrets::Filter filter(scanner_, depth == Depth::placeholders ? Tokens::ignore : Tokens::report, note);
   InvisibleSearch invisible(finds);
   source([&](std::string_view piece) {
     filter.push(piece);
@@ -103,12 +102,12 @@ std::vector<std::string> ContentSearch::find_new(const Source& before, const Sou
   if (now.empty()) return {};
   const Finds earlier = find(before, depth);
   std::vector<std::string> descriptions;
-  for (const auto& [text, description] : now) {
+  for (const auto& [text, metadata] : now) {
     if (earlier.contains(text)) continue;
     // One of each kind says enough.
-    const std::string_view kind = std::string_view(description).substr(0, description.find('('));
+    const std::string_view kind = std::string_view(metadata).substr(0, metadata.find('('));
     if (std::ranges::none_of(descriptions, [&](const std::string& each) { return each.starts_with(kind); }))
-      descriptions.push_back(description);
+      descriptions.push_back(metadata);
   }
   if (descriptions.empty() && now.size() >= kMostFinds)
     descriptions.emplace_back("more credentials or invisible characters than can be compared");

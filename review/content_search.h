@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "netproxy/credentials/scanner.h"
-#include "shim/session/session.h"
+#include "secrets/scanner.h"
+#include "session/session.h"
 
 namespace escrow::review {
 
@@ -33,7 +33,7 @@ class ContentSearch {
   // From the text that was found to its description.
   std::map<std::string, std::string> find(const Source& source, Depth depth) const;
 
-  netproxy::Scanner scanner_;
+  secrets::Scanner scanner_;
 };
 
 }  // namespace escrow::review

@@ -1,23 +1,23 @@
-#include "shim/review/decisions.h"
+#include "review/decisions.h"
 
 #include <algorithm>
 #include <set>
 
+#include "approvals/dispatch.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "shim/console/messages.h"
-#include "shim/console/progress.h"
-#include "shim/gates/dispatch.h"
-#include "shim/gates/presentation.h"
-#include "shim/history/stale_reads.h"
-#include "shim/review/interruption.h"
-#include "shim/review/summary.h"
-#include "shim/session/control.h"
+#include "review/history/stale_reads.h"
+#include "session/control.h"
+#include "shim/terminal/interruption.h"
+#include "shim/terminal/messages.h"
+#include "shim/terminal/progress.h"
+#include "shim/views/pending.h"
+#include "shim/views/summary.h"
 
 namespace escrow::review {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 std::vector<std::string> as_texts(const std::vector<AbsolutePath>& paths) {
   std::vector<std::string> texts;
@@ -29,30 +29,32 @@ std::vector<std::string> as_texts(const std::vector<AbsolutePath>& paths) {
 // Runs a job that changes the person's files, with its progress shown and Ctrl-C taking it back.
 template <typename Job>
 auto attended(std::string_view activity, Job job) {
-  const Interruption interruption;
-  console::ProgressLine line(activity);
+  const terminal::Interruption interruption;
+  terminal::ProgressLine line(activity);
   return job([&](std::string_view step, uint64_t done, uint64_t total) {
     line.report(step, done, total);
-    Interruption::check();
+    terminal::Interruption::check();
   });
 }
 
-void report_conflicts(console::Output& out, const Staged& staged, const std::vector<fs::Conflict>& conflicts,
-                      std::string_view not_done) {
+void report_conflicts(terminal::Output& out, const session::OpenSession& staged,
+                      const std::vector<fs::Conflict>& conflicts, std::string_view not_done) {
   out.line(fmt::format("session {}: nothing was {}, because of {}", staged.session().name(), not_done,
                        counted(conflicts.size(), "conflict")));
   for (const fs::Conflict& conflict : conflicts) {
     out.line(fmt::format("  {} {}  {}", out.painted(Style::red, "C"),
-                         printable(name_in(staged.workspace(), conflict.path)), printable(conflict.reason)));
+                         printable(session::name_in(staged.workspace(), conflict.path)),
+                         printable(conflict.reason)));
   }
 }
 
 // Says where commits went that are not simply on their branch, and how to go on.
-void report_branch(console::Output& out, const Staged& staged, const fs::BranchChange& branch) {
+void report_branch(terminal::Output& out, const session::OpenSession& staged,
+                   const fs::BranchChange& branch) {
   const auto say = [&](const std::string& text) { out.line("  " + printable(text)); };
   const std::string where = branch.repository == staged.workspace() / ".git"
                                 ? ""
-                                : " in " + name_in(staged.workspace(), branch.repository);
+                                : " in " + session::name_in(staged.workspace(), branch.repository);
   const std::string source = shell_word(branch.landed.empty() ? branch.branch : branch.landed);
   if (branch.mixed && !branch.landed.empty()) {
     say(fmt::format("{}{} stays, and the session's commits are at {}", branch.branch, where, branch.landed));
@@ -78,14 +80,15 @@ void report_branch(console::Output& out, const Staged& staged, const fs::BranchC
   }
 }
 
-void report_outdated(console::Output& out, const Staged& staged, const std::vector<fs::Outdated>& outdated) {
+void report_outdated(terminal::Output& out, const session::OpenSession& staged,
+                     const std::vector<fs::Outdated>& outdated) {
   constexpr size_t kMostNamed = 5;
   for (const bool touched : {true, false}) {
     std::vector<std::string> names;
     size_t count = 0;
     for (const fs::Outdated& each : outdated) {
       if (each.touched == touched && count++ < kMostNamed)
-        names.push_back(name_in(staged.workspace(), each.path));
+        names.push_back(session::name_in(staged.workspace(), each.path));
     }
     if (count == 0) continue;
     if (count > kMostNamed) names.push_back(with_commas(count - kMostNamed) + " more");
@@ -98,9 +101,9 @@ void report_outdated(console::Output& out, const Staged& staged, const std::vect
 }  // namespace
 
 Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky) {
-  Staged& staged = review.staged();
+  session::OpenSession& staged = review.staged();
   const std::set<AbsolutePath> named(options.paths.begin(), options.paths.end());
-  std::optional<gates::Dispatch> dispatch;
+  std::optional<approvals::Dispatch> dispatch;
   if (options.paths.empty() && !options.picks) dispatch.emplace(staged.session());
   const bool is_unaccepted = dispatch && !dispatch->result().due.empty() && !accept_risky;
   if (dispatch && accept_risky && !options.dry_run) dispatch->prepare();
@@ -112,7 +115,7 @@ Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky) {
     });
     return risky.empty() && !is_unaccepted;
   };
-  options.stale_reads = [&] { return history::stale_read_paths(staged.session(), staged.description()); };
+  options.stale_reads = [&] { return stale_read_paths(staged.session(), staged.metadata()); };
   Outcome result{attended("committing", [&](fs::Progress progress) {
     options.progress = std::move(progress);
     return fs::commit(staged.overlay(), review.inspection(), options);
@@ -131,10 +134,10 @@ Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky) {
   return result;
 }
 
-void report_commit(console::Output& out, const Review& review, const Outcome& result, bool dry_run) {
-  const Staged& staged = review.staged();
+void report_commit(terminal::Output& out, const Review& review, const Outcome& result, bool dry_run) {
+  const session::OpenSession& staged = review.staged();
   const auto list = [&](const std::vector<fs::Change>& changes, size_t most) {
-    list_items(
+    views::list_items(
         out, review,
         [&](const fs::Change& change) {
           return std::ranges::binary_search(changes, change.path, {}, &fs::Change::path);
@@ -150,7 +153,8 @@ void report_commit(console::Output& out, const Review& review, const Outcome& re
   if (result.outbox.is_unaccepted) {
     out.line(fmt::format("session {}: nothing was committed, because of {} that it would send",
                          staged.session().name(), counted(result.outbox.due.size(), "held request")));
-    for (const gates::Pending& pending : result.outbox.due) out.line("  " + gates::headline(out, pending));
+    for (const approvals::Pending& pending : result.outbox.due)
+      out.line("  " + views::headline(out, pending));
     out.line("Read them with `escrow pending`; then approve or deny each, or add --accept-risky.");
   }
   if (!result.conflicts.empty()) {
@@ -167,27 +171,27 @@ void report_commit(console::Output& out, const Review& review, const Outcome& re
                          result.outbox.due.empty() ? "nothing" : "no files"));
   } else {
     out.line(fmt::format("session {} {}: {}", staged.session().name(), dry_run ? "would commit" : "committed",
-                         printable(headline(staged.workspace(), result.applied, result.branches))));
+                         printable(views::headline(staged.workspace(), result.applied, result.branches))));
   }
   if (dry_run) list(result.applied, SIZE_MAX);
   const auto note = [&](const AbsolutePath& path, std::string_view text) {
-    out.line(fmt::format("  {}  {}", printable(name_in(staged.workspace(), path)), text));
+    out.line(fmt::format("  {}  {}", printable(session::name_in(staged.workspace(), path)), text));
   };
   for (const fs::Change& change : result.applied) {
     if (change.merges && !dry_run) note(change.path, "merged with your edit");
   }
   for (const fs::Conflict& conflict : result.settled) note(conflict.path, conflict.reason);
   for (const fs::BranchChange& branch : result.branches) report_branch(out, staged, branch);
-  show_work_trees(out, review);
+  views::show_work_trees(out, review);
   report_outdated(out, staged, result.outdated);
   if (result.remaining > 0) out.line(fmt::format("  still staged: {}", counted(result.remaining, "change")));
-  gates::report(out, result.outbox, dry_run);
+  approvals::report(out, result.outbox, dry_run);
 }
 
-Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths, fs::Keep keep) {
-  const gates::Outbox outbox(staged.session());
+Discarded discard(session::OpenSession& staged, const std::vector<AbsolutePath>& paths, fs::Keep keep) {
+  const approvals::Outbox outbox(staged.session());
   const size_t requests = paths.empty() ? outbox.size() : 0;
-  console::ProgressLine progress("discarding");
+  terminal::ProgressLine progress("discarding");
   Discarded result{.requests = requests};
   try {
     result = {
@@ -213,7 +217,7 @@ Discarded discard(Staged& staged, const std::vector<AbsolutePath>& paths, fs::Ke
   return result;
 }
 
-void report_discard(console::Output& out, const Staged& staged, const Discarded& count) {
+void report_discard(terminal::Output& out, const session::OpenSession& staged, const Discarded& count) {
   out.line(fmt::format("session {}: discarded {}{}", staged.session().name(),
                        counted(count.changes, "change"),
                        count.requests > 0 ? " and " + counted(count.requests, "held request") : ""));
@@ -223,7 +227,7 @@ void report_discard(console::Output& out, const Staged& staged, const Discarded&
   report_outdated(out, staged, count.outdated);
 }
 
-fs::UndoResult undo(Staged& staged) {
+fs::UndoResult undo(session::OpenSession& staged) {
   fs::UndoResult result =
       attended("undoing", [&](const fs::Progress& progress) { return fs::undo(staged.overlay(), progress); });
   if (result.conflicts.empty()) {
@@ -234,7 +238,7 @@ fs::UndoResult undo(Staged& staged) {
   return result;
 }
 
-void report_undo(console::Output& out, const Staged& staged, const fs::UndoResult& result) {
+void report_undo(terminal::Output& out, const session::OpenSession& staged, const fs::UndoResult& result) {
   if (!result.conflicts.empty()) {
     report_conflicts(out, staged, result.conflicts, "undone");
     out.line("An undo never overwrites later work. Take those edits back first, or leave the commit.");
@@ -245,7 +249,7 @@ void report_undo(console::Output& out, const Staged& staged, const fs::UndoResul
 
 std::string checkpoint(const session::Session& session, std::string_view name) {
   if (session.running()) return session::ask_running_session(session, "checkpoint", name);
-  Staged staged(session, fs::Overlay::Access::read_write);
+  session::OpenSession staged(session, fs::Overlay::Access::read_write);
   std::string chosen = staged.overlay().checkpoint(name);
   staged.overlay().sync();
   staged.record(checkpoint_event(chosen));
@@ -258,9 +262,9 @@ audit::Event checkpoint_event(std::string_view name) {
   return event;
 }
 
-std::optional<std::string> rewind(Staged& staged, std::string_view name) {
+std::optional<std::string> rewind(session::OpenSession& staged, std::string_view name) {
   std::optional<std::string> left = staged.overlay().rewind(name);
-  if (name == fs::kDiscarded) gates::Outbox(staged.session()).bring_back();
+  if (name == fs::kDiscarded) approvals::Outbox(staged.session()).bring_back();
   if (left) staged.record(checkpoint_event(*left));
   audit::Event event("rewind");
   event.text("name", name);

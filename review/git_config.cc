@@ -1,4 +1,4 @@
-#include "shim/review/git_config.h"
+#include "review/git_config.h"
 
 #include <cctype>
 

@@ -1,4 +1,4 @@
-#include "shim/review/install_scripts.h"
+#include "review/install_scripts.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
-#include "shim/review/lfs_hooks.h"
+#include "review/lfs_hooks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 

@@ -1,13 +1,13 @@
-#include "shim/review/requests.h"
+#include "review/requests.h"
 
+#include "approvals/outbox.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "shim/gates/outbox.h"
-#include "shim/review/answers.h"
+#include "review/answers.h"
 
 namespace escrow::review {
 
-using gates::Pending;
+using approvals::Pending;
 
 std::string version_of(const Pending& pending) {
   return hex(sha256({pending.json().str(), pending.request.body}).substr(0, 12));
@@ -17,13 +17,13 @@ std::vector<Item> held_items(const session::Session& session) {
   std::vector<Item> items;
   std::vector<Pending> held;
   try {
-    held = gates::Outbox(session).list();
+    held = approvals::Outbox(session).list();
   } catch (const Error&) {
     // An outbox that cannot be listed must not stand between the person and their files.
   }
   for (const Pending& listed : held) {
     try {
-      const Pending pending = gates::read(session, listed.id);
+      const Pending pending = approvals::read(session, listed.id);
       items.push_back({.kind = Item::Kind::request,
                        .section = Section::request,
                        .id = version_of(pending),
@@ -39,7 +39,7 @@ std::vector<Item> held_items(const session::Session& session) {
 }
 
 Comparison describe(const Pending& pending, const std::optional<std::string>& edited) {
-  const netproxy::Parcel& request = pending.request;
+  const netproxy::BufferedRequest& request = pending.request;
   Comparison result{.hunks = fs::split_into_hunks("", edited.value_or(request.body)),
                     .editable = pending.is_request(),
                     .is_body = true};
@@ -60,9 +60,9 @@ Comparison describe(const Pending& pending, const std::optional<std::string>& ed
 
 std::vector<Pending> questions_of(const session::Session& session) {
   std::vector<Pending> questions;
-  for (const Pending& listed : session.running() ? gates::list(session) : std::vector<Pending>()) {
+  for (const Pending& listed : session.running() ? approvals::list(session) : std::vector<Pending>()) {
     try {
-      if (!listed.is_held()) questions.push_back(gates::read(session, listed.id));
+      if (!listed.is_held()) questions.push_back(approvals::read(session, listed.id));
     } catch (const Error&) {
       // It has just been answered, or has timed out.
     }
@@ -72,14 +72,14 @@ std::vector<Pending> questions_of(const session::Session& session) {
 
 std::string reply(const session::Session& session, std::string_view id, std::string_view version, Reply how,
                   const std::optional<std::string>& edited) {
-  const Pending pending = gates::read(session, id);
+  const Pending pending = approvals::read(session, id);
   if (version_of(pending) != version) throw Stale();
   if (how == Reply::deny) {
-    gates::deny(session, id);
+    approvals::deny(session, id);
     return (pending.is_held() ? "dropped " : "denied ") + pending.title();
   }
-  if (edited) gates::edit(session, id, *edited);
-  return gates::approve(session, id, how == Reply::always);
+  if (edited) approvals::edit(session, id, *edited);
+  return approvals::approve(session, id, how == Reply::always);
 }
 
 }  // namespace escrow::review

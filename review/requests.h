@@ -3,23 +3,23 @@
 #include <string>
 #include <vector>
 
-#include "shim/gates/pending.h"
-#include "shim/review/comparison.h"
+#include "approvals/pending.h"
+#include "review/comparison.h"
 
 // Held requests, and what a running command waits for, as a review shows them.
 namespace escrow::review {
 
 // Differs whenever what would be sent does.
-std::string version_of(const gates::Pending& pending);
+std::string version_of(const approvals::Pending& pending);
 
 // An item for each held request and each damaged one. The summary reports an outbox that cannot be listed.
 std::vector<Item> held_items(const session::Session& session);
 
 // Who asks and why, the headers, and the body as added lines.
-Comparison describe(const gates::Pending& pending, const std::optional<std::string>& edited = {});
+Comparison describe(const approvals::Pending& pending, const std::optional<std::string>& edited = {});
 
 // With their bodies.
-std::vector<gates::Pending> questions_of(const session::Session& session);
+std::vector<approvals::Pending> questions_of(const session::Session& session);
 
 enum class Reply { approve, always, deny };
 

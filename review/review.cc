@@ -1,4 +1,4 @@
-#include "shim/review/review.h"
+#include "review/review.h"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "fs/changes/git_place.h"
-#include "shim/console/progress.h"
-#include "shim/review/requests.h"
+#include "fs/git/place.h"
+#include "review/requests.h"
+#include "shim/terminal/progress.h"
 
 namespace escrow::review {
 namespace {
@@ -60,7 +60,8 @@ std::string describe(const AbsolutePath& workspace, const fs::BranchChange& bran
       : branch.unread      ? fmt::format("{} set to a commit that escrow cannot read", branch.branch)
       : branch.commits > 0 ? fmt::format("{} on {}", counted(branch.commits, "commit"), branch.branch)
                            : fmt::format("{} set to an existing commit", branch.branch);
-  if (branch.repository != workspace / ".git") text += " in " + name_in(workspace, branch.repository);
+  if (branch.repository != workspace / ".git")
+    text += " in " + session::name_in(workspace, branch.repository);
   if (branch.mixed && !branch.landed.empty())
     return text + "; your files were at another commit meanwhile, so they land at " + branch.landed;
   if (!branch.landed.empty()) return text + "; you have worked there too, so they land at " + branch.landed;
@@ -74,7 +75,7 @@ class Arranger {
       : review_(review), assessment_(assessment), workspace_(review.staged().workspace()) {}
 
   std::vector<Item> run() && {
-    const fs::Layers& layers = review_.staged().overlay().layers();
+    const fs::OverlayState& state = review_.staged().overlay().state();
     std::map<AbsolutePath, Changes> repositories;
     std::map<AbsolutePath, Changes> checkouts;
     items_.reserve(std::ranges::count_if(review_.set().changes, is_listed) + kRoomForOthers);
@@ -82,7 +83,7 @@ class Arranger {
       const bool stands_out = is_listed(change) || ((change.in_git || change.is_checked_out()) &&
                                                     !review_.risks_of(change).empty());
       if (change.in_git && (!stands_out || change.git_data)) {
-        repositories[*fs::git_directory_of(layers, change.path, true)].push_back(&change);
+        repositories[*fs::git_directory_of(state, change.path, true)].push_back(&change);
       } else if (stands_out) {
         add_file(change);
       } else if (change.is_checked_out()) {
@@ -122,9 +123,9 @@ class Arranger {
     Item& item = add(Item::Kind::file,
                      change.kind == ChangeKind::deleted ? Section::deleted : Section::source, {&change});
     item.mark = "AMDR"[static_cast<size_t>(change.kind)];
-    item.name = name_in(workspace_, change.path);
+    item.name = session::name_in(workspace_, change.path);
     if (S_ISDIR(change.new_mode != 0 ? change.new_mode : change.old_mode)) item.name += '/';
-    if (change.from) item.name = name_in(workspace_, *change.from) + " -> " + item.name;
+    if (change.from) item.name = session::name_in(workspace_, *change.from) + " -> " + item.name;
     item.details = details_of(change);
   }
 
@@ -157,14 +158,14 @@ class Arranger {
   void add_checkout(const AbsolutePath& folder, Changes changes) {
     Item& item = add(Item::Kind::tree, Section::source, std::move(changes));
     item.mark = 'A';
-    item.name = name_in(workspace_, folder) + '/';
+    item.name = session::name_in(workspace_, folder) + '/';
     item.details = fmt::format("a git work tree: {} as checked out", counted(item.changes.size(), "file"));
   }
 
   void add_repository(const AbsolutePath& path, Changes changes) {
     Item& item = add(Item::Kind::git, Section::git, std::move(changes));
     item.mark = 'G';
-    item.name = name_in(workspace_, path) + '/';
+    item.name = session::name_in(workspace_, path) + '/';
     std::vector<std::string> branches;
     for (const fs::BranchChange& branch : review_.set().branches) {
       if (path.contains(branch.repository)) branches.push_back(describe(workspace_, branch));
@@ -210,8 +211,8 @@ std::string_view title_of(Section section) {
   return kTitles.at(static_cast<size_t>(section));
 }
 
-Review::Review(Staged& staged) : staged_(staged) {
-  console::ProgressLine progress("comparing");
+Review::Review(session::OpenSession& staged) : staged_(staged) {
+  terminal::ProgressLine progress("comparing");
   inspection_.emplace(staged.overlay(), progress.reporter(), staged.session().name());
   assessment_ = assess(staged, *inspection_, progress.reporter());
   items_ = Arranger(*this, assessment_).run();
@@ -235,8 +236,8 @@ const std::vector<std::string>& Review::risks_of(const Change& change) const {
   return found != assessment_.risks.end() ? found->second : kNone;
 }
 
-std::string fate_of(const Staged& staged, const fs::NewWorkTree& tree) {
-  const std::string folder = name_in(staged.workspace(), tree.folder);
+std::string fate_of(const session::OpenSession& staged, const fs::NewWorkTree& tree) {
+  const std::string folder = session::name_in(staged.workspace(), tree.folder);
   switch (tree.place) {
     case fs::NewWorkTree::Place::session:
       return fmt::format(

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "fs/changes/inspection.h"
-#include "shim/review/risks.h"
-#include "shim/review/staged.h"
+#include "review/risks.h"
+#include "session/open_session.h"
 
 // The one model behind the summary, the terminal's review and the page: what there is to decide, in which
 // order.
@@ -45,11 +45,11 @@ struct Item {
 class Review {
  public:
   // `staged` must outlive it. Shows progress on a terminal.
-  explicit Review(Staged& staged);
+  explicit Review(session::OpenSession& staged);
   Review(const Review&) = delete;
   Review& operator=(const Review&) = delete;
 
-  Staged& staged() const { return staged_; }
+  session::OpenSession& staged() const { return staged_; }
   const fs::Inspection& inspection() const { return *inspection_; }
   fs::Inspection& inspection() { return *inspection_; }
   const fs::ChangeSet& set() const { return inspection_->set(); }
@@ -61,7 +61,7 @@ class Review {
   const std::string& version() const { return version_; }
 
  private:
-  Staged& staged_;
+  session::OpenSession& staged_;
   std::optional<fs::Inspection> inspection_;
   Assessment assessment_;
   std::vector<Item> items_;
@@ -75,7 +75,7 @@ struct Fold {
   std::vector<const fs::Change*> changes;
 
   std::string name(const AbsolutePath& workspace) const {
-    return name_in(workspace, top) + (changes.size() > 1 ? "/" : "");
+    return session::name_in(workspace, top) + (changes.size() > 1 ? "/" : "");
   }
 };
 
@@ -83,7 +83,7 @@ struct Fold {
 std::vector<Fold> fold_ignored(const AbsolutePath& workspace, std::span<const fs::Change> changes);
 
 // What becomes of a work tree that no commit applies. Empty for one that is staged.
-std::string fate_of(const Staged& staged, const fs::NewWorkTree& tree);
+std::string fate_of(const session::OpenSession& staged, const fs::NewWorkTree& tree);
 
 // Whether a change is for a person to read, unlike ignored files, a work tree's checkout and git's data.
 bool is_listed(const fs::Change& change);

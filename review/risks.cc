@@ -1,4 +1,4 @@
-#include "shim/review/risks.h"
+#include "review/risks.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -9,15 +9,15 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "fs/changes/git_place.h"
+#include "fs/git/index.h"
+#include "fs/git/place.h"
 #include "fs/overlay/contents.h"
-#include "fs/overlay/git_index.h"
 #include "fs/overlay/host.h"
+#include "review/content_search.h"
+#include "review/git_config.h"
+#include "review/install_scripts.h"
+#include "review/lfs_hooks.h"
 #include "rules/risk_list.h"
-#include "shim/review/content_search.h"
-#include "shim/review/git_config.h"
-#include "shim/review/install_scripts.h"
-#include "shim/review/lfs_hooks.h"
 
 namespace escrow::review {
 namespace {
@@ -75,7 +75,8 @@ std::vector<Alias> aliases_in(const AbsolutePath& workspace) {
 
 class Assessor {
  public:
-  Assessor(const Staged& staged, const fs::Inspection& inspection, std::span<const Alias> aliases)
+  Assessor(const session::OpenSession& staged, const fs::Inspection& inspection,
+           std::span<const Alias> aliases)
       : staged_(staged),
         inspection_(inspection),
         aliases_(aliases),
@@ -108,7 +109,7 @@ class Assessor {
     if (std::ranges::count(reasons, reason) == 0) reasons.push_back(reason);
   }
 
-  std::string shown(const AbsolutePath& path) const { return name_in(staged_.workspace(), path); }
+  std::string shown(const AbsolutePath& path) const { return session::name_in(staged_.workspace(), path); }
 
   // What patterns are matched with. A workspace may itself be a directory such as .github.
   std::string subject(const AbsolutePath& path) const {
@@ -124,7 +125,7 @@ class Assessor {
   }
 
   std::optional<AbsolutePath> git_directory_of(const AbsolutePath& path) const {
-    return fs::git_directory_of(staged_.description().files, path, true);
+    return fs::git_directory_of(staged_.metadata().files, path, true);
   }
 
   bool is_in_work_tree(const AbsolutePath& path) const {
@@ -240,7 +241,7 @@ class Assessor {
 
   void judge_link(const Change& change, const std::string& name) {
     const AbsolutePath end = inspection_.destination(change);
-    const rules::FileRules& rules = staged_.description().files;
+    const rules::FileRules& rules = staged_.metadata().files;
     const rules::FileClass kind = rules.classify(end, false).kind;
     if (staged_.workspace().contains(end)) {
       if (kind == rules::FileClass::hide || rules.masks(end))
@@ -306,7 +307,7 @@ class Assessor {
     };
     const auto before = [&](const fs::Output& output) {
       if (!change.from) return committed(inspection_.sides(change).first, output);
-      if (!staged_.description().files.masks(*change.from)) stream(inspection_.sides(change).first, output);
+      if (!staged_.metadata().files.masks(*change.from)) stream(inspection_.sides(change).first, output);
     };
     const auto after = [&](const fs::Output& output) { committed(inspection_.after(change), output); };
     for (const std::string& found : search_.find_new(before, after, depth))
@@ -414,7 +415,7 @@ class Assessor {
   }
 
   const rules::RiskList& list_ = rules::risk_list();
-  const Staged& staged_;
+  const session::OpenSession& staged_;
   const fs::Inspection& inspection_;
   const std::span<const Alias> aliases_;
   const std::vector<Change>& changes_;
@@ -424,7 +425,8 @@ class Assessor {
 
 }  // namespace
 
-Assessment assess(const Staged& staged, const fs::Inspection& inspection, const fs::Progress& progress) {
+Assessment assess(const session::OpenSession& staged, const fs::Inspection& inspection,
+                  const fs::Progress& progress) {
   if (inspection.set().changes.empty()) return {};
   const std::vector<Alias> aliases = aliases_in(staged.workspace());
   return Assessor(staged, inspection, aliases).run(progress);

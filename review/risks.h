@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fs/changes/inspection.h"
-#include "shim/review/staged.h"
+#include "session/open_session.h"
 
 namespace escrow::review {
 
@@ -20,6 +20,7 @@ struct Assessment {
 };
 
 // Applies rules/risks.toml.
-Assessment assess(const Staged& staged, const fs::Inspection& inspection, const fs::Progress& progress);
+Assessment assess(const session::OpenSession& staged, const fs::Inspection& inspection,
+                  const fs::Progress& progress);
 
 }  // namespace escrow::review

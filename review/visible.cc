@@ -1,6 +1,6 @@
-#include "shim/review/visible.h"
+#include "review/visible.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -14,26 +14,7 @@ file(READ risks.toml RISK_LIST_TEXT)
 configure_file(risk_list_text.cc.in risk_list_text.cc @ONLY)
 
 add_library(rules STATIC
-  address.cc
-  file_rules.cc
-  file_template.cc
-  gates.cc
-  host.cc
-  ignore_pattern.cc
-  learner.cc
-  limits.cc
-  login.cc
-  net_groups.cc
-  net_policy.cc
-  net_rule.cc
-  policy.cc
-  policy_file.cc
-  profiles.cc
-  risk_list.cc
-  secret_bindings.cc
-  settings.cc
-  url_path.cc
   ${CMAKE_CURRENT_BINARY_DIR}/profile_texts.cc
-  ${CMAKE_CURRENT_BINARY_DIR}/risk_list_text.cc
-)
+  ${CMAKE_CURRENT_BINARY_DIR}/risk_list_text.cc)
+escrow_sources(rules)
 target_link_libraries(rules PUBLIC base PRIVATE PkgConfig::IDN2 PkgConfig::TOML)

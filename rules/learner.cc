@@ -1,6 +1,6 @@
 #include "rules/learner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

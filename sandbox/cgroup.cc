@@ -1,4 +1,4 @@
-#include "shim/limits/cgroup.h"
+#include "sandbox/cgroup.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,9 +10,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "shim/limits/usage.h"
+#include "supervisor/limits/usage.h"
 
-namespace escrow::limits {
+namespace escrow::sandbox {
 namespace {
 
 using Resource = Cgroup::Resource;
@@ -108,8 +108,10 @@ Cgroup::~Cgroup() {
 }
 
 uint64_t Cgroup::refusals() const {
-  if (resource_ == Resource::processes) return figure_in(text_of(directory_ / "pids.events"), "max ");
-  return figure_in(text_of(directory_ / (unified_ ? "memory.events" : "memory.oom_control")), "oom_kill ");
+  if (resource_ == Resource::processes)
+    return supervisor::figure_in(text_of(directory_ / "pids.events"), "max ");
+  return supervisor::figure_in(text_of(directory_ / (unified_ ? "memory.events" : "memory.oom_control")),
+                               "oom_kill ");
 }
 
 void Cgroup::write(std::string_view name, uint64_t value) const {
@@ -117,4 +119,4 @@ void Cgroup::write(std::string_view name, uint64_t value) const {
   write_all(open_file(path, O_WRONLY).get(), std::to_string(value), path.str());
 }
 
-}  // namespace escrow::limits
+}  // namespace escrow::sandbox

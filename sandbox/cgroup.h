@@ -7,7 +7,7 @@
 
 #include "base/path.h"
 
-namespace escrow::limits {
+namespace escrow::sandbox {
 
 // A control group that caps one resource, and is removed with this object. It never lets a process out of
 // the limits that escrow itself runs under.
@@ -35,4 +35,4 @@ class Cgroup {
   const bool unified_;
 };
 
-}  // namespace escrow::limits
+}  // namespace escrow::sandbox

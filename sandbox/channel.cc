@@ -1,4 +1,4 @@
-#include "shim/sandbox/channel.h"
+#include "sandbox/channel.h"
 
 #include <sys/socket.h>
 

@@ -32,7 +32,7 @@ struct Message {
     stopped,  // numbers {signal}
     ended,    // numbers {wait status}
 
-    // From the lookout.
+    // From the exec monitor.
     launch,  // numbers {id's low half, high half, pid, parent}, words {program, directory, arguments...}
   };
 

@@ -1,4 +1,4 @@
-#include "shim/sandbox/confinement.h"
+#include "sandbox/confinement.h"
 
 #include <linux/capability.h>
 #include <linux/net.h>
@@ -16,7 +16,7 @@
 
 #include "base/error.h"
 #include "base/handle.h"
-#include "shim/sandbox/lookout.h"
+#include "sandbox/exec_monitor.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -85,7 +85,7 @@ void filter_system_calls() {
 }
 
 void limit_processes(unsigned most) {
-  constexpr rlim_t kOwnTasks = 2 + Lookout::kThreads;  // init, and its parent
+  constexpr rlim_t kOwnTasks = 2 + ExecMonitor::kThreads;  // init, and its parent
   rlimit limit = {};
   check(::getrlimit(RLIMIT_NPROC, &limit), "cannot read the limit on processes");
   for (rlim_t* each : {&limit.rlim_cur, &limit.rlim_max}) *each = std::min(*each, most + kOwnTasks);

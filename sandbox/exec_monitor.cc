@@ -1,4 +1,4 @@
-#include "shim/sandbox/lookout.h"
+#include "sandbox/exec_monitor.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -164,12 +164,12 @@ class Call {
   uint64_t argv_ = 0;
 };
 
-// Gives each of the lookout's threads its own share of the CPUs, unless there are too few.
+// Gives each of the exec monitor's threads its own share of the CPUs, unless there are too few.
 void keep_to_own_cpus(unsigned thread) {
   cpu_set_t cpus;
   if (::sched_getaffinity(0, sizeof cpus, &cpus) < 0) return;
   for (unsigned cpu = 0, seen = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &cpus) && seen++ % Lookout::kThreads != thread) CPU_CLR(cpu, &cpus);
+    if (CPU_ISSET(cpu, &cpus) && seen++ % ExecMonitor::kThreads != thread) CPU_CLR(cpu, &cpus);
   }
   if (CPU_COUNT(&cpus) > 0) ::sched_setaffinity(0, sizeof cpus, &cpus);
 }
@@ -225,13 +225,13 @@ Fd pause_execs() {
   return Fd(check(listener, "cannot watch the programs that are started"));
 }
 
-void Lookout::serve(unsigned thread) {
-  ::pthread_setname_np(::pthread_self(), "lookout");
+void ExecMonitor::serve(unsigned thread) {
+  ::pthread_setname_np(::pthread_self(), "exec-monitor");
   be_prompt(listener_, thread);
   while (true) examine_next();
 }
 
-void Lookout::examine_next() {
+void ExecMonitor::examine_next() {
   seccomp_notif notice = {};
   if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) {
     if (errno == ENOENT || errno == EINTR) return;  // a signal has taken it back

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "shim/sandbox/channel.h"
+#include "sandbox/channel.h"
 
 // How the supervisor learns of each program that is started. The kernel pauses every exec, and tells the
-// lookout: init's parent, which the command cannot see. It shares the sandbox's user namespace, so unlike the
-// supervisor it can look into the view, and tell a program from a search of PATH.
+// exec monitor: init's parent, which the command cannot see. It shares the sandbox's user namespace, so
+// unlike the supervisor it can look into the view, and tell a program from a search of PATH.
 namespace escrow::sandbox {
 
 // A process that waits to start a program.
@@ -34,12 +34,12 @@ Fd pause_execs();
 // Until an exec is received, a signal whose handler lacks SA_RESTART fails it with EINTR, and Linux has no
 // way to prevent that. One thread often waits for its CPU behind the very child that is about to send
 // SIGCHLD. So two wait, on different CPUs, and the first to run receives it.
-class Lookout {
+class ExecMonitor {
  public:
   static constexpr unsigned kThreads = 2;
 
   // `proc` is the host's /proc.
-  Lookout(int listener, int proc, const Channel& reports)
+  ExecMonitor(int listener, int proc, const Channel& reports)
       : listener_(listener), proc_(proc), reports_(reports) {}
 
   // The work of the thread with that number. It ends only by throwing.

@@ -1,4 +1,4 @@
-#include "shim/sandbox/identity.h"
+#include "sandbox/identity.h"
 
 #include <fcntl.h>
 #include <grp.h>

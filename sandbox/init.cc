@@ -1,4 +1,4 @@
-#include "shim/sandbox/init.h"
+#include "sandbox/init.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -18,10 +18,10 @@
 #include "base/pipe.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
-#include "shim/sandbox/confinement.h"
-#include "shim/sandbox/root.h"
-#include "shim/sandbox/sandbox.h"
-#include "shim/sandbox/warm_up.h"
+#include "sandbox/confinement.h"
+#include "sandbox/root.h"
+#include "sandbox/sandbox.h"
+#include "sandbox/warm_up.h"
 
 namespace escrow::sandbox {
 namespace {

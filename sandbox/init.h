@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "shim/sandbox/channel.h"
+#include "sandbox/channel.h"
 
 namespace escrow::sandbox {
 

@@ -1,4 +1,4 @@
-#include "shim/sandbox/namespaces.h"
+#include "sandbox/namespaces.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -16,10 +16,10 @@
 #include "base/process.h"
 #include "fs/fuse/server.h"
 #include "netproxy/capture/capture.h"
-#include "shim/sandbox/identity.h"
-#include "shim/sandbox/init.h"
-#include "shim/sandbox/lookout.h"
-#include "shim/sandbox/root.h"
+#include "sandbox/exec_monitor.h"
+#include "sandbox/identity.h"
+#include "sandbox/init.h"
+#include "sandbox/root.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -101,9 +101,9 @@ pid_t fork_init() {
     calls.send(started);
   }
   close_descriptors_except({proc.get(), listener.get(), reports.fd(), calls.fd()});
-  Lookout lookout(listener.get(), proc.get(), reports);
-  for (unsigned i = 0; listener && i < Lookout::kThreads; ++i)
-    std::thread([&, i] { work_and_exit(calls, [&] { lookout.serve(i); }); }).detach();
+  ExecMonitor exec_monitor(listener.get(), proc.get(), reports);
+  for (unsigned i = 0; listener && i < ExecMonitor::kThreads; ++i)
+    std::thread([&, i] { work_and_exit(calls, [&] { exec_monitor.serve(i); }); }).detach();
   ::waitpid(init, nullptr, 0);
   ::_exit(0);  // which alone can end the threads' waits
 }

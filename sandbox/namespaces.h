@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "shim/sandbox/channel.h"
+#include "sandbox/channel.h"
 
 namespace escrow::sandbox {
 

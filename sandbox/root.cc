@@ -1,4 +1,4 @@
-#include "shim/sandbox/root.h"
+#include "sandbox/root.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>

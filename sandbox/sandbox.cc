@@ -1,4 +1,4 @@
-#include "shim/sandbox/sandbox.h"
+#include "sandbox/sandbox.h"
 
 #include <sys/wait.h>
 
@@ -6,7 +6,7 @@
 #include <csignal>
 #include <iterator>
 
-#include "shim/sandbox/namespaces.h"
+#include "sandbox/namespaces.h"
 
 namespace escrow::sandbox {
 

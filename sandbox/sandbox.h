@@ -11,8 +11,8 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "shim/sandbox/channel.h"
-#include "shim/sandbox/lookout.h"
+#include "sandbox/channel.h"
+#include "sandbox/exec_monitor.h"
 
 namespace escrow::sandbox {
 

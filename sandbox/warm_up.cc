@@ -1,4 +1,4 @@
-#include "shim/sandbox/warm_up.h"
+#include "sandbox/warm_up.h"
 
 #include <dirent.h>
 #include <fcntl.h>

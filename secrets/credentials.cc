@@ -1,12 +1,12 @@
-#include "netproxy/credentials/credentials.h"
+#include "secrets/credentials.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "netproxy/credentials/filter.h"
-#include "netproxy/credentials/source.h"
+#include "secrets/filter.h"
+#include "secrets/source.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 std::string filtered(const Scanner& scanner, Filter::Tokens tokens, std::string_view text) {
@@ -78,4 +78,4 @@ std::string Credentials::redact_host(std::string_view name) const {
   return text;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -8,7 +8,7 @@
 
 #include "rules/secret_bindings.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 class Needle;
 class Scanner;
@@ -56,4 +56,4 @@ class Credentials {
   std::unique_ptr<const Scanner> scanner_;
 };
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,11 +1,11 @@
-#include "netproxy/credentials/filter.h"
+#include "secrets/filter.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "netproxy/credentials/token_match.h"
+#include "secrets/token_match.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 using Place = Scanner::Place;
@@ -158,4 +158,4 @@ bool Filter::is_sealed(size_t at) {
   return sealed_;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "netproxy/credentials/scanner.h"
+#include "secrets/scanner.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 struct Find {
   std::string_view name;    // of the secret, or of the format
@@ -66,4 +66,4 @@ class Filter {
   bool ended_ = false;
 };
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,4 +1,4 @@
-#include "netproxy/credentials/key_names.h"
+#include "secrets/key_names.h"
 
 #include <algorithm>
 #include <cctype>
@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 constexpr size_t kShortestLong = 16;
@@ -119,4 +119,4 @@ bool is_literal(std::string_view value) {
   return !is_variable && !is_expression && !(value.starts_with("$(") && value.ends_with(')'));
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -3,7 +3,7 @@
 #include <string_view>
 
 // Knows a credential by the name that it is kept under.
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 enum class Secrecy {
   none,
@@ -19,4 +19,4 @@ bool is_credential(Secrecy secrecy, std::string_view value);
 // Whether `value` is more than a switch, or a reference to a value that is kept elsewhere.
 bool is_literal(std::string_view value);
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,13 +1,13 @@
-#include "netproxy/credentials/log_text.h"
+#include "secrets/log_text.h"
 
 #include <algorithm>
 #include <cctype>
 
 #include "base/text.h"
-#include "netproxy/credentials/credentials.h"
-#include "netproxy/credentials/key_names.h"
+#include "secrets/credentials.h"
+#include "secrets/key_names.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 using namespace std::string_view_literals;
@@ -285,4 +285,4 @@ std::vector<std::string> fit_for_log(const Credentials& credentials, std::span<c
   return without_placed_credentials(redacted);
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

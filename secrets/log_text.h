@@ -7,7 +7,7 @@
 
 // Makes URLs and command lines fit for the log. A credential of no known value or format is told by its
 // place, and "..." stands for it. Hiding too much costs little here, since nothing is restored from the log.
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 class Credentials;
 
@@ -22,4 +22,4 @@ std::vector<std::string> without_placed_credentials(std::span<const std::string>
 std::string fit_for_log(const Credentials& credentials, std::string_view text);
 std::vector<std::string> fit_for_log(const Credentials& credentials, std::span<const std::string> arguments);
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

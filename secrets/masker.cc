@@ -1,4 +1,4 @@
-#include "netproxy/credentials/masker.h"
+#include "secrets/masker.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,9 +6,9 @@
 #include <optional>
 #include <set>
 
-#include "netproxy/credentials/scanner.h"
+#include "secrets/scanner.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 bool is_word_at(std::string_view text, size_t at) {
@@ -133,4 +133,4 @@ std::string Masker::restore(std::string_view edited, std::string_view original) 
   return restored;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "netproxy/credentials/credentials.h"
-#include "netproxy/credentials/settings_text.h"
+#include "secrets/credentials.h"
+#include "secrets/settings_text.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 // Stands placeholders in for the credentials in a file of settings, and takes them out again. A credential is
 // known by its key's name, its format, or its place in a URL. Its placeholder is the one that a binding of
@@ -32,4 +32,4 @@ class Masker {
   Credentials formats_;
 };
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

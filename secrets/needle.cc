@@ -1,15 +1,15 @@
-#include "netproxy/credentials/needle.h"
+#include "secrets/needle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 #include <utility>
 
+#include "base/base64.h"
 #include "base/text.h"
-#include "netproxy/credentials/base64.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 constexpr size_t kAnchorSize = 8;
@@ -237,4 +237,4 @@ void Needle::replace(std::string& text, size_t start) const {
     patch(text[next], after_);
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

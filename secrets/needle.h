@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 // How a credential compares with the text at some position.
 struct Match {
@@ -69,4 +69,4 @@ class Needle {
   Edge after_;
 };
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

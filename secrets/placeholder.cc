@@ -1,10 +1,10 @@
-#include "netproxy/credentials/placeholder.h"
+#include "secrets/placeholder.h"
 
 #include <algorithm>
 
 #include "base/digest.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 constexpr size_t kChecksumSize = 6;
@@ -61,4 +61,4 @@ std::string Placeholders::of(std::string_view value) const {
   return std::string(format->prefix) + of(value.substr(format->prefix.size()), format->alphabet);
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "netproxy/credentials/token_formats.h"
+#include "secrets/token_formats.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 // Makes placeholders from a keyed hash of the value. One has the value's length in every encoding, so a body
 // keeps its Content-Length: for that, `/`, `"`, `\` and control characters, which JSON escapes in two bytes,
@@ -29,4 +29,4 @@ class Placeholders {
   std::string key_;
 };
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,4 +1,4 @@
-#include "netproxy/credentials/scanner.h"
+#include "secrets/scanner.h"
 
 #include <hs/hs.h>
 
@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/handle.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 // Compiling takes milliseconds, so the first few short texts, such as the command line, are searched without.
@@ -114,4 +114,4 @@ std::vector<Scanner::Place> Scanner::places(std::string_view text, size_t from, 
   return found;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

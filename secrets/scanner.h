@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "netproxy/credentials/needle.h"
-#include "netproxy/credentials/placeholder.h"
+#include "secrets/needle.h"
+#include "secrets/placeholder.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 // Finds the places in a text where a credential may start. Vectorscan searches for short literals only, and
 // `Filter` examines each place: literals compile ten times as fast as the whole patterns, and a stream needs
@@ -62,4 +62,4 @@ class Scanner {
   mutable std::unique_ptr<Database> database_;
 };
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,4 +1,4 @@
-#include "netproxy/credentials/settings_text.h"
+#include "secrets/settings_text.h"
 
 #include <algorithm>
 #include <array>
@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "base/text.h"
-#include "netproxy/credentials/key_names.h"
-#include "netproxy/credentials/token_match.h"
+#include "secrets/key_names.h"
+#include "secrets/token_match.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
@@ -327,4 +327,4 @@ std::vector<std::string> places_of(std::string_view text, const std::vector<size
   return places;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

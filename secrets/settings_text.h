@@ -6,7 +6,7 @@
 
 // Reads the files in which people keep settings by their common look, `KEY=VALUE` or `KEY: VALUE`, and not by
 // the grammar of each: dotenv, npmrc, INI, git's config, TOML, YAML and JSON. No text is malformed.
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 struct Span {
   size_t start = 0;
@@ -34,4 +34,4 @@ std::vector<Span> credentials_by_place(std::string_view text);
 // line.
 std::vector<std::string> places_of(std::string_view text, const std::vector<size_t>& positions);
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,4 +1,4 @@
-#include "netproxy/credentials/source.h"
+#include "secrets/source.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 using From = rules::SecretBinding::From;
@@ -111,4 +111,4 @@ std::string read_secret(const rules::SecretBinding& binding,
   }
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,6 +1,6 @@
-#include "netproxy/credentials/token_formats.h"
+#include "secrets/token_formats.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 using enum Alphabet;
@@ -100,4 +100,4 @@ const TokenFormat* format_by_prefix(std::string_view value) {
   return best;
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 enum class Alphabet {
   hex,    // lower case
@@ -31,4 +31,4 @@ std::span<const TokenFormat> token_formats();
 // The format with the longest prefix that `value` starts with, or null.
 const TokenFormat* format_by_prefix(std::string_view value);
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,9 +1,9 @@
-#include "netproxy/credentials/token_match.h"
+#include "secrets/token_match.h"
 
 #include <algorithm>
 #include <cctype>
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 constexpr size_t kShortestKeyLine = 40;
@@ -93,4 +93,4 @@ Match match_private_key(std::string_view text, size_t after_mark, bool is_last,
   return {lines.empty() ? Match::none : Match::full, after_mark, end};
 }
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -3,11 +3,11 @@
 #include <string_view>
 #include <vector>
 
-#include "netproxy/credentials/needle.h"
-#include "netproxy/credentials/token_formats.h"
+#include "secrets/needle.h"
+#include "secrets/token_formats.h"
 
 // Recognises credentials by their look. `is_last`: no more text will follow.
-namespace escrow::netproxy {
+namespace escrow::secrets {
 
 // Whether `before` ends in something that no word goes on from, such as a blank, `\n` or `%20`.
 bool ends_between_words(std::string_view before);
@@ -20,4 +20,4 @@ Match match_token(const TokenFormat& format, std::string_view text, size_t start
 Match match_private_key(std::string_view text, size_t after_mark, bool is_last,
                         std::vector<std::string_view>& lines);
 
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,4 +1,4 @@
-#include "shim/session/control.h"
+#include "session/control.h"
 
 #include <sys/socket.h>
 

@@ -11,7 +11,7 @@
 
 #include "base/failure_monitor.h"
 #include "base/fd.h"
-#include "shim/session/session.h"
+#include "session/session.h"
 
 // How another escrow command speaks to a running session: one request and one reply over a socket in the
 // session's directory, which only this user can enter and which the sandbox cannot see.

@@ -1,4 +1,4 @@
-#include "shim/session/masking.h"
+#include "session/masking.h"
 
 #include <fcntl.h>
 
@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "netproxy/credentials/masker.h"
-#include "shim/session/places.h"
+#include "secrets/masker.h"
+#include "session/places.h"
 
 namespace escrow::session {
 namespace {
@@ -26,10 +26,10 @@ class SessionMask : public fs::Mask {
   SessionMask(Session session, bool remember) : session_(std::move(session)), remember_(remember) {}
 
   std::string apply(std::string_view text) const override {
-    netproxy::Masker::Masked masked = masker().mask(text);
+    secrets::Masker::Masked masked = masker().mask(text);
     if (remember_) {
       std::set<std::string> placeholders;
-      for (const netproxy::Span& span : masked.spans) placeholders.emplace(span.of(masked.text));
+      for (const secrets::Span& span : masked.spans) placeholders.emplace(span.of(masked.text));
       remember_placeholders(session_, placeholders);
     }
     return std::move(masked.text);
@@ -40,11 +40,11 @@ class SessionMask : public fs::Mask {
   }
 
  private:
-  const netproxy::Masker& masker() const { return masker_ ? *masker_ : masker_.emplace(placeholder_key()); }
+  const secrets::Masker& masker() const { return masker_ ? *masker_ : masker_.emplace(placeholder_key()); }
 
   const Session session_;
   const bool remember_;
-  mutable std::optional<netproxy::Masker> masker_;
+  mutable std::optional<secrets::Masker> masker_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "fs/overlay/mask.h"
-#include "shim/session/session.h"
+#include "session/session.h"
 
 namespace escrow::session {
 

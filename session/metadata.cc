@@ -1,4 +1,4 @@
-#include "shim/session/description.h"
+#include "session/metadata.h"
 
 #include <algorithm>
 #include <array>
@@ -44,12 +44,11 @@ std::vector<JsonObject> as_json(const std::vector<rules::FileRules::Pattern>& pa
   return objects;
 }
 
-Description parse(const nlohmann::json& json) {
-  Description description = {AbsolutePath(text_of(json.at("workspace"))),
-                             AbsolutePath(text_of(json.at("home")))};
-  for (const auto& word : json.at("command")) description.command.push_back(text_of(word));
+Metadata parse(const nlohmann::json& json) {
+  Metadata metadata = {AbsolutePath(text_of(json.at("workspace"))), AbsolutePath(text_of(json.at("home")))};
+  for (const auto& word : json.at("command")) metadata.command.push_back(text_of(word));
   for (const auto& setting : json.at("settings")) {
-    description.settings.push_back(
+    metadata.settings.push_back(
         {text_of(setting.at("key")), text_of(setting.at("value")), text_of(setting.at("source"))});
   }
   for (const auto& root : json.at("roots")) {
@@ -60,16 +59,16 @@ Description parse(const nlohmann::json& json) {
       parsed.kept_in = AbsolutePath(text_of(root.at("kept_in")));
       for (const auto& name : root.at("unkept")) parsed.unkept.push_back(text_of(name));
     }
-    description.files.add_root(AbsolutePath(text_of(root.at("path"))), std::move(parsed));
+    metadata.files.add_root(AbsolutePath(text_of(root.at("path"))), std::move(parsed));
   }
-  for (const auto& hide : json.at("hides")) description.files.add_hide(pattern_from(hide));
-  for (const auto& mask : json.at("masks")) description.files.add_mask(pattern_from(mask));
-  return description;
+  for (const auto& hide : json.at("hides")) metadata.files.add_hide(pattern_from(hide));
+  for (const auto& mask : json.at("masks")) metadata.files.add_mask(pattern_from(mask));
+  return metadata;
 }
 
 }  // namespace
 
-std::string Description::to_json() const {
+std::string Metadata::to_json() const {
   std::vector<JsonObject> setting_list;
   for (const rules::Setting& setting : settings) {
     setting_list.emplace_back()
@@ -96,7 +95,7 @@ std::string Description::to_json() const {
   return json.str() + '\n';
 }
 
-Description Description::from_json(std::string_view text, const AbsolutePath& file) {
+Metadata Metadata::from_json(std::string_view text, const AbsolutePath& file) {
   uint64_t version = 0;
   try {
     const auto json = nlohmann::json::parse(text);

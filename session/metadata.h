@@ -11,7 +11,7 @@
 namespace escrow::session {
 
 // What session.json holds. It holds no credential.
-struct Description {
+struct Metadata {
   AbsolutePath workspace;
   AbsolutePath home;                     // the real path of the scratch home
   std::vector<std::string> command;      // of the latest run
@@ -21,7 +21,7 @@ struct Description {
   std::string to_json() const;
 
   // Throws, naming `file`, for damage or a newer format.
-  static Description from_json(std::string_view text, const AbsolutePath& file);
+  static Metadata from_json(std::string_view text, const AbsolutePath& file);
 };
 
 }  // namespace escrow::session

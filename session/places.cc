@@ -1,4 +1,4 @@
-#include "shim/session/places.h"
+#include "session/places.h"
 
 #include <pwd.h>
 

@@ -4,15 +4,15 @@
 #include <vector>
 
 #include "base/generated_file.h"
-#include "netproxy/credentials/credentials.h"
-#include "shim/run/environment.h"
-#include "shim/run/terms.h"
+#include "secrets/credentials.h"
+#include "session/policy/resolved_policy.h"
+#include "session/view/environment.h"
 
-namespace escrow::run {
+namespace escrow::session {
 
 // All that a run will do, worked out and checked before anything is started or stored.
-struct Plan : Terms {
-  netproxy::Credentials credentials;
+struct Plan : ResolvedPolicy {
+  secrets::Credentials credentials;
 
   // These hold placeholders, never real values. The proxy adds to the last two.
   std::vector<std::string> arguments;
@@ -23,4 +23,4 @@ struct Plan : Terms {
 // Reads the credentials, which may run a command that asks the user. Throws `UsageError` for a bad request.
 Plan make_plan(const Request& request);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,4 +1,4 @@
-#include "shim/review/recovery.h"
+#include "session/recovery.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -8,14 +8,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "fs/commit/commit.h"
-#include "shim/console/messages.h"
-#include "shim/console/progress.h"
-#include "shim/session/masking.h"
+#include "session/masking.h"
+#include "shim/terminal/messages.h"
+#include "shim/terminal/progress.h"
 
-namespace escrow::review {
+namespace escrow::session {
 namespace {
-
-using session::Session;
 
 std::vector<Session> sessions_in_commit() {
   return Session::all([](const Session& session) { return fs::needs_recovery(session.overlay_directory()); });
@@ -29,15 +27,15 @@ bool stages_root_of(const rules::FileRules& view, const rules::FileRules& other)
 }
 
 void recover_if_overlapping(const Session& session, const Session& own, const rules::FileRules& view) {
-  const rules::FileRules files = session.description().files;
+  const rules::FileRules files = session.metadata().files;
   if (!stages_root_of(view, files) && !stages_root_of(files, view)) return;
   // Whoever has another workspace's lock is making that commit, or recovering it.
   const bool is_elsewhere = session.directory().parent() != own.directory().parent();
   const Fd workspace = is_elsewhere ? lock_workspace(session, false) : Fd();
   if (is_elsewhere && !workspace) return;
-  const session::Lock lock = session.lock(Session::Purpose::change);
+  const Lock lock = session.lock(Session::Purpose::change);
   fs::Overlay overlay(session.overlay_directory(), files, fs::Overlay::Access::read_write, {},
-                      session::mask_for(session, false));
+                      mask_for(session, false));
   recover(session, overlay);
 }
 
@@ -48,7 +46,7 @@ Fd lock_workspace(const Session& session, bool wait) {
   Fd sessions = open_file(session.directory().parent(), O_RDONLY | O_DIRECTORY);
   if (::flock(sessions.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return sessions;
   if (!wait) return {};
-  console::say("waiting for another session's commit to this workspace");
+  terminal::say("waiting for another session's commit to this workspace");
   check(uninterrupted([&] { return ::flock(sessions.get(), LOCK_EX); }), "cannot wait for it");
   return sessions;
 }
@@ -74,15 +72,15 @@ void recover_before_run(const Session& own, const rules::FileRules& view) {
 
 void recover(const Session& session, fs::Overlay& overlay) {
   if (!fs::needs_recovery(session.overlay_directory())) return;
-  console::ProgressLine progress("mending a commit that was cut short");
+  terminal::ProgressLine progress("mending a commit that was cut short");
   const fs::Recovery recovery = fs::recover(overlay);
   progress.finish();
   if (recovery.outcome != fs::Recovery::Outcome::nothing_to_do) {
-    console::say(
+    terminal::say(
         fmt::format("a commit of session {} was cut short, and is now {}", session.name(),
                     recovery.outcome == fs::Recovery::Outcome::finished ? "finished" : "rolled back"));
   }
-  for (const std::string& note : recovery.notes) console::say(note);
+  for (const std::string& note : recovery.notes) terminal::say(note);
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::session

@@ -1,4 +1,4 @@
-#include "shim/session/session.h"
+#include "session/session.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,13 +14,13 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "base/text.h"
-#include "shim/session/places.h"
+#include "session/places.h"
 
 namespace escrow::session {
 namespace {
 
 constexpr size_t kLongestName = 64;
-constexpr size_t kLargestDescription = 64 << 20;
+constexpr size_t kLargestMetadata = 64 << 20;
 constexpr std::string_view kRemovedSuffix = ".removed";
 
 // Every holder locks the first byte of the lock file, and a run the second too. Unlike flock, such a lock
@@ -117,7 +117,7 @@ std::vector<Session> Session::under(const std::vector<AbsolutePath>& parents,
 }
 
 bool Session::exists() const {
-  return ::access(description_path().c_str(), F_OK) == 0;
+  return ::access(metadata_path().c_str(), F_OK) == 0;
 }
 
 bool Session::running() const {
@@ -128,15 +128,15 @@ bool Session::running() const {
 
 std::chrono::system_clock::time_point Session::last_run() const {
   struct stat status = {};
-  ::stat(description_path().c_str(), &status);
+  ::stat(metadata_path().c_str(), &status);
   return std::chrono::system_clock::from_time_t(status.st_mtim.tv_sec) +
          std::chrono::nanoseconds(status.st_mtim.tv_nsec);
 }
 
-Description Session::description() const {
-  const std::optional<std::string> text = read_file(description_path(), kLargestDescription);
+Metadata Session::metadata() const {
+  const std::optional<std::string> text = read_file(metadata_path(), kLargestMetadata);
   if (!text) fail("session {} has been removed", name());
-  return Description::from_json(*text, description_path());
+  return Metadata::from_json(*text, metadata_path());
 }
 
 std::optional<Lock> Session::try_lock(Purpose purpose) const {
@@ -165,29 +165,29 @@ Lock Session::lock(Purpose purpose) const {
        purpose == Purpose::run ? ", or start another session" : "");
 }
 
-void Session::begin_run(const Lock& /*lock*/, const Description& description) const {
-  const std::string json = description.to_json();
-  const std::optional<std::string> stored = read_file(description_path(), kLargestDescription);
+void Session::begin_run(const Lock& /*lock*/, const Metadata& metadata) const {
+  const std::string json = metadata.to_json();
+  const std::optional<std::string> stored = read_file(metadata_path(), kLargestMetadata);
   if (!stored) {
     // Nothing depends on the file yet, so a new session need not wait for the disk.
     const AbsolutePath draft = directory_ / "session.new";
     open_file(log_path(), O_WRONLY | O_CREAT);
     write_all(open_file(draft, O_WRONLY | O_CREAT | O_TRUNC).get(), json, draft.str());
-    check(storage::rename(draft, description_path()), "cannot make {}", description_path().str());
+    check(storage::rename(draft, metadata_path()), "cannot make {}", metadata_path().str());
   } else if (*stored != json) {
-    publish_file(description_path(), json);
+    publish_file(metadata_path(), json);
   }
   // The kernel's own file times are too coarse to order runs that follow each other closely.
   std::array<timespec, 2> now = {};
   ::clock_gettime(CLOCK_REALTIME, now.data());
   now[1] = now[0];
-  check(::utimensat(AT_FDCWD, description_path().c_str(), now.data(), 0), "cannot touch {}",
-        description_path().str());
+  check(::utimensat(AT_FDCWD, metadata_path().c_str(), now.data(), 0), "cannot touch {}",
+        metadata_path().str());
 }
 
 void Session::sync() const {
-  check(storage::sync_data(open_file(description_path(), O_RDONLY).get()), "cannot sync {}",
-        description_path().str());
+  check(storage::sync_data(open_file(metadata_path(), O_RDONLY).get()), "cannot sync {}",
+        metadata_path().str());
   sync_directory_and_parents(directory_);
 }
 

@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "shim/session/description.h"
+#include "session/metadata.h"
 
 namespace escrow::session {
 
@@ -42,20 +42,20 @@ class Session {
   std::string_view name() const { return directory_.name(); }
   const AbsolutePath& directory() const { return directory_; }
   AbsolutePath overlay_directory() const { return directory_ / "overlay"; }
-  AbsolutePath description_path() const { return directory_ / "session.json"; }
+  AbsolutePath metadata_path() const { return directory_ / "session.json"; }
   AbsolutePath log_path() const { return directory_ / "log.zst"; }
 
   bool exists() const;
   bool running() const;
   std::chrono::system_clock::time_point last_run() const;
-  Description description() const;
+  Metadata metadata() const;
 
   // Neither waits. `lock` throws an error that says who has the session. A run's lock makes the directory.
   std::optional<Lock> try_lock(Purpose purpose) const;
   Lock lock(Purpose purpose) const;
 
   // Stores the description, and makes this the latest session.
-  void begin_run(const Lock& lock, const Description& description) const;
+  void begin_run(const Lock& lock, const Metadata& metadata) const;
 
   // Makes the session's directory and description survive a power cut. A new session does not wait for that,
   // so whatever must survive one calls this first.

@@ -1,11 +1,11 @@
-#include "shim/session/workspace.h"
+#include "session/workspace.h"
 
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "shim/session/places.h"
+#include "session/places.h"
 
 namespace escrow::session {
 namespace {

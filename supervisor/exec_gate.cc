@@ -1,13 +1,13 @@
-#include "shim/gates/sentry.h"
+#include "supervisor/exec_gate.h"
 
 #include <poll.h>
 
 #include "base/at_exit.h"
 #include "base/text.h"
-#include "netproxy/credentials/log_text.h"
-#include "shim/console/messages.h"
+#include "secrets/log_text.h"
+#include "shim/terminal/messages.h"
 
-namespace escrow::gates {
+namespace escrow::supervisor {
 namespace {
 
 using sandbox::Launch;
@@ -27,31 +27,31 @@ bool is_readable(int fd) {
 
 }  // namespace
 
-Sentry::Sentry(sandbox::Launches launches, const rules::Gates& rules,
-               const netproxy::Credentials& credentials, Desk& desk, audit::Sink& log,
-               FailureMonitor& monitor)
-    : launches_(std::move(launches)), rules_(rules), credentials_(credentials), desk_(desk), log_(log) {
+ExecGate::ExecGate(sandbox::Launches launches, const rules::Gates& rules,
+                   const secrets::Credentials& credentials, approvals::Queue& queue, audit::Sink& log,
+                   FailureMonitor& monitor)
+    : launches_(std::move(launches)), rules_(rules), credentials_(credentials), queue_(queue), log_(log) {
   if (!launches_.are_seen()) {
     constexpr std::string_view kWhy =
         "escrow runs under another program's seccomp listener, and Linux allows one";
     if (!rules.commands.empty())
       fail("the rules of [commands] cannot be kept: {}. Drop them, or run it elsewhere", kWhy);
-    console::warn(fmt::format("the log will lack the programs that are started: {}", kWhy));
+    terminal::warn(fmt::format("the log will lack the programs that are started: {}", kWhy));
     return;
   }
   thread_ = monitor.start_thread("exec", "No more programs could start", [this] {
-    const AtExit hang_up([this] { launches_.stop(); });  // or the lookout could wait for ever to send
+    const AtExit hang_up([this] { launches_.stop(); });  // or the exec monitor could wait for ever to send
     serve();
   });
 }
 
-Sentry::~Sentry() {
+ExecGate::~ExecGate() {
   if (!thread_.joinable()) return;
   launches_.stop();
   thread_.join();
 }
 
-void Sentry::serve() {
+void ExecGate::serve() {
   while (true) {
     if (!waiting_.empty()) {
       std::vector<pollfd> events = {{launches_.fd(), POLLIN}};
@@ -67,7 +67,7 @@ void Sentry::serve() {
   }
 }
 
-void Sentry::judge(Launch launch) {
+void ExecGate::judge(Launch launch) {
   const rules::CommandRule* const rule = rules_.rule_for(launch.program, launch.arguments);
   if (!rule) return conclude(launch, nullptr, true);
   std::erase_if(precedents_, [](const auto& each) { return each.second.until < Clock::now(); });
@@ -79,14 +79,15 @@ void Sentry::judge(Launch launch) {
   ask(std::move(launch), *rule);
 }
 
-void Sentry::ask(Launch launch, const rules::CommandRule& rule) {
-  const netproxy::Ground ground = {"command " + rule.name(),
+void ExecGate::ask(Launch launch, const rules::CommandRule& rule) {
+  const netproxy::Reason reason = {"command " + rule.name(),
                                    fmt::format("the rule '{}' ({})", rule.name(), rule.source())};
-  Pending pending = {.request = {.pid = launch.pid, .program = launch.program},
-                     .argv = shown(launch.arguments.empty() ? std::vector{launch.program} : launch.arguments),
-                     .cwd = launch.cwd};
+  approvals::Pending pending = {
+      .request = {.pid = launch.pid, .program = launch.program},
+      .argv = shown(launch.arguments.empty() ? std::vector{launch.program} : launch.arguments),
+      .cwd = launch.cwd};
   try {
-    std::unique_ptr<netproxy::Question> question = desk_.ask(std::move(pending), {ground});
+    std::unique_ptr<netproxy::Question> question = queue_.ask(std::move(pending), {reason});
     const Clock::time_point deadline = Clock::now() + question->patience();
     waiting_.push_back({std::move(launch), &rule, std::move(question), deadline});
   } catch (const Error&) {
@@ -94,7 +95,7 @@ void Sentry::ask(Launch launch, const rules::CommandRule& rule) {
   }
 }
 
-void Sentry::collect_answers() {
+void ExecGate::collect_answers() {
   std::erase_if(waiting_, [&](Waiting& each) {
     if (!launches_.still_waits(each.launch)) return true;
     if (!is_readable(each.question->fd()) && Clock::now() < each.deadline) return false;
@@ -103,9 +104,9 @@ void Sentry::collect_answers() {
   });
 }
 
-void Sentry::conclude(const Launch& launch, const rules::CommandRule* rule, bool allowed) {
+void ExecGate::conclude(const Launch& launch, const rules::CommandRule* rule, bool allowed) {
   audit::Event event("exec", allowed ? audit::Decision::allow : audit::Decision::deny);
-  event.texts("argv", netproxy::fit_for_log(credentials_, shown(launch.arguments)))
+  event.texts("argv", secrets::fit_for_log(credentials_, shown(launch.arguments)))
       .text("cwd", credentials_.redact(launch.cwd));
   if (rule) event.text("rule", rule->name());
   event.by(launch.pid, credentials_.redact(launch.program));
@@ -120,7 +121,7 @@ void Sentry::conclude(const Launch& launch, const rules::CommandRule* rule, bool
 }
 
 // Without credentials, and with a note in place of the end of a very long list.
-std::vector<std::string> Sentry::shown(const std::vector<std::string>& arguments) const {
+std::vector<std::string> ExecGate::shown(const std::vector<std::string>& arguments) const {
   std::vector<std::string> words;
   size_t room = kMostShownBytes;
   size_t left_out = 0;
@@ -137,4 +138,4 @@ std::vector<std::string> Sentry::shown(const std::vector<std::string>& arguments
   return words;
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::supervisor

@@ -5,21 +5,21 @@
 #include <map>
 #include <thread>
 
+#include "approvals/queue.h"
 #include "base/failure_monitor.h"
-#include "netproxy/credentials/credentials.h"
 #include "rules/gates.h"
-#include "shim/gates/desk.h"
-#include "shim/sandbox/lookout.h"
+#include "sandbox/exec_monitor.h"
+#include "secrets/credentials.h"
 
-namespace escrow::gates {
+namespace escrow::supervisor {
 
 // Logs each program that is started, and applies the rules of `[commands]`, on a thread of its own.
-class Sentry {
+class ExecGate {
  public:
   // The references must outlive it. Throws if there are rules, and programs cannot be seen on this machine.
-  Sentry(sandbox::Launches launches, const rules::Gates& rules, const netproxy::Credentials& credentials,
-         Desk& desk, audit::Sink& log, FailureMonitor& monitor);
-  ~Sentry();
+  ExecGate(sandbox::Launches launches, const rules::Gates& rules, const secrets::Credentials& credentials,
+           approvals::Queue& queue, audit::Sink& log, FailureMonitor& monitor);
+  ~ExecGate();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -48,12 +48,12 @@ class Sentry {
 
   const sandbox::Launches launches_;
   const rules::Gates& rules_;
-  const netproxy::Credentials& credentials_;
-  Desk& desk_;
+  const secrets::Credentials& credentials_;
+  approvals::Queue& queue_;
   audit::Sink& log_;
   std::list<Waiting> waiting_;
   std::map<pid_t, Precedent> precedents_;
   std::thread thread_;
 };
 
-}  // namespace escrow::gates
+}  // namespace escrow::supervisor

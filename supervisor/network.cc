@@ -1,54 +1,54 @@
-#include "shim/run/network.h"
+#include "supervisor/network.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "shim/console/messages.h"
+#include "shim/terminal/messages.h"
 
-namespace escrow::run {
+namespace escrow::supervisor {
 namespace {
 
 constexpr std::string_view kSshAgentSocket = "/run/ssh-agent.sock";
 
 }  // namespace
 
-void warn_of_useless_credentials(const Plan& plan) {
+void warn_of_useless_credentials(const session::Plan& plan) {
   std::vector<std::string> missing;
-  for (const netproxy::Credentials::Secret& secret : plan.credentials.secrets()) {
+  for (const secrets::Credentials::Secret& secret : plan.credentials.secrets()) {
     const rules::SecretBinding& binding = secret.binding;
     const auto is_allowed = [&](const rules::HostPattern& host) { return plan.policy.net.allows_any(host); };
     if (secret.value.empty()) {
       missing.push_back(binding.name);
     } else if (std::ranges::none_of(binding.hosts, is_allowed)) {
       const std::string host = binding.hosts[0].str();
-      console::warn(fmt::format("{} is bound to {}, which is not allowed; add --allow {}", binding.name, host,
-                                shell_word(host)));
+      terminal::warn(fmt::format("{} is bound to {}, which is not allowed; add --allow {}", binding.name,
+                                 host, shell_word(host)));
     }
   }
   if (!plan.logged_in && !missing.empty() && missing.size() == plan.credentials.secrets().size()) {
-    console::warn(fmt::format("the command has no key; set {}{}", join(missing, " or "),
-                              plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
+    terminal::warn(fmt::format("the command has no key; set {}{}", join(missing, " or "),
+                               plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
   }
 }
 
-std::unique_ptr<netproxy::Proxy> start_proxy(Plan& plan, audit::Sink& log, sandbox::Sandbox& sandbox,
-                                             std::vector<Fd> capture, gates::Gatehouse& gatehouse,
+std::unique_ptr<netproxy::Proxy> start_proxy(session::Plan& plan, audit::Sink& log, sandbox::Sandbox& sandbox,
+                                             std::vector<Fd> capture, approvals::Service& approval_service,
                                              FailureMonitor& monitor) {
   auto proxy = std::make_unique<netproxy::Proxy>(
       plan.policy.net, plan.credentials, log,
       netproxy::Proxy::Sandbox{std::move(capture),
                                [&sandbox](int family, int type) { return sandbox.make_socket(family, type); },
                                sandbox.init()},
-      gatehouse, gatehouse.budget(), gatehouse.request_ids(), monitor);
-  merge_environment(plan.environment, proxy->environment());
+      approval_service, approval_service.budget(), approval_service.request_ids(), monitor);
+  session::merge_environment(plan.environment, proxy->environment());
   for (GeneratedFile& file : proxy->files()) plan.files.push_back(std::move(file));
   if (plan.policy.net.relays_ssh_agent()) plan.environment["SSH_AUTH_SOCK"] = kSshAgentSocket;
   return proxy;
 }
 
-void offer_ssh_agent(const Plan& plan, netproxy::Proxy& proxy, sandbox::Sandbox& sandbox) {
+void offer_ssh_agent(const session::Plan& plan, netproxy::Proxy& proxy, sandbox::Sandbox& sandbox) {
   if (plan.policy.net.relays_ssh_agent())
     proxy.relay_ssh_agent(sandbox.listen(AbsolutePath(kSshAgentSocket)));
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::supervisor

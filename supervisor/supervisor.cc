@@ -1,4 +1,4 @@
-#include "shim/run/run.h"
+#include "supervisor/supervisor.h"
 
 #include <fcntl.h>
 
@@ -10,21 +10,21 @@
 #include "base/text.h"
 #include "fs/fuse/server.h"
 #include "fs/overlay/kept.h"
-#include "netproxy/credentials/log_text.h"
-#include "shim/console/messages.h"
-#include "shim/gates/sentry.h"
-#include "shim/limits/watchdog.h"
-#include "shim/review/decisions.h"
-#include "shim/review/recovery.h"
-#include "shim/review/staged.h"
-#include "shim/run/editor_event.h"
-#include "shim/run/job.h"
-#include "shim/run/network.h"
-#include "shim/run/view.h"
-#include "shim/session/control.h"
-#include "shim/session/masking.h"
+#include "review/decisions.h"
+#include "secrets/log_text.h"
+#include "session/control.h"
+#include "session/masking.h"
+#include "session/open_session.h"
+#include "session/recovery.h"
+#include "session/view/view.h"
+#include "shim/terminal/job.h"
+#include "shim/terminal/messages.h"
+#include "supervisor/acp/editor_event.h"
+#include "supervisor/exec_gate.h"
+#include "supervisor/limits/watchdog.h"
+#include "supervisor/network.h"
 
-namespace escrow::run {
+namespace escrow::supervisor {
 namespace {
 
 using session::Session;
@@ -32,17 +32,17 @@ using session::Session;
 void start_diagnostics(const Session& session) {
   const AbsolutePath path = session.directory() / "diagnostics.txt";
   enable_diagnostics(open_file(path, O_WRONLY | O_CREAT | O_APPEND));
-  console::say("diagnostics go to " + path.str());
+  terminal::say("diagnostics go to " + path.str());
 }
 
-audit::Event run_event(const Plan& plan) {
+audit::Event run_event(const session::Plan& plan) {
   std::vector<std::string> flags;
-  flags.reserve(plan.description.settings.size());
-  for (const rules::Setting& setting : plan.description.settings) {
-    flags.push_back(setting.source + ' ' + netproxy::fit_for_log(plan.credentials, setting.value));
+  flags.reserve(plan.metadata.settings.size());
+  for (const rules::Setting& setting : plan.metadata.settings) {
+    flags.push_back(setting.source + ' ' + secrets::fit_for_log(plan.credentials, setting.value));
   }
   audit::Event event("run");
-  event.texts("argv", plan.description.command).text("cwd", plan.directory.str()).texts("flags", flags);
+  event.texts("argv", plan.metadata.command).text("cwd", plan.directory.str()).texts("flags", flags);
   return event;
 }
 
@@ -67,61 +67,61 @@ audit::Event exit_event(int code, int signal) {
 }
 
 // Each part outlives those made after it, which use it.
-Outcome supervise(Plan& plan, const Session& session, const session::Lock& lock, sandbox::Sandbox& sandbox,
-                  sandbox::Sandbox::Devices devices, bool& started) {
+Outcome supervise(session::Plan& plan, const Session& session, const session::Lock& lock,
+                  sandbox::Sandbox& sandbox, sandbox::Sandbox::Devices devices, bool& started) {
   FailureMonitor monitor([&sandbox] { sandbox.kill(); });
-  Job job(sandbox, monitor);
+  terminal::Job job(sandbox, monitor);
   audit::LogWriter log(session.log_path(),
                        [&](const Error& error) { monitor.report(error, "Nothing may happen unlogged"); });
   const auto log_refusal = [&](const acp::Refusal& refusal) {
     log.record(editor_event(refusal, plan.credentials));
   };
   const AtExit end_job([&] { job.end(); });  // its relay writes to the log
-  gates::Gatehouse gatehouse(plan, session, log, monitor,
-                             [&job](std::string line) { job.announce(std::move(line)); });
+  approvals::Service approval_service(plan, session, log, monitor,
+                                      [&job](std::string line) { job.announce(std::move(line)); });
   const std::unique_ptr<netproxy::Proxy> proxy =
-      start_proxy(plan, log, sandbox, std::move(devices.capture), gatehouse, monitor);
+      start_proxy(plan, log, sandbox, std::move(devices.capture), approval_service, monitor);
 
-  rules::FileRules& view = plan.description.files;
-  std::vector<GeneratedFile> files = place_generated(view, std::move(plan.files));
+  rules::FileRules& view = plan.metadata.files;
+  std::vector<GeneratedFile> files = session::place_generated(view, std::move(plan.files));
   fs::Overlay overlay(session.overlay_directory(), view, fs::Overlay::Access::read_write, std::move(files),
                       session::mask_for(session, true));
   std::set<std::string> placeholders;
   for (const auto& [name, placeholder] : plan.credentials.placeholders()) placeholders.insert(placeholder);
   session::remember_placeholders(session, placeholders);
-  review::recover(session, overlay);
+  session::recover(session, overlay);
   if (session.exists()) fs::remove_leftovers(overlay);
   // What the agent saved there in an earlier run stands in for tokens that the host no longer has.
   for (const rules::Login& login : plan.policy.net.logins())
     fs::drop_scratch_file(overlay, nearly_real(login.file.parent()) / login.file.name());
-  session.begin_run(lock, plan.description);
-  overlay.depend_on(session.description_path());
-  const bool had_changes = !overlay.untouched() || gates::Outbox(session).size() > 0;
+  session.begin_run(lock, plan.metadata);
+  overlay.depend_on(session.metadata_path());
+  const bool had_changes = !overlay.untouched() || approvals::Outbox(session).size() > 0;
   log.record(run_event(plan));
 
-  Job::Outcome outcome = {};
+  terminal::Job::Outcome outcome = {};
   try {
-    const fs::Server server(overlay, gatehouse.file_log(), std::move(devices.fuse), ::geteuid(), ::getegid(),
-                            sandbox.init(), monitor);
-    const gates::Sentry sentry(std::move(devices.launches), plan.policy.gates, plan.credentials,
-                               gatehouse.desk(), log, monitor);
+    const fs::Server server(overlay, approval_service.file_log(), std::move(devices.fuse), ::geteuid(),
+                            ::getegid(), sandbox.init(), monitor);
+    const ExecGate exec_gate(std::move(devices.launches), plan.policy.gates, plan.credentials,
+                             approval_service.queue(), log, monitor);
     const auto checkpoint = [&](std::string_view name) {
       std::string chosen = overlay.checkpoint(name);
       log.record(review::checkpoint_event(chosen));
       return chosen;
     };
     const session::ControlServer control(
-        session, lock, gatehouse.handlers({{"checkpoint", checkpoint}}, lock, *proxy), monitor);
-    const AtExit end_sends([&] { gatehouse.end_sends(); });  // `control` waits for them
-    const limits::Watchdog watchdog(plan.policy.limits, sandbox, sandbox.build_root(covered_roots(view)),
-                                    overlay, session.directory(), log, monitor);
+        session, lock, approval_service.handlers({{"checkpoint", checkpoint}}, lock, *proxy), monitor);
+    const AtExit end_sends([&] { approval_service.end_sends(); });  // `control` waits for them
+    const Watchdog watchdog(plan.policy.limits, sandbox, sandbox.build_root(session::covered_roots(view)),
+                            overlay, session.directory(), log, monitor);
     offer_ssh_agent(plan, *proxy, sandbox);
     diagnose("the sandbox is built");
     try {
       const rules::CommandRule* const rule = plan.policy.gates.rule_for(plan.arguments[0], plan.arguments);
-      outcome =
-          job.run({plan.arguments, as_assignments(plan.environment), plan.directory, rule && !rule->denies()},
-                  log_refusal, started);
+      outcome = job.run({plan.arguments, session::as_assignments(plan.environment), plan.directory,
+                         rule && !rule->denies()},
+                        log_refusal, started);
     } catch (const sandbox::ExecError& error) {
       log.record(exit_event(error.code() == ENOENT ? kNotFound : kCannotExecute, 0));
       fail_with_remedy(error, plan.arguments[0]);
@@ -147,19 +147,19 @@ Outcome supervise(Plan& plan, const Session& session, const session::Lock& lock,
   const std::vector<std::string> unsaved = fs::save_kept(overlay);
   overlay.sync();
   job.finish_output();
-  for (const std::string& warning : unsaved) console::warn(warning);
+  for (const std::string& warning : unsaved) terminal::warn(warning);
   require_no_failure();  // the relay's threads have only now ended
   return {session, outcome.exit_code, had_changes};
 }
 
 }  // namespace
 
-Outcome run(const Request& request, sandbox::Sandbox& sandbox) {
-  Plan plan = make_plan(request);
+Outcome run(const session::Request& request, sandbox::Sandbox& sandbox) {
+  session::Plan plan = session::make_plan(request);
   sandbox::Sandbox::Devices devices = sandbox.take_devices();
 
-  const Session session = plan.session ? *plan.session : Session::with_fresh_name(plan.description.workspace);
-  review::recover_before_run(session, plan.description.files);
+  const Session session = plan.session ? *plan.session : Session::with_fresh_name(plan.metadata.workspace);
+  session::recover_before_run(session, plan.metadata.files);
   session::Lock lock = session.lock(Session::Purpose::run);
   bool worth_keeping = session.exists() || request.verbose;
   if (request.verbose) start_diagnostics(session);
@@ -172,4 +172,4 @@ Outcome run(const Request& request, sandbox::Sandbox& sandbox) {
   }
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::supervisor

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "shim/run/plan.h"
-#include "shim/sandbox/sandbox.h"
-#include "shim/session/session.h"
+#include "sandbox/sandbox.h"
+#include "session/plan.h"
+#include "session/session.h"
 
-namespace escrow::run {
+namespace escrow::supervisor {
 
 // The exit codes of `run` that are not the command's own.
 inline constexpr int kTimedOut = 124;
@@ -21,6 +21,6 @@ struct Outcome {
 // Supervises one run, from the plan until the last process inside has ended and the session is free again.
 // Throws `sandbox::ExecError` if the command cannot be executed. A session whose first command never started
 // is removed again.
-Outcome run(const Request& request, sandbox::Sandbox& sandbox);
+Outcome run(const session::Request& request, sandbox::Sandbox& sandbox);
 
-}  // namespace escrow::run
+}  // namespace escrow::supervisor

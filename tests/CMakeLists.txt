@@ -6,13 +6,16 @@ add_compile_options(-O0)
 add_library(faults STATIC support/faults.cc support/volatile_disk.cc)
 target_link_libraries(faults PUBLIC base)
 
-# Builds build/tests/NAME_test from the given sources, linked with the target NAME.
+# build/tests/NAME_test, from tests/NAME/, tests the library NAME.
 function(escrow_test name)
-  add_executable(${name}_test ${ARGN})
+  add_executable(${name}_test)
+  escrow_sources(${name}_test)
   target_link_libraries(${name}_test PRIVATE ${name} faults GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-foreach(folder base audit rules fs netproxy shim fuzz)
-  add_subdirectory(${folder})
+foreach(folder ${ESCROW_FOLDERS} fuzz)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
 endforeach()

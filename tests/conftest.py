@@ -1,10 +1,13 @@
 import os
+import signal
 
 import pytest
 
 from support.certificates import Authority
 from support.escrow import Escrow
 from support.web import Web
+
+DEADLINE_SECONDS = 300
 
 
 def pytest_addoption(parser):
@@ -14,6 +17,16 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     first, step = map(int, config.getoption("share").split("/"))
     items[:] = items[first::step]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Fails a test that outlasts its deadline, and then again each minute, in case its teardown hangs."""
+    marker = item.get_closest_marker("deadline")
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test passed its deadline"))
+    signal.setitimer(signal.ITIMER_REAL, marker.args[0] if marker else DEADLINE_SECONDS, 60)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def pytest_configure(config):

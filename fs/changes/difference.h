@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "fs/changes/boxed.h"
-#include "fs/overlay/layers.h"
+#include "fs/overlay/state.h"
 
 // The staged tree, flattened to one three-way comparison for each path. Status, diff, commit, discard and
 // undo all work on this, so they cannot disagree.
@@ -74,19 +74,19 @@ using Differences = std::map<AbsolutePath, Difference>;
 
 // Every path of the stage class where the view may differ from the host. `tree` is the overlay's own, or that
 // of a checkpoint.
-Differences scan(Layers& layers, const Tree& tree);
+Differences scan(OverlayState& state, const Tree& tree);
 
 // The files that the command wrote and that no commit applies.
-std::vector<AbsolutePath> find_scratch_files(const Layers& layers);
+std::vector<AbsolutePath> find_scratch_files(const OverlayState& state);
 
 // The bytes of a regular file on either side. An empty `Fd` if there are none, or they are lost.
-Fd open_before(const Layers& layers, const AbsolutePath& path, const Difference& difference);
-Fd open_after(const Layers& layers, const Difference& difference);
+Fd open_before(const OverlayState& state, const AbsolutePath& path, const Difference& difference);
+Fd open_after(const OverlayState& state, const Difference& difference);
 
 // An empty `Fd` if the user cannot read a regular file there.
 Fd open_host(const AbsolutePath& path);
 
 // The same as the command would see it: masked, or an empty `Fd` if it should be and cannot.
-Fd open_shown(const Layers& layers, const AbsolutePath& path);
+Fd open_shown(const OverlayState& state, const AbsolutePath& path);
 
 }  // namespace escrow::fs

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/handle.h"
-#include "fs/changes/git_library.h"
+#include "fs/git/library.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/stat.h"
 

@@ -1,7 +1,7 @@
 #include "fs/changes/hunks.h"
 
 #include "base/text.h"
-#include "fs/changes/git_library.h"
+#include "fs/git/library.h"
 
 namespace escrow::fs {
 namespace {

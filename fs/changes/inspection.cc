@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "fs/changes/git_checkouts.h"
-#include "fs/changes/git_directory.h"
-#include "fs/changes/git_work_trees.h"
-#include "fs/changes/ignore_rules.h"
 #include "fs/changes/masked_files.h"
 #include "fs/changes/merge.h"
 #include "fs/changes/sides.h"
+#include "fs/git/checkouts.h"
+#include "fs/git/directory.h"
+#include "fs/git/ignore_rules.h"
+#include "fs/git/work_trees.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -24,11 +24,11 @@ bool is_all_stored(const Difference& difference) {
          difference.after->content != 0 && (!difference.before || difference.before->content != 0);
 }
 
-void measure_changes(const Layers& layers, const Differences& differences, std::vector<Change>& changes,
+void measure_changes(const OverlayState& state, const Differences& differences, std::vector<Change>& changes,
                      const Progress& progress) {
   std::mutex mutex;  // over whatever reads or masks the host's files
   in_parallel(changes.size(), [&](size_t begin, size_t end) {
-    IgnoreRules ignore_rules(layers.lower.rules());  // libgit2 lets no two threads share a repository
+    IgnoreRules ignore_rules(state.lower.rules());  // libgit2 lets no two threads share a repository
     for (size_t i = begin; i < end; ++i) {
       if (progress && begin == 0) progress("counting lines", i, end);
       Change& change = changes[i];
@@ -39,7 +39,7 @@ void measure_changes(const Layers& layers, const Differences& differences, std::
         continue;
       std::unique_lock lock(mutex, std::defer_lock);
       if (change.from || !is_all_stored(difference)) lock.lock();
-      const auto [before, after] = sides_of(layers, differences, change);
+      const auto [before, after] = sides_of(state, differences, change);
       const LineCounts counts = count_lines(before, after);
       change.binary = counts.binary;
       change.lines_added = counts.added;
@@ -51,13 +51,13 @@ void measure_changes(const Layers& layers, const Differences& differences, std::
 }  // namespace
 
 Inspection::Inspection(const Overlay& overlay, const Progress& progress, std::string_view session)
-    : layers_(overlay.layers()),
-      found_(survey(layers_, session, progress)),
-      set_{list_changes(layers_, found_.differences), found_.branches, find_host_moves(layers_),
-           find_scratch_files(layers_)} {
-  set_.work_trees = find_new_work_trees(layers_, found_.differences);
-  mark_checkouts(layers_, found_.differences, set_.work_trees, set_.changes);
-  measure_changes(layers_, found_.differences, set_.changes, progress);
+    : state_(overlay.state()),
+      found_(survey(state_, session, progress)),
+      set_{list_changes(state_, found_.differences), found_.branches, find_host_moves(state_),
+           find_scratch_files(state_)} {
+  set_.work_trees = find_new_work_trees(state_, found_.differences);
+  mark_checkouts(state_, found_.differences, set_.work_trees, set_.changes);
+  measure_changes(state_, found_.differences, set_.changes, progress);
 }
 
 std::pair<Side, Side> Inspection::sides(const Change& change) const {
@@ -65,20 +65,20 @@ std::pair<Side, Side> Inspection::sides(const Change& change) const {
   const AbsolutePath& old_path = change.from ? *change.from : change.path;
   const Difference& source = found_.differences.at(old_path);
   if (change.from ? !source.host_changed || !source.host : !source.host_changed && change.conflict.empty())
-    return {sides_of(layers_, found_.differences, change).first, after(change)};
-  std::optional<std::string> resolved = resolve_for_agent(layers_, found_.differences, change.path);
-  return {side_on_host(layers_, old_path, source),
+    return {sides_of(state_, found_.differences, change).first, after(change)};
+  std::optional<std::string> resolved = resolve_for_agent(state_, found_.differences, change.path);
+  return {side_on_host(state_, old_path, source),
           resolved ? Side{difference.after->stat.mode, Fd(), std::move(*resolved)} : after(change)};
 }
 
 Side Inspection::after(const Change& change) const {
   const Difference& difference = at(change);
   if (difference.bytes) return {difference.after->stat.mode, Fd(), *difference.bytes};
-  return side_after(layers_, difference);
+  return side_after(state_, difference);
 }
 
 std::optional<std::string> Inspection::with_markers(const Change& change) const {
-  return merge_sides(layers_, change.path, at(change), Clashes::mark);
+  return merge_sides(state_, change.path, at(change), Clashes::mark);
 }
 
 std::string Inspection::fingerprint(const Change& change) const {
@@ -95,15 +95,15 @@ bool Inspection::is_self_contained(const Change& change) const {
 }
 
 bool Inspection::gets_unmasked(const Change& change) const {
-  return source_of_values(layers_, change.path, at(change)).has_value();
+  return source_of_values(state_, change.path, at(change)).has_value();
 }
 
 std::string Inspection::unmasked(const Change& change, std::string_view text) const {
-  return layers_.lower.unmasked(source_of_values(layers_, change.path, at(change)).value(), text);
+  return state_.lower.unmasked(source_of_values(state_, change.path, at(change)).value(), text);
 }
 
 bool Inspection::holds_credentials(const AbsolutePath& path) const {
-  return fs::holds_credentials(layers_, path);
+  return fs::holds_credentials(state_, path);
 }
 
 std::vector<std::pair<AbsolutePath, AbsolutePath>> Inspection::uncovered() const {
@@ -115,7 +115,7 @@ std::vector<std::pair<AbsolutePath, AbsolutePath>> Inspection::uncovered() const
     const auto parent = found_.differences.find(path.parent());
     const bool is_outermost = parent == found_.differences.end() || !parent->second.hidden;
     const bool takes_values =
-        difference.is_reference() || source_of_values(layers_, path, difference) == origin;
+        difference.is_reference() || source_of_values(state_, path, difference) == origin;
     if (difference.hidden ? is_outermost : takes_values && holds_credentials(*origin))
       moves.emplace_back(*origin, path);
   }
@@ -128,7 +128,7 @@ std::optional<std::string> Inspection::link_at(const AbsolutePath& path) const {
     return after && after->stat.is_symlink() ? std::optional(after->target) : std::nullopt;
   }
   // Where a link goes once it is outside is of no interest.
-  if (layers_.lower.class_of(path, false) != rules::FileClass::stage) return std::nullopt;
+  if (state_.lower.class_of(path, false) != rules::FileClass::stage) return std::nullopt;
   const std::optional<Stat> stat = host::try_stat(path);
   return stat && stat->is_symlink() ? std::optional(host::read_link(path)) : std::nullopt;
 }
@@ -160,7 +160,7 @@ GitHistory::Reading Inspection::commits(const BranchChange& branch, const GitHis
   constexpr size_t kMostOfNewRepository = 100;
   if (branch.commits == 0) return {.whole = !branch.unread};
   const size_t most = host::try_stat(branch.repository) ? SIZE_MAX : kMostOfNewRepository;
-  return GitHistory(layers_, found_.differences, branch.repository)
+  return GitHistory(state_, found_.differences, branch.repository)
       .read(branch.tip, branch.known, most, visit);
 }
 

@@ -7,8 +7,8 @@
 
 #include "fs/changes/change_set.h"
 #include "fs/changes/file_diff.h"
-#include "fs/changes/git_history.h"
 #include "fs/changes/judge.h"
+#include "fs/git/history.h"
 
 namespace escrow::fs {
 
@@ -61,7 +61,7 @@ class Inspection {
   const Difference& at(const Change& change) const { return found_.differences.at(change.path); }
   std::optional<std::string> link_at(const AbsolutePath& path) const;
 
-  Layers& layers_;
+  OverlayState& state_;
   Survey found_;
   ChangeSet set_;
 };

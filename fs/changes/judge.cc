@@ -6,8 +6,8 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "fs/changes/merge.h"
+#include "fs/git/index.h"
 #include "fs/overlay/contents.h"
-#include "fs/overlay/git_index.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -19,8 +19,8 @@ bool equivalent(const AbsolutePath& path, const Fd& first, const Fd& second) {
 
 class Judge {
  public:
-  Judge(Layers& layers, Differences& differences, bool merging)
-      : layers_(layers), differences_(differences), merging_(merging) {}
+  Judge(OverlayState& state, Differences& differences, bool merging)
+      : state_(state), differences_(differences), merging_(merging) {}
 
   void run(const Progress& progress) {
     uint64_t done = 0;
@@ -61,7 +61,7 @@ class Judge {
         const auto& [path, difference] = *each;
         if (!difference.after || difference.after->content == 0) continue;
         if (difference.before) sightings[i].host = host::try_stat(path);
-        sightings[i].stored = layers_.store.stat(difference.after->content);
+        sightings[i].stored = state_.store.stat(difference.after->content);
       }
     });
     return sightings;
@@ -82,7 +82,7 @@ class Judge {
       difference.before.reset();
     }
     difference.host_changed = difference.before && difference.host
-                                  ? !layers_.host_has(*difference.before, path, *difference.host)
+                                  ? !state_.host_has(*difference.before, path, *difference.host)
                                   : difference.before || difference.host;
     if (difference.after && difference.after->content != 0) check_content(difference, seen.stored);
   }
@@ -91,7 +91,7 @@ class Judge {
     uint64_t& size = difference.after->stat.size;
     if (stored && (stored->size >= size || difference.after->writing)) {
       // It is whole.
-    } else if (layers_.journal.is_outdated()) {
+    } else if (state_.journal.is_outdated()) {
       if (!stored) difference.settle(Verdict::moot);  // the command is running, and has just removed it
     } else if (stored) {
       difference.contest(fmt::format("its staged content is damaged: {} of {} are left",
@@ -110,8 +110,8 @@ class Judge {
     const auto source = differences_.find(*difference.after->origin);
     if (source == differences_.end() || source->second.host_changed || !source->second.before) return;
     if (source->second.before->stat.size != difference.after->stat.size) return;
-    const Fd old = open_before(layers_, source->first, source->second);
-    const Fd fresh = open_after(layers_, difference);
+    const Fd old = open_before(state_, source->first, source->second);
+    const Fd fresh = open_after(state_, difference);
     if (old && fresh && same_contents(old.get(), fresh.get())) difference.after->content = 0;
   }
 
@@ -132,7 +132,7 @@ class Judge {
     if (same_inode && after->stat.links > before->stat.links) return true;
     if (!after->stat.is_regular()) return before->target != after->target;
     if (before->stat.size != after->stat.size && !is_git_index(path)) return true;
-    return !equivalent(path, open_before(layers_, path, difference), open_after(layers_, difference));
+    return !equivalent(path, open_before(state_, path, difference), open_after(state_, difference));
   }
 
   bool host_has_after(const AbsolutePath& path, const Difference& difference) const {
@@ -140,8 +140,7 @@ class Judge {
     if (!after || !host) return !after && !host;
     if (after->stat.mode != host->mode) return false;
     if (host->is_symlink()) return host::read_link(path) == after->target;
-    return !host->is_regular() ||
-           equivalent(path, open_shown(layers_, path), open_after(layers_, difference));
+    return !host->is_regular() || equivalent(path, open_shown(state_, path), open_after(state_, difference));
   }
 
   void decide(const AbsolutePath& path, Difference& difference) const {
@@ -183,7 +182,7 @@ class Judge {
     } else if (is_in_place(path, difference)) {
       difference.contest("you edited it, and the agent changed its mode");
     } else if (auto merged =
-                   merging_ ? merge_sides(layers_, path, difference, Clashes::refuse) : std::nullopt) {
+                   merging_ ? merge_sides(state_, path, difference, Clashes::refuse) : std::nullopt) {
       difference.settle(Verdict::merge);
       difference.bytes = std::move(merged);
     } else {
@@ -204,7 +203,7 @@ class Judge {
   }
 
   bool is_hidden(const AbsolutePath& path, const Stat& stat) const {
-    return layers_.lower.class_of(path, stat.is_directory()) != rules::FileClass::stage;
+    return state_.lower.class_of(path, stat.is_directory()) != rules::FileClass::stage;
   }
 
   void add_strangers(const AbsolutePath& directory) {
@@ -222,15 +221,15 @@ class Judge {
     }
   }
 
-  Layers& layers_;
+  OverlayState& state_;
   Differences& differences_;
   bool merging_;
 };
 
 }  // namespace
 
-void judge(Layers& layers, Differences& differences, bool merging, const Progress& progress) {
-  Judge(layers, differences, merging).run(progress);
+void judge(OverlayState& state, Differences& differences, bool merging, const Progress& progress) {
+  Judge(state, differences, merging).run(progress);
 }
 
 }  // namespace escrow::fs

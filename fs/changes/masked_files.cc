@@ -1,6 +1,6 @@
 #include "fs/changes/masked_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
@@ -45,8 +45,8 @@ std::string text_of(const Fd& file) {
               : "";
 }
 
-Versions on_host(const Layers& layers, const AbsolutePath& path) {
-  Versions versions = {text_of(open_shown(layers, path)), text_of(open_host(path))};
+Versions on_host(const OverlayState& state, const AbsolutePath& path) {
+  Versions versions = {text_of(open_shown(state, path)), text_of(open_host(path))};
   // It cannot be masked, or is being written: then the commit finds that it has changed.
   return versions.shown.size() == versions.real.size() ? versions : Versions();
 }
@@ -55,25 +55,25 @@ bool is_written(const Difference& difference) {
   return difference.live() && difference.after && (difference.bytes || difference.after->content != 0);
 }
 
-Versions as_committed(const Layers& layers, const AbsolutePath& path, const Difference& difference) {
+Versions as_committed(const OverlayState& state, const AbsolutePath& path, const Difference& difference) {
   if (!is_written(difference)) return {};
-  const std::string text = difference.bytes ? *difference.bytes : text_of(open_after(layers, difference));
-  const std::optional<AbsolutePath> source = source_of_values(layers, path, difference);
-  return {text, source && text.size() <= kLargestMerge ? layers.lower.unmasked(*source, text) : text};
+  const std::string text = difference.bytes ? *difference.bytes : text_of(open_after(state, difference));
+  const std::optional<AbsolutePath> source = source_of_values(state, path, difference);
+  return {text, source && text.size() <= kLargestMerge ? state.lower.unmasked(*source, text) : text};
 }
 
 class LossFinder {
  public:
-  LossFinder(const Layers& layers, const Differences& differences)
-      : layers_(layers), differences_(differences) {}
+  LossFinder(const OverlayState& state, const Differences& differences)
+      : state_(state), differences_(differences) {}
 
   std::optional<std::string> loss_in(const AbsolutePath& path, const Difference& difference) {
-    const Versions old = on_host(layers_, path);
+    const Versions old = on_host(state_, path);
     const Words given = old.words(true);
     if (given.empty()) return std::nullopt;
     const auto heir = differences_.find(difference.to.value_or(path));
     const Versions fresh =
-        heir == differences_.end() ? Versions() : as_committed(layers_, heir->first, heir->second);
+        heir == differences_.end() ? Versions() : as_committed(state_, heir->first, heir->second);
     const Words returned = fresh.words(true);
     const Words left = fresh.words(false);
     for (const std::string& placeholder : given) {
@@ -99,7 +99,7 @@ class LossFinder {
     if (!difference.before) return false;
     return difference.before->unread ||
            (difference.host_changed &&
-            text_of(open_before(layers_, path, difference)).find(placeholder) == std::string::npos);
+            text_of(open_before(state_, path, difference)).find(placeholder) == std::string::npos);
   }
 
   // The words that would be committed as they are, in any masked file.
@@ -107,39 +107,39 @@ class LossFinder {
     if (strays_) return *strays_;
     strays_.emplace();
     for (const auto& [path, difference] : differences_) {
-      if (is_written(difference) && layers_.lower.rules().masks(path))
-        strays_->merge(as_committed(layers_, path, difference).words(false));
+      if (is_written(difference) && state_.lower.rules().masks(path))
+        strays_->merge(as_committed(state_, path, difference).words(false));
     }
     return *strays_;
   }
 
-  const Layers& layers_;
+  const OverlayState& state_;
   const Differences& differences_;
   std::optional<Words> strays_;
 };
 
 }  // namespace
 
-std::optional<AbsolutePath> source_of_values(const Layers& layers, const AbsolutePath& path,
+std::optional<AbsolutePath> source_of_values(const OverlayState& state, const AbsolutePath& path,
                                              const Difference& difference) {
-  const rules::FileRules& rules = layers.lower.rules();
+  const rules::FileRules& rules = state.lower.rules();
   if ((!difference.host && !difference.from) || !rules.masks(path)) return std::nullopt;
   if (difference.from && rules.masks(*difference.from)) return *difference.from;
   return difference.host ? std::optional(path) : std::nullopt;
 }
 
-bool holds_credentials(const Layers& layers, const AbsolutePath& path) {
-  return layers.lower.rules().masks(path) && text_of(open_shown(layers, path)) != text_of(open_host(path));
+bool holds_credentials(const OverlayState& state, const AbsolutePath& path) {
+  return state.lower.rules().masks(path) && text_of(open_shown(state, path)) != text_of(open_host(path));
 }
 
-std::map<AbsolutePath, std::string> find_lost_credentials(const Layers& layers,
+std::map<AbsolutePath, std::string> find_lost_credentials(const OverlayState& state,
                                                           const Differences& differences) {
   std::map<AbsolutePath, std::string> losses;
-  LossFinder finder(layers, differences);
+  LossFinder finder(state, differences);
   for (const auto& [path, difference] : differences) {
     if (!difference.live() || difference.hidden || !difference.host || !difference.host->is_regular())
       continue;
-    if (!layers.lower.rules().masks(path)) continue;
+    if (!state.lower.rules().masks(path)) continue;
     if (auto reason = finder.loss_in(path, difference)) losses.emplace(path, std::move(*reason));
   }
   return losses;

@@ -1,6 +1,6 @@
 #include "fs/changes/merge.h"
 
-#include "fs/changes/git_library.h"
+#include "fs/git/library.h"
 #include "fs/overlay/contents.h"
 
 namespace escrow::fs {
@@ -17,10 +17,10 @@ git_merge_file_input input_of(const std::string& text) {
 }
 
 // A base that the agent never read is no common ancestor.
-std::optional<std::string> ancestor_of(const Layers& layers, const AbsolutePath& path,
+std::optional<std::string> ancestor_of(const OverlayState& state, const AbsolutePath& path,
                                        const Difference& difference) {
   if (!difference.before || difference.before->unread) return std::nullopt;
-  return text_of(open_before(layers, path, difference));
+  return text_of(open_before(state, path, difference));
 }
 
 std::optional<std::string> merge_texts(const std::optional<std::string>& base,
@@ -47,13 +47,13 @@ std::optional<std::string> merge_texts(const std::optional<std::string>& base,
 
 }  // namespace
 
-std::optional<std::string> merge_sides(const Layers& layers, const AbsolutePath& path,
+std::optional<std::string> merge_sides(const OverlayState& state, const AbsolutePath& path,
                                        const Difference& difference, Clashes clashes) {
-  return merge_texts(ancestor_of(layers, path, difference), text_of(open_shown(layers, path)),
-                     text_of(open_after(layers, difference)), clashes);
+  return merge_texts(ancestor_of(state, path, difference), text_of(open_shown(state, path)),
+                     text_of(open_after(state, difference)), clashes);
 }
 
-std::optional<std::string> resolve_for_agent(const Layers& layers, const Differences& differences,
+std::optional<std::string> resolve_for_agent(const OverlayState& state, const Differences& differences,
                                              const AbsolutePath& path) {
   const Difference& difference = differences.at(path);
   const AbsolutePath old_path = difference.from.value_or(path);
@@ -62,15 +62,15 @@ std::optional<std::string> resolve_for_agent(const Layers& layers, const Differe
       difference.after->content == 0) {
     return std::nullopt;
   }
-  return merge_texts(ancestor_of(layers, old_path, source), text_of(open_shown(layers, old_path)),
-                     text_of(open_after(layers, difference)), Clashes::agent);
+  return merge_texts(ancestor_of(state, old_path, source), text_of(open_shown(state, old_path)),
+                     text_of(open_after(state, difference)), Clashes::agent);
 }
 
-bool is_mere_advance(const Layers& layers, const Difference& difference, const std::string& yours,
+bool is_mere_advance(const OverlayState& state, const Difference& difference, const std::string& yours,
                      const std::string& agents) {
   if (!difference.before || difference.before->unread || difference.before->content == 0) return false;
-  return merge_texts(text_of(layers.store.open(difference.before->content)), yours, agents,
-                     Clashes::refuse) == agents;
+  return merge_texts(text_of(state.store.open(difference.before->content)), yours, agents, Clashes::refuse) ==
+         agents;
 }
 
 }  // namespace escrow::fs

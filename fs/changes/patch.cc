@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "fs/changes/git_checkouts.h"
-#include "fs/changes/git_place.h"
-#include "fs/changes/git_work_trees.h"
-#include "fs/changes/ignore_rules.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/sides.h"
 #include "fs/changes/since.h"
+#include "fs/git/checkouts.h"
+#include "fs/git/ignore_rules.h"
+#include "fs/git/place.h"
+#include "fs/git/work_trees.h"
 
 namespace escrow::fs {
 namespace {
@@ -147,7 +147,7 @@ class Printer {
 };
 
 // Naming a directory shows what is ignored in it only if the directory is ignored itself.
-bool is_wanted(const Change& change, const PatchOptions& options, const Layers& layers,
+bool is_wanted(const Change& change, const PatchOptions& options, const OverlayState& state,
                IgnoreRules& ignore_rules) {
   const auto folded = [&] {
     return change.in_git || change.is_checked_out() || ignore_rules.ignores(change);
@@ -157,7 +157,7 @@ bool is_wanted(const Change& change, const PatchOptions& options, const Layers& 
     if (!named.contains(change.path) && !(change.from && named.contains(*change.from))) return false;
     if (options.all || named == change.path || !folded()) return true;
     if (change.is_checked_out()) return false;
-    return change.in_git ? git_directory_of(layers, change.path, true)->contains(named)
+    return change.in_git ? git_directory_of(state, change.path, true)->contains(named)
                          : ignore_rules.ignores(named, true, false);
   });
 }
@@ -165,18 +165,18 @@ bool is_wanted(const Change& change, const PatchOptions& options, const Layers& 
 }  // namespace
 
 void write_patch(const Overlay& overlay, const PatchOptions& options, const Output& output) {
-  Layers& layers = overlay.layers();
-  const std::lock_guard lock(layers.mutex);
+  OverlayState& state = overlay.state();
+  const std::lock_guard lock(state.mutex);
   const Differences differences = options.since
-                                      ? differences_since(layers, *options.since)
-                                      : survey(layers, options.session, options.progress).differences;
-  IgnoreRules ignore_rules(layers.lower.rules());
+                                      ? differences_since(state, *options.since)
+                                      : survey(state, options.session, options.progress).differences;
+  IgnoreRules ignore_rules(state.lower.rules());
   Printer printer(options, output);
-  std::vector<Change> changes = list_changes(layers, differences);
-  mark_checkouts(layers, differences, find_new_work_trees(layers, differences), changes);
+  std::vector<Change> changes = list_changes(state, differences);
+  mark_checkouts(state, differences, find_new_work_trees(state, differences), changes);
   for (const Change& change : changes) {
-    if (!is_wanted(change, options, layers, ignore_rules)) continue;
-    const auto [before, after] = sides_of(layers, differences, change);
+    if (!is_wanted(change, options, state, ignore_rules)) continue;
+    const auto [before, after] = sides_of(state, differences, change);
     printer.add(change, before, after);
   }
   printer.finish();

@@ -2,17 +2,17 @@
 
 #include "base/error.h"
 #include "fs/changes/files_in_use.h"
-#include "fs/changes/git_directory.h"
-#include "fs/changes/git_work_trees.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/masked_files.h"
+#include "fs/git/directory.h"
+#include "fs/git/work_trees.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
 namespace {
 
 // Makes the directory `path` part of the commit, if the host has none there.
-void require_directory(const Layers& layers, Differences& differences, const AbsolutePath& path) {
+void require_directory(const OverlayState& state, Differences& differences, const AbsolutePath& path) {
   auto found = differences.find(path);
   if (found == differences.end()) {
     const std::optional<Stat> host = host::stat(path);
@@ -24,13 +24,13 @@ void require_directory(const Layers& layers, Differences& differences, const Abs
   if (directory.host_is_directory() || (directory.live() && directory.is_directory())) return;
   if (!directory.is_directory()) directory.after = {.stat = {.mode = S_IFDIR | 0755, .links = 2}};
   // Git removes its own directories when they are empty.
-  const std::optional<AbsolutePath> git = git_directory_of(layers, path, true);
+  const std::optional<AbsolutePath> git = git_directory_of(state, path, true);
   if (!directory.host && git && *git != path) {
     directory.settle(Verdict::apply);
   } else {
     directory.contest(directory.host ? "you replaced this directory" : "you deleted this directory");
   }
-  require_directory(layers, differences, path.parent());
+  require_directory(state, differences, path.parent());
 }
 
 void inherit_conflicts(Differences& differences) {
@@ -74,10 +74,10 @@ void pair_renames(Differences& differences) {
 
 }  // namespace
 
-void reconcile(Layers& layers, Differences& differences) {
+void reconcile(OverlayState& state, Differences& differences) {
   for (const auto& [path, difference] : differences) {
     if (difference.live() && difference.after && !difference.host) {
-      require_directory(layers, differences, path.parent());
+      require_directory(state, differences, path.parent());
     }
   }
   inherit_conflicts(differences);
@@ -85,12 +85,12 @@ void reconcile(Layers& layers, Differences& differences) {
   pair_renames(differences);
 }
 
-Survey survey(Layers& layers, std::string_view session, const Progress& progress) {
-  Survey found{scan(layers, layers.tree)};
-  judge(layers, found.differences, true, progress);
-  found.branches = settle_with_work_trees(layers, found.differences, session);
-  reconcile(layers, found.differences);
-  for (auto& [path, reason] : find_lost_credentials(layers, found.differences)) {
+Survey survey(OverlayState& state, std::string_view session, const Progress& progress) {
+  Survey found{scan(state, state.tree)};
+  judge(state, found.differences, true, progress);
+  found.branches = settle_with_work_trees(state, found.differences, session);
+  reconcile(state, found.differences);
+  for (auto& [path, reason] : find_lost_credentials(state, found.differences)) {
     Difference& difference = found.differences.at(path);
     if (difference.verdict != Verdict::conflict) difference.contest(std::move(reason));
   }

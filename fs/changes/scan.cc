@@ -15,7 +15,7 @@ using rules::HostEntry;
 
 class Scanner {
  public:
-  Scanner(Layers& layers, const Tree& tree) : rules_(layers.lower.rules()), tree_(tree) {}
+  Scanner(OverlayState& state, const Tree& tree) : rules_(state.lower.rules()), tree_(tree) {}
 
   Differences run() && {
     for (const auto& [path, base] : tree_.bases()) {
@@ -123,14 +123,14 @@ class Scanner {
   std::map<FileId, NodeId> carried_;
 };
 
-void add_scratch(const Layers& layers, const Node& directory, const AbsolutePath& path,
+void add_scratch(const OverlayState& state, const Node& directory, const AbsolutePath& path,
                  std::vector<AbsolutePath>& files) {
   for (const auto& [name, entry] : directory.directory->entries) {
     if (!entry.staged || entry.node == nullptr) continue;
     if (entry.node->directory) {
-      add_scratch(layers, *entry.node, path / name, files);
+      add_scratch(state, *entry.node, path / name, files);
     } else if (entry.node->content() != 0 &&
-               layers.lower.class_of(path / name, false) == rules::FileClass::scratch) {
+               state.lower.class_of(path / name, false) == rules::FileClass::scratch) {
       files.push_back(path / name);
     }
   }
@@ -138,34 +138,34 @@ void add_scratch(const Layers& layers, const Node& directory, const AbsolutePath
 
 }  // namespace
 
-std::vector<AbsolutePath> find_scratch_files(const Layers& layers) {
+std::vector<AbsolutePath> find_scratch_files(const OverlayState& state) {
   std::vector<AbsolutePath> files;
-  add_scratch(layers, layers.tree.root(), AbsolutePath(), files);
+  add_scratch(state, state.tree.root(), AbsolutePath(), files);
   return files;
 }
 
-Differences scan(Layers& layers, const Tree& tree) {
-  return Scanner(layers, tree).run();
+Differences scan(OverlayState& state, const Tree& tree) {
+  return Scanner(state, tree).run();
 }
 
 Fd open_host(const AbsolutePath& path) {
   return host::try_open_regular(path);
 }
 
-Fd open_shown(const Layers& layers, const AbsolutePath& path) {
-  return layers.lower.open_shown(path);
+Fd open_shown(const OverlayState& state, const AbsolutePath& path) {
+  return state.lower.open_shown(path);
 }
 
-Fd open_before(const Layers& layers, const AbsolutePath& path, const Difference& difference) {
+Fd open_before(const OverlayState& state, const AbsolutePath& path, const Difference& difference) {
   if (!difference.before || !difference.before->stat.is_regular()) return {};
-  if (difference.before->content != 0) return layers.store.open(difference.before->content);
-  return difference.host_changed ? Fd() : open_shown(layers, difference.before_origin.value_or(path));
+  if (difference.before->content != 0) return state.store.open(difference.before->content);
+  return difference.host_changed ? Fd() : open_shown(state, difference.before_origin.value_or(path));
 }
 
-Fd open_after(const Layers& layers, const Difference& difference) {
+Fd open_after(const OverlayState& state, const Difference& difference) {
   if (!difference.after || !difference.after->stat.is_regular()) return {};
-  if (difference.after->content != 0) return layers.store.open(difference.after->content);
-  return difference.after->origin ? open_shown(layers, *difference.after->origin) : Fd();
+  if (difference.after->content != 0) return state.store.open(difference.after->content);
+  return difference.after->origin ? open_shown(state, *difference.after->origin) : Fd();
 }
 
 }  // namespace escrow::fs

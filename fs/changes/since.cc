@@ -1,7 +1,7 @@
 #include "fs/changes/since.h"
 
 #include "fs/changes/sides.h"
-#include "fs/overlay/git_index.h"
+#include "fs/git/index.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -14,7 +14,7 @@ std::optional<Version> hosts_version(const AbsolutePath& path) {
   return Version{.stat = *stat, .origin = path, .target = stat->is_symlink() ? host::read_link(path) : ""};
 }
 
-bool differ(const Layers& layers, const AbsolutePath& path, const Difference& difference) {
+bool differ(const OverlayState& state, const AbsolutePath& path, const Difference& difference) {
   const auto& [before, after] = std::tie(difference.before, difference.after);
   if (!before || !after) return before || after;
   if (before->stat.mode != after->stat.mode || before->target != after->target) return true;
@@ -23,16 +23,16 @@ bool differ(const Layers& layers, const AbsolutePath& path, const Difference& di
       (after->content != 0 || difference.before_origin.unboxed() == after->origin)) {
     return false;
   }
-  const Side old = side_before(layers, path, difference);
-  const Side fresh = side_after(layers, difference);
+  const Side old = side_before(state, path, difference);
+  const Side fresh = side_after(state, difference);
   return !old.file || !fresh.file || !equivalent_contents(path, old.file.get(), fresh.file.get());
 }
 
 }  // namespace
 
-Differences differences_since(Layers& layers, std::string_view checkpoint) {
-  const Differences then = scan(layers, layers.tree_at(layers.mark(checkpoint)));
-  Differences now = scan(layers, layers.tree);
+Differences differences_since(OverlayState& state, std::string_view checkpoint) {
+  const Differences then = scan(state, state.tree_at(state.mark(checkpoint)));
+  Differences now = scan(state, state.tree);
   for (const auto& [path, old] : then) {
     if (!now.contains(path)) now[path] = {.after = hosts_version(path), .hidden = old.hidden};
   }
@@ -45,7 +45,7 @@ Differences differences_since(Layers& layers, std::string_view checkpoint) {
     } else {
       difference.before_origin = path;
     }
-    if (differ(layers, path, difference)) difference.settle(Verdict::apply);
+    if (differ(state, path, difference)) difference.settle(Verdict::apply);
   }
   return now;
 }

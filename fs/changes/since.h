@@ -8,6 +8,6 @@ namespace escrow::fs {
 
 // How the view differs from what it was at a checkpoint: each `before` is the checkpoint's version, and the
 // host plays no part. For showing, not for committing. Throws `UsageError` for an unknown checkpoint.
-Differences differences_since(Layers& layers, std::string_view checkpoint);
+Differences differences_since(OverlayState& state, std::string_view checkpoint);
 
 }  // namespace escrow::fs

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "fs/changes/git_directory.h"
 #include "fs/changes/masked_files.h"
+#include "fs/git/directory.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/host.h"
 
@@ -52,18 +52,18 @@ void add_reference(Item& item, const Differences& differences, const AbsolutePat
 }
 
 // The real values go into this one name, whatever others the staged file has.
-void unmask(const Layers& layers, Item& item, const AbsolutePath& source) {
+void unmask(const OverlayState& state, Item& item, const AbsolutePath& source) {
   if (item.content != 0) {
-    const Fd file = layers.store.open(item.content);
+    const Fd file = state.store.open(item.content);
     if (stat_of(file.get()).size > kLargestMerge) return;
     item.bytes = whole_contents(file.get());
   }
-  item.bytes = layers.lower.unmasked(source, item.bytes);
+  item.bytes = state.lower.unmasked(source, item.bytes);
   item.content = 0;
   item.inode = 0;
 }
 
-Item item_for(const Layers& layers, const Differences& differences, const AbsolutePath& path,
+Item item_for(const OverlayState& state, const Differences& differences, const AbsolutePath& path,
               const Difference& difference) {
   const Version& after = *difference.after;
   Item item{.mode = mode_for(difference), .inode = after.id, .bytes = after.target};
@@ -79,7 +79,7 @@ Item item_for(const Layers& layers, const Differences& differences, const Absolu
     add_reference(item, differences, path, difference);
   }
   if (difference.bytes || after.content != 0) {
-    if (const auto source = source_of_values(layers, path, difference)) unmask(layers, item, *source);
+    if (const auto source = source_of_values(state, path, difference)) unmask(state, item, *source);
   }
   return item;
 }
@@ -110,16 +110,16 @@ void unshare_lone_inodes(Edits& edits) {
 
 }  // namespace
 
-Edits edits_for(const Layers& layers, const Differences& differences) {
+Edits edits_for(const OverlayState& state, const Differences& differences) {
   Edits edits;
   std::vector<std::pair<Time, Item*>> written;
   for (const auto& [path, difference] : differences) {
     if (!difference.live() || (!difference.host && !difference.after)) continue;
     Edit& edit = edits.emplace_hint(edits.end(), path, Edit{.old = difference.host})->second;
     if (edit.old && edit.old->is_symlink()) edit.old_target = host::read_link(path);
-    edit.order = order_of(git_place_of(layers, differences, path), difference.after.has_value());
+    edit.order = order_of(git_place_of(state, differences, path), difference.after.has_value());
     if (!difference.after) continue;
-    Item& item = edit.fresh.emplace(item_for(layers, differences, path, difference));
+    Item& item = edit.fresh.emplace(item_for(state, differences, path, difference));
     if (!S_ISREG(item.mode) || item.modified) continue;
     // What was built inside has not seen a merged or renamed file.
     const bool as_written = !difference.bytes && difference.after->content != 0;

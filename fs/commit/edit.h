@@ -37,6 +37,6 @@ struct Edit {
 using Edits = std::map<AbsolutePath, Edit>;
 
 // The edits that carry out the live differences. Conflicts count as settled for the staged version.
-Edits edits_for(const Layers& layers, const Differences& differences);
+Edits edits_for(const OverlayState& state, const Differences& differences);
 
 }  // namespace escrow::fs

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fs/changes/git_place.h"
+#include "fs/git/place.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/host.h"
 
@@ -16,8 +16,9 @@ bool writes_file(const Difference& difference) {
 }
 
 // When the view got other bytes than the host's there. A removal has no time, so it counts as the earliest.
-std::optional<Time> changed_at(const Layers& layers, const AbsolutePath& path, const Difference& difference) {
-  if (difference.hidden || difference.synthetic || git_directory_of(layers, path, false)) return std::nullopt;
+std::optional<Time> changed_at(const OverlayState& state, const AbsolutePath& path,
+                               const Difference& difference) {
+  if (difference.hidden || difference.synthetic || git_directory_of(state, path, false)) return std::nullopt;
   if (!difference.after) return difference.was_directory() ? std::nullopt : std::optional(Time());
   const Version& after = *difference.after;
   if (!after.stat.is_regular() || (after.content == 0 && after.origin == path)) return std::nullopt;
@@ -30,22 +31,23 @@ bool host_has_file(const Difference& difference) {
 
 }  // namespace
 
-std::vector<Outdated> mark_reverted(const Layers& layers, const Differences& leaving, Differences& staying) {
+std::vector<Outdated> mark_reverted(const OverlayState& state, const Differences& leaving,
+                                    Differences& staying) {
   if (std::ranges::none_of(leaving, [](const auto& each) { return each.second.dropped; })) return {};
   std::optional<Time> last_write;
   std::optional<Time> last_output;
   for (const auto& [path, difference] : staying) {
     const std::optional<Time> time =
-        writes_file(difference) ? changed_at(layers, path, difference) : std::nullopt;
+        writes_file(difference) ? changed_at(state, path, difference) : std::nullopt;
     last_write = std::max(last_write, time);
-    const Fd file = time > last_output ? open_after(layers, difference) : Fd();
+    const Fd file = time > last_output ? open_after(state, difference) : Fd();
     if (file && is_binary_file(file.get())) last_output = time;
   }
 
   std::vector<Outdated> unmarked;
   NodeId id = kFirstReverted;
   for (const auto& [path, difference] : leaving) {
-    const std::optional<Time> time = difference.dropped ? changed_at(layers, path, difference) : std::nullopt;
+    const std::optional<Time> time = difference.dropped ? changed_at(state, path, difference) : std::nullopt;
     if (!time || time > last_write) continue;
     // Beneath what is staged as removed, or under another name of its inode, it cannot be staged alone.
     const auto parent = staying.find(path.parent());
@@ -61,7 +63,7 @@ std::vector<Outdated> mark_reverted(const Layers& layers, const Differences& lea
   return unmarked;
 }
 
-std::vector<Outdated> find_outdated(const Layers& layers, const Differences& chosen,
+std::vector<Outdated> find_outdated(const OverlayState& state, const Differences& chosen,
                                     const Differences& staying, const std::vector<Change>& applied,
                                     const CommitOptions& options) {
   // Any file may be an output, but only an ignored or a binary one is likely to.
@@ -82,7 +84,7 @@ std::vector<Outdated> find_outdated(const Layers& layers, const Differences& cho
   const auto consider = [&](const AbsolutePath& path, const Difference& difference) {
     const bool exists = host_has_file(difference);
     const bool is_left_out = difference.dropped || (difference.live() && exists);
-    const std::optional<Time> time = is_left_out ? changed_at(layers, path, difference) : std::nullopt;
+    const std::optional<Time> time = is_left_out ? changed_at(state, path, difference) : std::nullopt;
     if (time ? time <= (difference.dropped && exists ? last_write : last_output)
              : exists && difference.is_reverted() && difference.after &&
                    first_write <= difference.after->stat.changed) {

@@ -13,12 +13,12 @@
 namespace escrow::fs {
 namespace {
 
-Differences select_exactly(const Layers& layers, Differences& differences,
+Differences select_exactly(const OverlayState& state, Differences& differences,
                            const std::vector<AbsolutePath>& paths, Purpose purpose) {
   if (paths.empty()) return {};
-  Differences chosen = select(layers, differences, paths, purpose, Reach::alone);
+  Differences chosen = select(state, differences, paths, purpose, Reach::alone);
   const std::set<AbsolutePath> named(paths.begin(), paths.end());
-  for (const Change& change : list_changes(layers, chosen)) {
+  for (const Change& change : list_changes(state, chosen)) {
     if (named.contains(change.path) || S_ISDIR(change.old_mode) || S_ISDIR(change.new_mode)) continue;
     fail_usage("{} cannot be parted from a change that you {}: give both the same answer", change.path.str(),
                purpose == Purpose::commit ? "accepted" : "rejected");
@@ -26,8 +26,8 @@ Differences select_exactly(const Layers& layers, Differences& differences,
   return chosen;
 }
 
-ContentId store_text(Layers& layers, std::string_view text, const AbsolutePath& path) {
-  const Store::Created made = layers.store.create();
+ContentId store_text(OverlayState& state, std::string_view text, const AbsolutePath& path) {
+  const Store::Created made = state.store.create();
   write_all(made.file.get(), text, "what stays staged of " + path.str());
   check(storage::sync_data(made.file.get()), "cannot sync what stays staged of {}", path.str());
   return made.id;
@@ -35,18 +35,18 @@ ContentId store_text(Layers& layers, std::string_view text, const AbsolutePath& 
 
 }  // namespace
 
-Differences pick(const Layers& layers, Differences& differences, const Picks& picks) {
+Differences pick(const OverlayState& state, Differences& differences, const Picks& picks) {
   std::vector<AbsolutePath> take = picks.take;
   std::vector<AbsolutePath> drop = picks.drop;
   for (const auto& [path, revision] : picks.revised) (revision.taken ? take : drop).push_back(path);
 
-  Differences chosen = select_exactly(layers, differences, take, Purpose::commit);
+  Differences chosen = select_exactly(state, differences, take, Purpose::commit);
   // An empty directory may have gone along.
   std::erase_if(drop, [&](const AbsolutePath& path) { return chosen.contains(path); });
-  Differences dropped = select_exactly(layers, differences, drop, Purpose::discard);
+  Differences dropped = select_exactly(state, differences, drop, Purpose::discard);
   for (auto& [path, difference] : dropped) difference.drop();
   for (const AbsolutePath& path : picks.take) {
-    if (auto resolved = resolve_for_agent(layers, chosen, path)) chosen.at(path).bytes = std::move(resolved);
+    if (auto resolved = resolve_for_agent(state, chosen, path)) chosen.at(path).bytes = std::move(resolved);
   }
   chosen.merge(dropped);
   for (const auto& [path, revision] : picks.revised) {
@@ -58,22 +58,22 @@ Differences pick(const Layers& layers, Differences& differences, const Picks& pi
   return chosen;
 }
 
-Differences remainders_of(Layers& layers, const Differences& chosen, const Picks& picks) {
+Differences remainders_of(OverlayState& state, const Differences& chosen, const Picks& picks) {
   Differences remainders;
   for (const auto& [path, revision] : picks.revised) {
     if (!revision.left) continue;
-    const Fd shown = revision.taken ? Fd() : open_shown(layers, path);
+    const Fd shown = revision.taken ? Fd() : open_shown(state, path);
     const std::string base = revision.taken.value_or(shown ? whole_contents(shown.get()) : "");
     const Difference& whole = chosen.at(path);
     // A clash that has no answer yet keeps the base that shows it to be one.
     const bool both_edited = whole.host_changed || (whole.before && whole.before->unread);
     Difference& rest = remainders[path] = {whole.before, whole.after};
-    rest.host_changed = both_edited && !is_mere_advance(layers, whole, base, *revision.left);
-    if (!rest.host_changed) rest.before = Base{.content = store_text(layers, base, path)};
-    rest.after->content = store_text(layers, *revision.left, path);
+    rest.host_changed = both_edited && !is_mere_advance(state, whole, base, *revision.left);
+    if (!rest.host_changed) rest.before = Base{.content = store_text(state, base, path)};
+    rest.after->content = store_text(state, *revision.left, path);
     rest.after->stat.size = revision.left->size();
   }
-  if (!remainders.empty()) layers.store.sync_names();
+  if (!remainders.empty()) state.store.sync_names();
   return remainders;
 }
 

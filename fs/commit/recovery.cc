@@ -64,7 +64,7 @@ void unless_closed(Action action) {
 }
 
 // Moving a file out and back changes its time of change, which must not pass for an edit of the person's.
-void refresh_fingerprints(Layers& layers, const Plan& plan) {
+void refresh_fingerprints(OverlayState& state, const Plan& plan) {
   std::map<AbsolutePath, Stat> handled;
   for (const Step& step : plan.steps) {
     for (const auto& [name, stat] : step.old) handled[located(step.path, name)] = stat;
@@ -81,22 +81,22 @@ void refresh_fingerprints(Layers& layers, const Plan& plan) {
   };
 
   Update update;
-  for (const auto& [path, known] : layers.tree.bases()) {
+  for (const auto& [path, known] : state.tree.bases()) {
     Base base = known;
     if (refresh(path, base)) update.bases.push_back({path, std::move(base)});
   }
-  if (!update.bases.empty()) layers.record(update);
+  if (!update.bases.empty()) state.record(update);
   // Once the plan is gone, nothing could refresh them again. An earlier try may have left them unsynced.
-  check(storage::sync_data(layers.journal.file()), "cannot sync {}", layers.journal.path().str());
+  check(storage::sync_data(state.journal.file()), "cannot sync {}", state.journal.path().str());
 
-  UndoRecord record = read_undo_record(layers.directory);
+  UndoRecord record = read_undo_record(state.directory);
   bool refreshed = false;
   for (StoredDifference& each : record.inverse) refreshed |= each.before && refresh(each.path, *each.before);
   if (!refreshed) return;
-  const PlanFiles files(layers.directory);
+  const PlanFiles files(state.directory);
   publish(files.next_undo, encode(record));
   disk::replace(files.next_undo, files.undo);
-  disk::sync(layers.directory);
+  disk::sync(state.directory);
 }
 
 }  // namespace
@@ -112,8 +112,8 @@ void remove_temporaries(const Plan& plan) {
   sync_directories(directories_of(plan));
 }
 
-std::vector<std::string> roll_back(Layers& layers, const Plan& plan, bool applying) {
-  const PlanFiles files(layers.directory);
+std::vector<std::string> roll_back(OverlayState& state, const Plan& plan, bool applying) {
+  const PlanFiles files(state.directory);
   std::vector<std::string> notes;
   if (applying) {
     for (const ModeChange& change : plan.file_modes) {
@@ -126,34 +126,34 @@ std::vector<std::string> roll_back(Layers& layers, const Plan& plan, bool applyi
     disk::sync(files.directory);
   }
   remove_temporaries(plan);
-  for (const ContentId id : plan.contents) disk::remove(layers.store.path_of(id));
+  for (const ContentId id : plan.contents) disk::remove(state.store.path_of(id));
   // Some were links to files that are the person's again.
-  disk::sync(layers.store.path());
-  refresh_fingerprints(layers, plan);
+  disk::sync(state.store.path());
+  refresh_fingerprints(state, plan);
   for (const ModeChange& change : std::views::reverse(plan.unlocked)) {
     unless_closed([&] { change_mode(change, change.permissions, change.old.permissions()); });
   }
   disk::remove(files.directory);
   // A later run takes the numbers of `plan.contents`, so a power cut must not bring the plan back.
-  disk::sync(layers.directory);
+  disk::sync(state.directory);
   return notes;
 }
 
-void finish(Layers& layers, const Plan& plan) {
-  const PlanFiles files(layers.directory);
+void finish(OverlayState& state, const Plan& plan) {
+  const PlanFiles files(state.directory);
   // What follows cannot be taken back, so a power cut must not bring `applying` back either.
   disk::sync(files.directory);
   if (disk::stat(files.next_undo)) disk::replace(files.next_undo, files.undo);
-  if (disk::stat(files.next_journal)) disk::replace(files.next_journal, layers.journal.path());
-  disk::sync(layers.directory);
-  layers.load();
+  if (disk::stat(files.next_journal)) disk::replace(files.next_journal, state.journal.path());
+  disk::sync(state.directory);
+  state.load();
 
   remove_temporaries(plan);
   for (const ContentId id : plan.contents) {
     // A displaced file is kept by a link, and comes with its mode.
-    const std::optional<Stat> kept = disk::stat(layers.store.path_of(id));
+    const std::optional<Stat> kept = disk::stat(state.store.path_of(id));
     if (kept && kept->links == 1 && kept->permissions() != 0600)
-      disk::set_permissions(layers.store.path_of(id), 0600);
+      disk::set_permissions(state.store.path_of(id), 0600);
   }
   for (const ModeChange& change : std::views::reverse(plan.directory_modes)) {
     unless_closed([&] {
@@ -163,7 +163,7 @@ void finish(Layers& layers, const Plan& plan) {
       disk::sync(change.path);
     });
   }
-  remove_unused_contents(layers);
+  remove_unused_contents(state);
   // Without `done`, recovery would take `preparing` for a commit to roll back.
   disk::remove(files.preparing);
   disk::sync(files.directory);
@@ -172,7 +172,7 @@ void finish(Layers& layers, const Plan& plan) {
 
 void remove_leftovers(Overlay& overlay) {
   try {
-    remove_unused_contents(overlay.layers());
+    remove_unused_contents(overlay.state());
   } catch (const Error& error) {
     diagnose("unused contents stay in the store: {}", error.what());
   }
@@ -183,16 +183,16 @@ bool needs_recovery(const AbsolutePath& directory) {
 }
 
 Recovery recover(Overlay& overlay) {
-  Layers& layers = overlay.layers();
-  if (!needs_recovery(layers.directory)) return {};
-  const PlanFiles files(layers.directory);
+  OverlayState& state = overlay.state();
+  if (!needs_recovery(state.directory)) return {};
+  const PlanFiles files(state.directory);
   if (const auto done = read_published(files.done)) {
-    finish(layers, decode<Plan>(*done));
+    finish(state, decode<Plan>(*done));
     return {Recovery::Outcome::finished};
   }
   const auto applying = read_published(files.applying);
   if (const auto plan = applying ? applying : read_published(files.preparing)) {
-    return {Recovery::Outcome::rolled_back, roll_back(layers, decode<Plan>(*plan), applying.has_value())};
+    return {Recovery::Outcome::rolled_back, roll_back(state, decode<Plan>(*plan), applying.has_value())};
   }
   disk::remove(files.directory);
   return {};

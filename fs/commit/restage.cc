@@ -14,11 +14,11 @@ using rules::FileClass;
 
 class Builder {
  public:
-  Builder(Layers& layers, const Transaction::Examine& examine) : layers_(layers), examine_(examine) {}
+  Builder(OverlayState& state, const Transaction::Examine& examine) : state_(state), examine_(examine) {}
 
   Update build(const Differences& differences) && {
-    keep_unstaged(layers_.tree.root(), AbsolutePath());
-    for (const auto& [path, base] : layers_.tree.bases()) {
+    keep_unstaged(state_.tree.root(), AbsolutePath());
+    for (const auto& [path, base] : state_.tree.bases()) {
       if (!is_staged(path, base.stat.is_directory())) bases_[path] = base;
     }
     for (const auto& [path, difference] : differences) add(path, difference);
@@ -30,9 +30,9 @@ class Builder {
     for (const auto& [path, name] : names_) place(path, name);
     add_nameless(differences);
     directories_.erase(AbsolutePath());
-    for (auto& [path, version] : directories_) state_.versions.push_back(std::move(version));
-    for (auto& [path, base] : bases_) state_.bases.push_back({path, std::move(base)});
-    return std::move(state_);
+    for (auto& [path, version] : directories_) update_.versions.push_back(std::move(version));
+    for (auto& [path, base] : bases_) update_.bases.push_back({path, std::move(base)});
+    return std::move(update_);
   }
 
  private:
@@ -43,7 +43,7 @@ class Builder {
   };
 
   bool is_staged(const AbsolutePath& path, bool is_directory) const {
-    return layers_.lower.class_of(path, is_directory) == FileClass::stage;
+    return state_.lower.class_of(path, is_directory) == FileClass::stage;
   }
 
   void keep_unstaged(const Node& directory, const AbsolutePath& above) {
@@ -80,7 +80,7 @@ class Builder {
       parent.subdirectories += (is_directory ? 1 : 0) - (name.was_directory && parent.origin ? 1 : 0);
     }
     if (!name.version) {
-      state_.entries.push_back({parent.id, std::string(path.name()), EntryRecord::kRemoved});
+      update_.entries.push_back({parent.id, std::string(path.name()), EntryRecord::kRemoved});
       return;
     }
     Version version = *name.version;
@@ -92,11 +92,11 @@ class Builder {
     version.id = is_first || is_directory ? next_id_++ : number->second;
     if (version.stat.device == 0) version.stat.inode = version.id;
     version.writing = false;
-    state_.entries.push_back({parent.id, std::string(path.name()), version.id});
+    update_.entries.push_back({parent.id, std::string(path.name()), version.id});
     if (is_directory && !version.hidden) {
       directories_[path] = std::move(version);
     } else if (is_first || is_directory) {
-      state_.versions.push_back(std::move(version));
+      update_.versions.push_back(std::move(version));
     }
   }
 
@@ -115,7 +115,7 @@ class Builder {
     }
     for (auto& [id, file] : files) {
       file.id = next_id_++;
-      if (file.stat.links > 0) state_.versions.push_back(std::move(file));
+      if (file.stat.links > 0) update_.versions.push_back(std::move(file));
     }
   }
 
@@ -124,20 +124,20 @@ class Builder {
     if (const auto known = directories_.find(path); known != directories_.end()) return known->second;
     const NodeId parent = directory(path.parent()).id;
     Version version{.id = next_id_++};
-    const std::optional<Stat> stat = is_staged(path, true) ? examine_(path) : layers_.lower.stat(path);
+    const std::optional<Stat> stat = is_staged(path, true) ? examine_(path) : state_.lower.stat(path);
     if (stat && stat->is_directory()) {
       version.stat = *stat;
       version.origin = path;
       bases_[path] = {.stat = *stat};
     } else {
-      version.stat = layers_.tree.root().stat();
+      version.stat = state_.tree.root().stat();
       version.stat.inode = version.id;
     }
-    state_.entries.push_back({parent, std::string(path.name()), version.id});
+    update_.entries.push_back({parent, std::string(path.name()), version.id});
     return directories_[path] = std::move(version);
   }
 
-  Layers& layers_;
+  OverlayState& state_;
   const Transaction::Examine& examine_;
   std::map<AbsolutePath, Name> names_;
   std::map<AbsolutePath, Base> bases_;
@@ -145,7 +145,7 @@ class Builder {
   std::unordered_map<NodeId, uint32_t> name_counts_;
   std::unordered_map<NodeId, NodeId> numbers_;  // from old to new
   NodeId next_id_ = kRootNode + 1;
-  Update state_;
+  Update update_;
 };
 
 }  // namespace
@@ -173,7 +173,8 @@ void prune(Differences& differences) {
   });
 }
 
-std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, const Differences& leaving) {
+std::map<ContentId, AbsolutePath> detach(OverlayState& state, Differences& staying,
+                                         const Differences& leaving) {
   if (staying.empty()) return {};
   std::set<ContentId> taken;
   for (const auto& [path, difference] : leaving) {
@@ -187,20 +188,20 @@ std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, c
     const bool orphaned = version.origin && !staying.contains(*version.origin);
     if (version.content != 0 ? taken.contains(version.content) : orphaned && version.stat.is_regular()) {
       const AbsolutePath source =
-          version.content != 0 ? layers.store.path_of(version.content) : *version.origin;
+          version.content != 0 ? state.store.path_of(version.content) : *version.origin;
       if (version.content == 0) {
-        const Fd shown = open_shown(layers, source);
+        const Fd shown = open_shown(state, source);
         if (!shown) continue;  // it is a conflict, and stays one
         version.stat.size = stat_of(shown.get()).size;
       }
       const auto [copy, is_first] = copied.try_emplace(version.id);
-      if (is_first && version.content == 0 && layers.lower.rules().masks(source)) {
-        const Fd shown = open_shown(layers, source);
-        const Store::Created made = layers.store.copy_of(shown.get(), kWholeFile);
+      if (is_first && version.content == 0 && state.lower.rules().masks(source)) {
+        const Fd shown = open_shown(state, source);
+        const Store::Created made = state.store.copy_of(shown.get(), kWholeFile);
         check(storage::sync_data(made.file.get()), "cannot sync a copy of {}", source.str());
         copy->second = made.id;
       } else if (is_first) {
-        copies[copy->second = layers.store.take_number()] = source;
+        copies[copy->second = state.store.take_number()] = source;
       }
       version.content = copy->second;
     }
@@ -209,8 +210,8 @@ std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, c
   return copies;
 }
 
-Update restage(Layers& layers, const Differences& differences, const Transaction::Examine& examine) {
-  return Builder(layers, examine).build(differences);
+Update restage(OverlayState& state, const Differences& differences, const Transaction::Examine& examine) {
+  return Builder(state, examine).build(differences);
 }
 
 }  // namespace escrow::fs

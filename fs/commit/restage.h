@@ -12,9 +12,10 @@ void prune(Differences& differences);
 
 // Makes differences independent of the host files and contents that `leaving` will change or take away, by
 // giving them contents of their own. Returns the copies to make.
-std::map<ContentId, AbsolutePath> detach(Layers& layers, Differences& staying, const Differences& leaving);
+std::map<ContentId, AbsolutePath> detach(OverlayState& state, Differences& staying,
+                                         const Differences& leaving);
 
 // The state with these differences, and with all that the present one has outside the stage class.
-Update restage(Layers& layers, const Differences& differences, const Transaction::Examine& examine);
+Update restage(OverlayState& state, const Differences& differences, const Transaction::Examine& examine);
 
 }  // namespace escrow::fs

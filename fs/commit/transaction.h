@@ -38,6 +38,6 @@ struct Transaction {
 
 // Returns a path that the person changed meanwhile, if there is one, and then has changed nothing.
 // After a failure, too, it rolls back before it throws; if it cannot, `recover` will.
-std::optional<AbsolutePath> carry_out(Layers& layers, Transaction transaction, const Progress& progress);
+std::optional<AbsolutePath> carry_out(OverlayState& state, Transaction transaction, const Progress& progress);
 
 }  // namespace escrow::fs

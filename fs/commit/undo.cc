@@ -1,6 +1,5 @@
 #include "base/file.h"
 #include "fs/changes/files_in_use.h"
-#include "fs/changes/git_place.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/other_names.h"
 #include "fs/commit/commit.h"
@@ -8,6 +7,7 @@
 #include "fs/commit/plan.h"
 #include "fs/commit/restage.h"
 #include "fs/commit/undo_record.h"
+#include "fs/git/place.h"
 #include "fs/overlay/codec.h"
 #include "fs/overlay/host.h"
 
@@ -18,7 +18,7 @@ namespace {
 constexpr NodeId kRestagedInode = NodeId{1} << 62;
 
 // Where the commit took one name of a file and left others, that name comes back as a link, not as a copy.
-void relink(const Layers& layers, Differences& inverse) {
+void relink(const OverlayState& state, Differences& inverse) {
   std::set<uint64_t> sought;
   std::multimap<uint64_t, Version*> parted;
   for (auto& [path, difference] : inverse) {
@@ -26,7 +26,7 @@ void relink(const Layers& layers, Differences& inverse) {
     sought.insert(difference.after->stat.inode);
     parted.emplace(difference.after->stat.inode, &*difference.after);
   }
-  find_names(layers.lower.rules(), sought, [&](const AbsolutePath& path, const Stat& now) {
+  find_names(state.lower.rules(), sought, [&](const AbsolutePath& path, const Stat& now) {
     for (auto [at, last] = parted.equal_range(now.inode); at != last; ++at) {
       Version& old = *at->second;
       if (old.origin || !is_same_inode(old.stat, now) || !old.stat.same_bytes(now)) continue;
@@ -65,11 +65,11 @@ void keep_later_pins(const Tree& tree, Differences& restaged, Differences& curre
 }
 
 // An index goes back only with the branch that is checked out, which may be another since the commit.
-void check_branches(const Layers& layers, const Differences& inverse, const Time& committed,
+void check_branches(const OverlayState& state, const Differences& inverse, const Time& committed,
                     std::vector<Conflict>& conflicts) {
   std::set<AbsolutePath> repositories;
   for (const auto& [path, difference] : inverse) {
-    const std::optional<GitPlace> place = git_place_of(layers, inverse, path);
+    const std::optional<GitPlace> place = git_place_of(state, inverse, path);
     if (place && place->part != GitPart::setting) repositories.insert(place->repository);
   }
   for (const AbsolutePath& repository : repositories) {
@@ -119,10 +119,10 @@ std::optional<Time> last_commit(const AbsolutePath& directory) {
 }
 
 UndoResult undo(Overlay& overlay, const Progress& progress) {
-  Layers& layers = overlay.layers();
+  OverlayState& state = overlay.state();
   Differences inverse;
   Differences restaged;
-  const Time committed = visit_undo_record(layers.directory, [&](UndoList list, StoredDifference& each) {
+  const Time committed = visit_undo_record(state.directory, [&](UndoList list, StoredDifference& each) {
     (list == UndoList::inverse ? inverse : restaged)[each.path] = {.before = std::move(each.before),
                                                                    .after = std::move(each.after),
                                                                    .hidden = each.hidden,
@@ -130,23 +130,23 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   });
   if (inverse.empty() && restaged.empty()) fail("this session has no commit to undo");
 
-  relink(layers, inverse);
-  judge(layers, inverse, false, progress);
-  reconcile(layers, inverse);
+  relink(state, inverse);
+  judge(state, inverse, false, progress);
+  reconcile(state, inverse);
   contest_files_in_use(inverse);
-  Differences current = survey(layers, "session", progress).differences;
+  Differences current = survey(state, "session", progress).differences;
   prune(current);
   std::erase_if(current, [&](const auto& each) {
     const auto whole = restaged.find(each.first);
     return whole != restaged.end() && is_remainder(each.second, whole->second);
   });
-  keep_later_pins(layers.tree, restaged, current);
+  keep_later_pins(state.tree, restaged, current);
   UndoResult result{find_obstacles(inverse, restaged, current)};
-  check_branches(layers, inverse, committed, result.conflicts);
+  check_branches(state, inverse, committed, result.conflicts);
   if (!result.conflicts.empty()) return result;
-  result.restored = list_changes(layers, inverse).size();
+  result.restored = list_changes(state, inverse).size();
 
-  Transaction transaction{.edits = edits_for(layers, inverse), .keep_displaced = false};
+  Transaction transaction{.edits = edits_for(state, inverse), .keep_displaced = false};
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     for (auto& [path, difference] : restaged) {
       if (difference.after) difference.after->id |= kRestagedInode;
@@ -166,9 +166,9 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
         restaged[path] = std::move(difference);
       }
     }
-    return Transaction::Sequel{restage(layers, restaged, examine), encode(UndoRecord())};
+    return Transaction::Sequel{restage(state, restaged, examine), encode(UndoRecord())};
   };
-  if (const auto overtaken = carry_out(layers, std::move(transaction), progress)) {
+  if (const auto overtaken = carry_out(state, std::move(transaction), progress)) {
     return {{{*overtaken, "you changed it during the undo"}}};
   }
   return result;

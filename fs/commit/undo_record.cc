@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "fs/changes/git_directory.h"
 #include "fs/commit/plan.h"
 #include "fs/commit/planner.h"
 #include "fs/commit/restage.h"
+#include "fs/git/directory.h"
 #include "fs/overlay/codec.h"
 
 namespace escrow::fs {
 namespace {
 
 // Commits that the person makes afterwards may need them, and they harm nobody.
-bool stays_in_repository(const Layers& layers, const Differences& committed, const AbsolutePath& path,
+bool stays_in_repository(const OverlayState& state, const Differences& committed, const AbsolutePath& path,
                          const Edits& edits) {
-  const std::optional<GitPlace> place = git_place_of(layers, committed, path);
+  const std::optional<GitPlace> place = git_place_of(state, committed, path);
   return place && place->part == GitPart::object && !edits.at(path).old && !edits.contains(place->repository);
 }
 
@@ -35,11 +35,11 @@ StoredDifference inverse_of(const AbsolutePath& path, const Difference& differen
 
 }  // namespace
 
-std::string encoded_undo_record(const Layers& layers, Differences committed, const Edits& edits) {
+std::string encoded_undo_record(const OverlayState& state, Differences committed, const Edits& edits) {
   Encoder record;
   record.put(Time::now());
   const auto is_undone = [&](const auto& each) {
-    return !stays_in_repository(layers, committed, each.first, edits);
+    return !stays_in_repository(state, committed, each.first, edits);
   };
   record.put(std::ranges::count_if(edits, is_undone));
   std::map<FileId, NodeId> inodes;
@@ -79,23 +79,23 @@ UndoRecord read_undo_record(const AbsolutePath& overlay) {
   return bytes ? decode<UndoRecord>(*bytes) : UndoRecord();
 }
 
-void remove_unused_contents(Layers& layers) {
+void remove_unused_contents(OverlayState& state) {
   std::unordered_set<ContentId> live;
-  for_each_content(layers.tree.snapshot(), [&](ContentId id) { live.insert(id); });
-  visit_undo_record(layers.directory, [&](UndoList, const StoredDifference& each) {
+  for_each_content(state.tree.snapshot(), [&](ContentId id) { live.insert(id); });
+  visit_undo_record(state.directory, [&](UndoList, const StoredDifference& each) {
     if (each.before) live.insert(each.before->content);
     if (each.after) live.insert(each.after->content);
   });
   ContentId kept_below = 1;
-  for (const Journal::PlacedMark& mark : layers.journal.marks()) {
+  for (const Journal::PlacedMark& mark : state.journal.marks()) {
     // One replay for each checkpoint would take long, but this one must not keep all that came before it.
     if (mark.name == kDiscarded) {
-      for_each_content(layers.tree_at(mark).snapshot(), [&](ContentId id) { live.insert(id); });
+      for_each_content(state.tree_at(mark).snapshot(), [&](ContentId id) { live.insert(id); });
     } else {
       kept_below = std::max(kept_below, mark.frozen_below);
     }
   }
-  layers.store.remove_all_but(live, kept_below);
+  state.store.remove_all_but(live, kept_below);
 }
 
 }  // namespace escrow::fs

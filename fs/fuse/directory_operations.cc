@@ -17,7 +17,7 @@ void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     request.mount.watcher.watch(place.directory);
-    const Resolver::Child child = look_up(request.layers, place);
+    const Resolver::Child child = look_up(request.state, place);
     if (child.node != nullptr) return request.answer_entry(place.directory, *child.node);
     fuse_entry_param absent{};
     if (child.withheld) {  // never cached, so that each attempt is logged
@@ -33,13 +33,13 @@ void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
 void forget_many(fuse_req_t raw, size_t count, fuse_forget_data* forgotten) {
   Request::serve(raw, [&](Request& request) {
     for (const auto& [id, lookups] : std::span(forgotten, count)) {
-      Node* node = request.layers.tree.find(id);
+      Node* node = request.state.tree.find(id);
       if (node == nullptr) continue;
       node->lookups -= std::min(lookups, node->lookups);
       if (node->lookups > 0) continue;
       node->bytes_cached = node->name_cached = false;
       if (node->directory) request.mount.watcher.unwatch(*node);
-      request.layers.tree.suspect(*node);
+      request.state.tree.suspect(*node);
     }
     fuse_reply_none(raw);
   });
@@ -54,7 +54,7 @@ void make(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, std:
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     const Actor actor = request.attempt({"create", Request::path(place), std::nullopt, S_ISDIR(mode)});
-    Node& node = make_node(request.layers, actor, place, mode, target);
+    Node& node = make_node(request.state, actor, place, mode, target);
     request.mount.watcher.watch(node);
     request.answer_entry(place.directory, node);
   });
@@ -64,7 +64,7 @@ void link(fuse_req_t raw, fuse_ino_t id, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     const Actor actor = request.attempt({"create", Request::path(place), Request::path(request.node(id))});
-    link_node(request.layers, actor, request.node(id), place);
+    link_node(request.state, actor, request.node(id), place);
     request.answer_entry(place.directory, request.node(id));
   });
 }
@@ -74,7 +74,7 @@ void remove(fuse_req_t raw, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     const Actor actor = request.attempt({"delete", Request::path(place), std::nullopt, IsDirectory});
-    remove_name(request.layers, actor, place, IsDirectory);
+    remove_name(request.state, actor, place, IsDirectory);
     request.answer_done();
   });
 }
@@ -84,10 +84,10 @@ void rename(fuse_req_t raw, fuse_ino_t parent, const char* name, fuse_ino_t new_
   Request::serve(raw, [&](Request& request) {
     const Place from{request.node(parent), name};
     const Place to{request.node(new_parent), new_name};
-    const Node* const moved = look_up(request.layers, from).node;
+    const Node* const moved = look_up(request.state, from).node;
     const Actor actor = request.attempt({"rename", Request::path(from), Request::path(to),
                                          moved != nullptr && moved->directory, flags == RENAME_EXCHANGE});
-    rename_node(request.layers, actor, from, to, flags);
+    rename_node(request.state, actor, from, to, flags);
     request.answer_done();
   });
 }
@@ -96,7 +96,7 @@ void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
     const bool warms = fuse_req_ctx(raw)->pid == request.mount.warmer;
-    if (warms && !request.mount.spare_time.take()) refuse(EBUSY);
+    if (warms && !request.mount.prefetch_throttle.take()) refuse(EBUSY);
     const Actor actor =
         warms ? Actor() : request.attempt({"read", Request::path(directory), std::nullopt, true});
     require_access(directory.stat(), R_OK);
@@ -111,7 +111,7 @@ void release_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
     if (--directory.opens == 0) directory.directory->listing.reset();
-    request.layers.tree.suspect(directory);
+    request.state.tree.suspect(directory);
     request.answer_done();
   });
 }
@@ -144,7 +144,7 @@ Fd open_origin(const Node& directory) {
 void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
-    Resolver& resolver = request.layers.resolver;
+    Resolver& resolver = request.state.resolver;
     auto& listing = directory.directory->listing;
     if (offset == 0 || !listing) listing = place_names(resolver.candidates(directory));
 

@@ -1,7 +1,7 @@
-#include "fs/fuse/witness.h"
+#include "fs/fuse/file_audit.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <climits>
@@ -28,7 +28,7 @@ pid_t process_of(pid_t thread, int directory) {
 
 }  // namespace
 
-Witness::Process Witness::identify(pid_t thread) {
+FileAudit::Process FileAudit::identify(pid_t thread) {
   if (thread == 0) return {};
   // Asked every time, since nothing tells us of an exec. Reading the link makes no request of the view.
   std::array<char, PATH_MAX> buffer;
@@ -46,7 +46,7 @@ Witness::Process Witness::identify(pid_t thread) {
   return {known.process, std::string(buffer.data(), std::max<ssize_t>(size, 0))};
 }
 
-void Witness::record(const Action& action, const Process& process, audit::Decision decision) {
+void FileAudit::record(const Action& action, const Process& process, audit::Decision decision) {
   audit::Event event(action.type, decision);
   event.text("path", action.path.str());
   if (action.to) event.text("to", action.to->str());

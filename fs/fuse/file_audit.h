@@ -23,14 +23,14 @@ struct Action {
 };
 
 // Puts a name to the threads that make requests, and logs what they do. Not safe for several threads.
-class Witness {
+class FileAudit {
  public:
   struct Process {
     pid_t pid = 0;        // 0 if unknown
     std::string program;  // its path inside the view
   };
 
-  explicit Witness(audit::Sink& log) : log_(log) {}
+  explicit FileAudit(audit::Sink& log) : log_(log) {}
 
   // `thread` is an id on the host, and waits for its request's answer.
   Process identify(pid_t thread);

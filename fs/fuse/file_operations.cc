@@ -15,8 +15,8 @@ void get_attributes(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
     Node& node = request.node(id);
     request.mount.watcher.watch(node);
-    request.layers.resolver.refresh(node);
-    if (!node.file && request.layers.resolver.is_dangling(node)) refuse(ESTALE);
+    request.state.resolver.refresh(node);
+    if (!node.file && request.state.resolver.is_dangling(node)) refuse(ESTALE);
     request.answer_attributes(node);
   });
 }
@@ -60,7 +60,7 @@ void set_attributes(fuse_req_t raw, fuse_ino_t id, struct stat* given, int field
 void check_access(fuse_req_t raw, fuse_ino_t id, int wanted) {
   Request::serve(raw, [&](Request& request) {
     const Node& node = request.node(id);
-    if ((wanted & W_OK) != 0) require_writable(request.layers.lower, node);
+    if ((wanted & W_OK) != 0) require_writable(request.state.lower, node);
     require_access(node.stat(), wanted & (R_OK | W_OK | X_OK));
     request.answer_done();
   });
@@ -68,7 +68,7 @@ void check_access(fuse_req_t raw, fuse_ino_t id, int wanted) {
 
 void read_link(fuse_req_t raw, fuse_ino_t id) {
   Request::serve(raw, [&](Request& request) {
-    fuse_reply_readlink(raw, request.layers.resolver.target_of(request.node(id)).c_str());
+    fuse_reply_readlink(raw, request.state.resolver.target_of(request.node(id)).c_str());
   });
 }
 
@@ -79,8 +79,8 @@ void close_handle(Mount& mount, Node& node, const fuse_file_info& handle) {
 
 // Git reads HEAD first of all, so this is the moment at which its state can change as a whole.
 void follow_git(Request& request, const Node& head) {
-  if (head.links.empty() || head.links.back().name != "HEAD" || request.layers.tree.pins().empty()) return;
-  request.layers.git_pins.follow();
+  if (head.links.empty() || head.links.back().name != "HEAD" || request.state.tree.pins().empty()) return;
+  request.state.git_pins.follow();
   request.mount.watcher.await_invalidations(request.mount.files);
   if (head.removed()) refuse(ESTALE);
 }
@@ -105,9 +105,9 @@ void create(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, fu
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     // The host has made one since the kernel last looked: this makes it look again.
-    if ((handle->flags & O_EXCL) == 0 && look_up(request.layers, place).node != nullptr) refuse(ESTALE);
+    if ((handle->flags & O_EXCL) == 0 && look_up(request.state, place).node != nullptr) refuse(ESTALE);
     const Actor actor = request.attempt({"create", Request::path(place)});
-    Node& node = make_node(request.layers, actor, place, S_IFREG | (mode & ALLPERMS), "", true);
+    Node& node = make_node(request.state, actor, place, S_IFREG | (mode & ALLPERMS), "", true);
     const fuse_entry_param entry = request.entry(place.directory, node);
     ++node.opens;
     handle->keep_cache = true;
@@ -186,7 +186,7 @@ void sync(fuse_req_t raw, fuse_ino_t id, int /*data_only*/, fuse_file_info* /*ha
 void describe_disk(fuse_req_t raw, fuse_ino_t /*id*/) {
   Request::serve(raw, [&](Request& request) {
     struct statvfs disk{};
-    check(::fstatvfs(request.layers.store.directory(), &disk), "cannot examine the store's disk");
+    check(::fstatvfs(request.state.store.directory(), &disk), "cannot examine the store's disk");
     disk.f_namemax = NAME_MAX;
     fuse_reply_statfs(raw, &disk);
   });

@@ -5,9 +5,9 @@
 namespace escrow::fs {
 
 // Says when the warm-up may list a directory: it gets only the time that the command leaves.
-class SpareTime {
+class PrefetchThrottle {
  public:
-  SpareTime();
+  PrefetchThrottle();
 
   void note_request_of_command() { command_is_busy_ = true; }
 

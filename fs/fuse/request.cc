@@ -10,25 +10,25 @@ constexpr int kFirstInternalErrno = 512;
 
 }  // namespace
 
-Mount::Mount(Layers& overlay, audit::Sink& log, uid_t user, gid_t group)
-    : layers(overlay),
+Mount::Mount(OverlayState& overlay, audit::Sink& log, uid_t user, gid_t group)
+    : state(overlay),
       uid(user),
       gid(group),
       watcher(overlay),
-      witness(log),
+      file_audit(log),
       files(overlay, [this](const std::function<void()>& work) { workers.run_slow(work); }) {}
 
 Request::Request(fuse_req_t request)
     : raw(request),
       mount(*static_cast<Mount*>(fuse_req_userdata(request))),
-      layers(mount.layers),
-      lock_(layers.mutex) {
+      state(mount.state),
+      lock_(state.mutex) {
   const pid_t thread = fuse_req_ctx(raw)->pid;
-  if (thread != 0 && thread != mount.warmer) mount.spare_time.note_request_of_command();
+  if (thread != 0 && thread != mount.warmer) mount.prefetch_throttle.note_request_of_command();
 }
 
 Node& Request::node(fuse_ino_t id) const {
-  Node* found = layers.tree.find(id);
+  Node* found = state.tree.find(id);
   if (found == nullptr) refuse(ESTALE);
   return *found;
 }
@@ -40,11 +40,11 @@ AbsolutePath Request::path(const Node& node) {
 
 Actor Request::attempt(Action action) {
   action_ = std::move(action);
-  process_ = mount.witness.identify(fuse_req_ctx(raw)->pid);
+  process_ = mount.file_audit.identify(fuse_req_ctx(raw)->pid);
   return {process_.pid, [this] {
             const Action allowed = *std::exchange(action_, std::nullopt);
             try {
-              mount.witness.record(allowed, process_, audit::Decision::allow);
+              mount.file_audit.record(allowed, process_, audit::Decision::allow);
             } catch (const Error& error) {
               throw Error(error.what(), EIO);
             }
@@ -53,7 +53,7 @@ Actor Request::attempt(Action action) {
 
 void Request::log_denial() {
   try {
-    if (action_) mount.witness.record(*action_, process_, audit::Decision::deny);
+    if (action_) mount.file_audit.record(*action_, process_, audit::Decision::deny);
   } catch (const std::exception& error) {
     diagnose("a refusal was not logged: {}", error.what());
   }
@@ -80,7 +80,7 @@ struct stat Request::identity(const Stat& stat) {
 }
 
 struct stat Request::attributes(const Node& node) {
-  const Stat stat = layers.resolver.describe(node);
+  const Stat stat = state.resolver.describe(node);
   struct stat shown = identity(stat);
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;

@@ -6,10 +6,10 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "fs/fuse/file_audit.h"
 #include "fs/fuse/page_cache.h"
-#include "fs/fuse/spare_time.h"
+#include "fs/fuse/prefetch_throttle.h"
 #include "fs/fuse/watcher.h"
-#include "fs/fuse/witness.h"
 #include "fs/fuse/workers.h"
 #include "fs/overlay/files.h"
 #include "fs/overlay/names.h"
@@ -18,17 +18,17 @@ namespace escrow::fs {
 
 // What all requests of one mount share. The overlay's mutex guards it.
 struct Mount {
-  Mount(Layers& overlay, audit::Sink& log, uid_t user, gid_t group);
+  Mount(OverlayState& overlay, audit::Sink& log, uid_t user, gid_t group);
 
-  Layers& layers;
+  OverlayState& state;
   const uid_t uid;
   const gid_t gid;
   pid_t warmer = 0;
-  SpareTime spare_time;
+  PrefetchThrottle prefetch_throttle;
   fuse_session* session = nullptr;
   Workers workers;
   Watcher watcher;
-  Witness witness;
+  FileAudit file_audit;
   Files files;
   PageCache pages{files, session};
   std::map<uint64_t, uint64_t> devices;  // the host's, numbered as they are met
@@ -47,8 +47,8 @@ class Request {
     } catch (const std::exception& error) {
       request.answer_failure(error);
     }
-    request.layers.collect();
-    if (!request.layers.invalidations.empty()) request.mount.watcher.take_invalidations();
+    request.state.collect();
+    if (!request.state.invalidations.empty()) request.mount.watcher.take_invalidations();
   }
 
   Node& node(fuse_ino_t id) const;
@@ -75,7 +75,7 @@ class Request {
 
   fuse_req_t raw;
   Mount& mount;
-  Layers& layers;
+  OverlayState& state;
 
  private:
   explicit Request(fuse_req_t request);
@@ -83,7 +83,7 @@ class Request {
 
   std::lock_guard<std::mutex> lock_;
   std::optional<Action> action_;
-  Witness::Process process_;
+  FileAudit::Process process_;
 };
 
 // Each fills in its share of the callbacks.

@@ -55,13 +55,13 @@ void raise_open_file_limit() {
 
 class Server::Session {
  public:
-  Session(Layers& layers, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
+  Session(OverlayState& state, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
           FailureMonitor& monitor)
-      : mount_(layers, log, uid, gid) {
+      : mount_(state, log, uid, gid) {
     mount_.warmer = warmer;
     raise_open_file_limit();
-    layers.git_pins.resume();
-    layers.invalidations.clear();
+    state.git_pins.resume();
+    state.invalidations.clear();
     fuse_set_log_func(divert_message);
     fuse_lowlevel_ops operations{.init = negotiate};
     add_directory_operations(operations);
@@ -80,7 +80,7 @@ class Server::Session {
     }
     std::ignore = device.release();
     mount_.session = session_.get();
-    layers.sweeper.begin();
+    state.sweeper.begin();
     mount_.workers.start(mount_.session, monitor);
     mount_.watcher.start(mount_.session, monitor);
   }
@@ -96,9 +96,9 @@ class Server::Session {
  private:
   // A mount that goes sends no more releases and forgets.
   void drop_kernel_state() {
-    Layers& layers = mount_.layers;
-    const std::lock_guard lock(layers.mutex);
-    for (const auto& [id, node] : layers.tree.nodes()) {
+    OverlayState& state = mount_.state;
+    const std::lock_guard lock(state.mutex);
+    for (const auto& [id, node] : state.tree.nodes()) {
       if (node->file) {
         node->opens = 1;
         mount_.files.release(*node);
@@ -106,10 +106,10 @@ class Server::Session {
       node->lookups = node->opens = node->cached_version = 0;
       node->bytes_cached = node->name_cached = false;
       if (node->directory) *node->directory = {.entries = std::move(node->directory->entries)};
-      if (node->removed()) layers.tree.suspect(*node);
+      if (node->removed()) state.tree.suspect(*node);
     }
-    layers.collect();
-    layers.sweeper.finish();
+    state.collect();
+    state.sweeper.finish();
   }
 
   Mount mount_;
@@ -119,7 +119,7 @@ class Server::Session {
 Server::Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
                FailureMonitor& monitor)
     : session_(
-          std::make_unique<Session>(overlay.layers(), log, std::move(device), uid, gid, warmer, monitor)) {}
+          std::make_unique<Session>(overlay.state(), log, std::move(device), uid, gid, warmer, monitor)) {}
 
 Server::~Server() = default;
 

@@ -36,8 +36,8 @@ constexpr uint32_t kEvents = kNameEvents | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRIT
 
 }  // namespace
 
-Watcher::Watcher(Layers& layers)
-    : layers_(layers),
+Watcher::Watcher(OverlayState& state)
+    : state_(state),
       inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
       wake_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot start watching the host's files")) {}
 
@@ -48,7 +48,7 @@ void Watcher::start(fuse_session* session, FailureMonitor& monitor) {
 
 void Watcher::stop() {
   {
-    const std::lock_guard lock(layers_.mutex);
+    const std::lock_guard lock(state_.mutex);
     stopping_ = true;
   }
   ::eventfd_write(wake_.get(), 1);
@@ -65,16 +65,16 @@ void Watcher::watch(Node& directory) {
     // Where it replaces a directory of the host's, the person may yet write in that.
     directory.directory->is_own = directory.staged != nullptr;
     origin = Tree::path_of(directory);
-    if (!origin || layers_.tree.base(*origin) == nullptr) {
+    if (!origin || state_.tree.base(*origin) == nullptr) {
       watch = kNeedless;
       return;
     }
   }
   if (std::chrono::steady_clock::now() - started_ < kShortRun &&
-      layers_.lower.class_of(*origin, true) != rules::FileClass::stage) {
+      state_.lower.class_of(*origin, true) != rules::FileClass::stage) {
     return;
   }
-  const Fd opened = host::try_open(layers_.lower.rules().source_of(*origin), O_PATH | O_DIRECTORY);
+  const Fd opened = host::try_open(state_.lower.rules().source_of(*origin), O_PATH | O_DIRECTORY);
   // inotify takes a watch on a shared disk too, and then reports only what this kernel does.
   watch = opened && !host::is_on_shared_disk(opened.get())
               ? ::inotify_add_watch(inotify_.get(), fmt::format("/proc/self/fd/{}", opened.get()).c_str(),
@@ -138,12 +138,12 @@ void Watcher::forget_contents(const Node& file) {
 }
 
 void Watcher::take_invalidations() {
-  std::ranges::move(std::exchange(layers_.invalidations, {}), std::back_inserter(stale_));
+  std::ranges::move(std::exchange(state_.invalidations, {}), std::back_inserter(stale_));
   ::eventfd_write(wake_.get(), 1);
 }
 
 void Watcher::await_invalidations(Files& files) {
-  std::ranges::move(std::exchange(layers_.invalidations, {}), std::back_inserter(awaited_));
+  std::ranges::move(std::exchange(state_.invalidations, {}), std::back_inserter(awaited_));
   if (awaited_.empty()) return;
   ++awaiting_;
   const AtExit done([&] {
@@ -171,7 +171,7 @@ void Watcher::run() {
     ::eventfd_read(wake_.get(), &count);
     std::vector<Invalidation> stale;
     {
-      const std::lock_guard lock(layers_.mutex);
+      const std::lock_guard lock(state_.mutex);
       if (stopping_) return;
       if (waits[0].revents != 0) read_events();
       stale.swap(stale_);
@@ -189,18 +189,18 @@ void Watcher::read_events() {
     at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
     handle(*event);
   }
-  layers_.collect();
+  state_.collect();
 }
 
 void Watcher::handle(const inotify_event& event) {
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
-    recheck_all(layers_.tree.root());
+    recheck_all(state_.tree.root());
     return;
   }
   std::vector<NodeId> watchers;
   for (auto [at, last] = watches_.equal_range(event.wd); at != last; ++at) watchers.push_back(at->second);
   for (const NodeId id : watchers) {
-    Node* directory = layers_.tree.find(id);
+    Node* directory = state_.tree.find(id);
     if (directory == nullptr) continue;
     if ((event.mask & (IN_IGNORED | IN_MOVE_SELF)) != 0) {
       recheck_all(*directory);
@@ -228,7 +228,7 @@ void Watcher::recheck(Node& directory, const std::string& name, bool renamed) {
   if (known->content() != 0) return;
   stale_.push_back({known->id, ""});
   try {
-    const bool holds = layers_.resolver.child(directory, name).node == known;
+    const bool holds = state_.resolver.child(directory, name).node == known;
     if (holds && known->directory && known->directory->is_own) watch(*known);
     if (holds && known->lookups > 0) return;
   } catch (const Error& error) {

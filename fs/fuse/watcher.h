@@ -23,7 +23,7 @@ namespace escrow::fs {
 // class's own thread tells it to, and never with the mutex held. All but `start` and `stop` need the mutex.
 class Watcher {
  public:
-  explicit Watcher(Layers& layers);
+  explicit Watcher(OverlayState& state);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
@@ -69,7 +69,7 @@ class Watcher {
   void recheck_all(Node& directory);
   void recheck_merged(Node& directory);
 
-  Layers& layers_;
+  OverlayState& state_;
   fuse_session* session_ = nullptr;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Fd inotify_;  // empty if the user has too many

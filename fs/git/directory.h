@@ -5,17 +5,17 @@
 
 #include "fs/changes/change_set.h"
 #include "fs/changes/difference.h"
-#include "fs/changes/git_place.h"
+#include "fs/git/place.h"
 
 // A git directory is a database, so its files cannot be merged one by one. docs/commit.md has the rules.
 namespace escrow::fs {
 
 // Where the person has committed, pulled or switched since the pins last followed them.
-std::vector<HostMove> find_host_moves(const Layers& layers);
+std::vector<HostMove> find_host_moves(const OverlayState& state);
 
 // Changes the verdicts in each repository where the person has worked too, so that it stays sound and loses
 // neither side's commits. Returns what happens to branches.
-std::vector<BranchChange> settle_git_directories(const Layers& layers, Differences& differences,
+std::vector<BranchChange> settle_git_directories(const OverlayState& state, Differences& differences,
                                                  std::string_view session);
 
 }  // namespace escrow::fs

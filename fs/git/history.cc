@@ -1,4 +1,4 @@
-#include "fs/changes/git_history.h"
+#include "fs/git/history.h"
 
 #include <algorithm>
 #include <climits>
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/handle.h"
-#include "fs/changes/git_library.h"
+#include "fs/git/library.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -206,7 +206,8 @@ struct GitHistory::Objects {
   Handle<git_repository, git_repository_free> repository;
 };
 
-GitHistory::GitHistory(const Layers& layers, const Differences& differences, const AbsolutePath& repository)
+GitHistory::GitHistory(const OverlayState& state, const Differences& differences,
+                       const AbsolutePath& repository)
     : objects_(std::make_unique<Objects>()) {
   objects_->incomplete = is_incomplete(differences, repository);
   const AbsolutePath hosts = repository / "objects";
@@ -219,7 +220,7 @@ GitHistory::GitHistory(const Layers& layers, const Differences& differences, con
     }
     const AbsolutePath link = links / *path.relative_to(hosts);
     make_directories(link.parent());
-    check(::symlink(layers.store.path_of(difference.after->content).c_str(), link.c_str()), "cannot make {}",
+    check(::symlink(state.store.path_of(difference.after->content).c_str(), link.c_str()), "cannot make {}",
           link.str());
   }
   git_odb* database = nullptr;

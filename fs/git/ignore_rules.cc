@@ -1,11 +1,11 @@
-#include "fs/changes/ignore_rules.h"
+#include "fs/git/ignore_rules.h"
 
 #include <algorithm>
 
 #include "base/file.h"
 #include "base/handle.h"
-#include "fs/changes/git_library.h"
-#include "fs/overlay/git_index.h"
+#include "fs/git/index.h"
+#include "fs/git/library.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {

@@ -1,4 +1,4 @@
-#include "fs/overlay/git_index.h"
+#include "fs/git/index.h"
 
 #include <fcntl.h>
 

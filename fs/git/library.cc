@@ -1,4 +1,4 @@
-#include "fs/changes/git_library.h"
+#include "fs/git/library.h"
 
 #include <dlfcn.h>
 

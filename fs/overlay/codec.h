@@ -56,7 +56,7 @@ class Encoder {
   }
   template <Record T>
   void put(const T& record) {
-    std::apply([this](const auto&... field) { (put(field), ...); }, T::fields(record));
+    std::apply([this](const auto&... field) { (this->put(field), ...); }, T::fields(record));
   }
 
   void put(const HandCoded auto& record) { record.put_into(*this); }
@@ -105,7 +105,7 @@ class Decoder {
   }
   template <Record T>
   void get(T& record) {
-    std::apply([this](auto&... field) { (get(field), ...); }, T::fields(record));
+    std::apply([this](auto&... field) { (this->get(field), ...); }, T::fields(record));
   }
 
   void get(HandCoded auto& record) { record.get_from(*this); }

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "fs/git/index.h"
 #include "fs/overlay/contents.h"
-#include "fs/overlay/git_index.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -20,7 +20,7 @@ constexpr uint64_t kLeastCostOfDigest = 64 << 10;
 }  // namespace
 
 Draft::~Draft() {
-  for (const ContentId id : contents_) layers_.store.remove(id);
+  for (const ContentId id : contents_) state_.store.remove(id);
 }
 
 Version& Draft::stage(Node& node) {
@@ -32,7 +32,7 @@ Version& Draft::stage(Node& node) {
     version = {.id = node.id, .stat = node.seen, .origin = Tree::origin_of(node)};
     version.shared = version.origin && node.seen.has_other_names();
     if (!version.origin) version.stat.links = 0;
-    if (version.origin && node.seen.is_symlink()) version.target = layers_.resolver.target_of(node);
+    if (version.origin && node.seen.is_symlink()) version.target = state_.resolver.target_of(node);
   }
   Version& drafted = versions_[node.id] = std::move(version);
   for (const Link& link : node.links) {
@@ -51,13 +51,13 @@ void Draft::stage_name(const Link& link, Node& node) {
 }
 
 Version& Draft::add(mode_t mode) {
-  const NodeId id = layers_.tree.new_id();
+  const NodeId id = state_.tree.new_id();
   return versions_[id] = {.id = id,
                           .stat = {.inode = id,
                                    .mode = mode,
                                    .links = S_ISDIR(mode) ? 2U : 1U,
-                                   .uid = layers_.tree.root().stat().uid,
-                                   .gid = layers_.tree.root().stat().gid,
+                                   .uid = state_.tree.root().stat().uid,
+                                   .gid = state_.tree.root().stat().gid,
                                    .size = S_ISDIR(mode) ? 4096U : 0U,
                                    .blocks = S_ISDIR(mode) ? 8U : 0U,
                                    .born = now_,
@@ -84,7 +84,7 @@ void Draft::put_entry(Node& directory, std::string_view name, std::optional<Node
 
 const Base* Draft::find_base(const AbsolutePath& path) const {
   const auto drafted = bases_.find(path);
-  return drafted != bases_.end() ? &drafted->second : layers_.tree.base(path);
+  return drafted != bases_.end() ? &drafted->second : state_.tree.base(path);
 }
 
 Base* Draft::base(const AbsolutePath& path) {
@@ -97,28 +97,28 @@ void Draft::keep_base_bytes(const AbsolutePath& path) {
   if (known == nullptr || known->content != 0 || !known->stat.is_regular()) return;
   const bool index = is_git_index(path);
   if (!index && known->stat.size > kLargestMerge) return;
-  if (layers_.lower.class_of(path, false) != rules::FileClass::stage) return;
+  if (state_.lower.class_of(path, false) != rules::FileClass::stage) return;
   // An unreadable file can still be replaced.
   const Fd file = host::try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   const auto intact = [&] { return stat_of(file.get()).same_version(known->stat); };
   if (!file || !intact() || (!index && is_binary_file(file.get()))) return;
-  const Fd masked = layers_.lower.masked(path, file.get());
-  const ContentId copy = layers_.store.copy_of(masked ? masked.get() : file.get(), kWholeFile).id;
+  const Fd masked = state_.lower.masked(path, file.get());
+  const ContentId copy = state_.store.copy_of(masked ? masked.get() : file.get(), kWholeFile).id;
   if (intact()) {
     adopt(copy);
     base(path)->content = copy;
   } else {
-    layers_.store.remove(copy);
+    state_.store.remove(copy);
   }
 }
 
 void Draft::add_digest(const AbsolutePath& path, Base& base) {
   if (!base.stat.is_regular() || base.content != 0 || base.digest != 0 || base.stat.size > kLargestMerge ||
-      layers_.digested >= kMostDigested || layers_.lower.class_of(path, false) != rules::FileClass::stage) {
+      state_.digested >= kMostDigested || state_.lower.class_of(path, false) != rules::FileClass::stage) {
     return;
   }
-  layers_.digested += std::max(base.stat.size, kLeastCostOfDigest);
-  const Fd file = layers_.lower.open_shown(path);
+  state_.digested += std::max(base.stat.size, kLeastCostOfDigest);
+  const Fd file = state_.lower.open_shown(path);
   const uint64_t digest = file && stat_of(file.get()).size == base.stat.size ? digest_of(file.get()) : 0;
   if (host::try_stat(path).value_or(Stat()).same_version(base.stat)) base.digest = digest;
 }
@@ -135,9 +135,9 @@ Update Draft::take_update() {
 
 void Draft::record() {
   Update update = take_update();
-  layers_.git_pins.before_change(update);
+  state_.git_pins.before_change(update);
   record(update);
-  layers_.git_pins.after_change(update);
+  state_.git_pins.after_change(update);
 }
 
 void Draft::record_quietly() {
@@ -145,8 +145,8 @@ void Draft::record_quietly() {
 }
 
 void Draft::record(const Update& update) {
-  layers_.record(update);
-  for (const ContentId id : contents_) layers_.quota.settle(id);
+  state_.record(update);
+  for (const ContentId id : contents_) state_.quota.settle(id);
   contents_.clear();
 }
 

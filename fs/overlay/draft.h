@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fs/overlay/layers.h"
+#include "fs/overlay/state.h"
 
 namespace escrow::fs {
 
@@ -15,7 +15,7 @@ namespace escrow::fs {
 // staged name covers has a base.
 class Draft {
  public:
-  explicit Draft(Layers& layers) : layers_(layers) {}
+  explicit Draft(OverlayState& state) : state_(state) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
@@ -55,7 +55,7 @@ class Draft {
   void record(const Update& update);
   void put_entry(Node& directory, std::string_view name, std::optional<NodeId> node);
 
-  Layers& layers_;
+  OverlayState& state_;
   Time now_ = Time::now();
   std::map<NodeId, Version> versions_;
   std::map<AbsolutePath, Base> bases_;

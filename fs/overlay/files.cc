@@ -28,7 +28,7 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
   const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0;
   // The kernel walks the names that it has cached without asking.
   if (node.links.size() == 1) require_access(node.links.back().parent->stat(), X_OK);
-  if (writes) require_writable(layers_.lower, node);
+  if (writes) require_writable(state_.lower, node);
   require_access(node.stat(), (to_execute ? X_OK : reads ? R_OK : 0) | (writes ? W_OK : 0));
 
   const auto [file, now] = bytes_of(node);
@@ -40,9 +40,9 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
                     : node.cached_version == now.version();
     node.cached_version = now.version();
     if (!node.staged && !Lower::is_made_up(node.seen)) node.seen = now;
-    if (Fd masked = layers_.resolver.masked(node, file->get())) node.masked = std::move(masked);
+    if (Fd masked = state_.resolver.masked(node, file->get())) node.masked = std::move(masked);
     const std::optional<AbsolutePath> origin = Tree::origin_of(node);
-    if (reads && origin && (flags & O_TRUNC) == 0) layers_.reads.note(*origin, now, actor.pid);
+    if (reads && origin && (flags & O_TRUNC) == 0) state_.reads.note(*origin, now, actor.pid);
   }
   if (actor.announce) actor.announce();
   node.file = file;
@@ -66,20 +66,20 @@ void Files::release(Node& node) noexcept {
       Version version = *node.staged;
       version.stat.size = stat_of(node.file->get()).size;
       version.writing = false;
-      layers_.record({.versions = {std::move(version)}});
+      state_.record({.versions = {std::move(version)}});
     }
   } catch (const std::exception& error) {
     diagnose("a closed file's size and time will come from its content: {}", error.what());
   }
   node.file.reset();
   node.masked.reset();
-  layers_.tree.suspect(node);
+  state_.tree.suspect(node);
 }
 
 Files::Bytes Files::bytes_of(Node& node) {
   if (node.content() != 0) {
     if (node.file) return {node.file};
-    Fd file = layers_.store.open_for_writing(node.content());
+    Fd file = state_.store.open_for_writing(node.content());
     if (!file) throw Error("a staged file's content is missing", EIO);
     return {std::make_shared<const Fd>(std::move(file))};
   }
@@ -87,13 +87,13 @@ Files::Bytes Files::bytes_of(Node& node) {
     const Stat stat = stat_of(node.file->get());
     // The host may have put another file in its place since the first open.
     if (!node.staged && !node.removed() && stat.links == 0) {
-      layers_.resolver.refresh(node);
+      state_.resolver.refresh(node);
       if (node.removed()) refuse(ESTALE);
     }
     return {node.file, stat};
   }
   const std::optional<AbsolutePath> origin = Tree::origin_of(node);
-  auto [file, stat] = origin ? layers_.lower.open_and_stat(*origin) : host::Opened();
+  auto [file, stat] = origin ? state_.lower.open_and_stat(*origin) : host::Opened();
   if (!file) refuse(ESTALE);
   if (!node.staged && !Lower::is_made_up(node.seen) && !stat.same_file(node.seen)) refuse(ESTALE);
   return {std::make_shared<const Fd>(std::move(file)), stat};
@@ -101,36 +101,36 @@ Files::Bytes Files::bytes_of(Node& node) {
 
 // Gives the node a content that may be written, with at most `limit` of its bytes.
 void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter) {
-  while (node.content() == 0 || layers_.store.frozen(node.content())) {
+  while (node.content() == 0 || state_.store.frozen(node.content())) {
     if (node.copying) {
       unlocked([&] {
-        std::unique_lock lock(layers_.mutex);
-        layers_.copied.wait(lock, [&] { return !node.copying; });
+        std::unique_lock lock(state_.mutex);
+        state_.copied.wait(lock, [&] { return !node.copying; });
       });
       continue;
     }
     node.copying = true;
     const AtExit finish([&] {
       node.copying = false;
-      layers_.copied.notify_all();
+      state_.copied.notify_all();
     });
     const std::shared_ptr<const Fd> source =
         limit == 0 && node.content() != 0 ? nullptr : bytes_of(node).file;
     const Stat copied = source ? stat_of(source->get()) : Stat();
-    if (limit > 0) layers_.quota.require(std::min(copied.blocks * 512, limit));
+    if (limit > 0) state_.quota.require(std::min(copied.blocks * 512, limit));
     Store::Created copy;
-    const Fd masked = limit > 0 ? layers_.resolver.masked(node, source->get()) : Fd();
+    const Fd masked = limit > 0 ? state_.resolver.masked(node, source->get()) : Fd();
     const int bytes = masked ? masked.get() : source ? source->get() : -1;
-    const auto work = [&] { copy = layers_.store.copy_of(bytes, limit); };
+    const auto work = [&] { copy = state_.store.copy_of(bytes, limit); };
     if (std::min(copied.size, limit) > kQuickCopy) {
       unlocked(work);
     } else {
       work();
     }
 
-    Draft draft(layers_);
+    Draft draft(state_);
     draft.adopt(copy.id);
-    layers_.resolver.refresh(node);
+    state_.resolver.refresh(node);
     Version& version = draft.stage(node);
     if (Base* base = version.content == 0 && version.origin ? draft.base(*version.origin) : nullptr) {
       // The command starts from the bytes that it got, which may be newer than its first chmod or touch.
@@ -139,7 +139,7 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
         *base = {.stat = copied, .reverted = base->reverted};
         base->stat.mode = mode;
       }
-      base->unread = overwriter && layers_.reads.missed(*version.origin, copied, *overwriter);
+      base->unread = overwriter && state_.reads.missed(*version.origin, copied, *overwriter);
       draft.keep_base_bytes(*version.origin);
     }
     version.content = copy.id;
@@ -156,7 +156,7 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
 void Files::begin_writing(Node& node) {
   copy_up(node, kWholeFile, std::nullopt);
   if (node.staged->writing) return;
-  Draft draft(layers_);
+  Draft draft(state_);
   draft.stage(node).writing = true;
   draft.record();
 }
@@ -168,7 +168,7 @@ uint64_t Files::end_for_append(Node& node) {
 
 size_t Files::write(Node& node, std::string_view bytes, uint64_t offset) {
   begin_writing(node);
-  layers_.quota.charge(node.content(), bytes.size());
+  state_.quota.charge(node.content(), bytes.size());
   const size_t written = write_at(node.file->get(), bytes, offset);
   touch(node);
   return written;
@@ -176,9 +176,9 @@ size_t Files::write(Node& node, std::string_view bytes, uint64_t offset) {
 
 void Files::allocate(Node& node, int mode, uint64_t offset, uint64_t length) {
   begin_writing(node);
-  if ((mode & FALLOC_FL_PUNCH_HOLE) == 0) layers_.quota.charge(node.content(), length);
+  if ((mode & FALLOC_FL_PUNCH_HOLE) == 0) state_.quota.charge(node.content(), length);
   check(::fallocate(node.file->get(), mode, offset, length), "cannot allocate space");
-  layers_.quota.settle(node.content());
+  state_.quota.settle(node.content());
   touch(node);
 }
 
@@ -186,7 +186,7 @@ void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
   copy_up(node, size, actor.pid);
   // The record comes first: a content that is shorter than its record says is damaged.
   if (!node.staged->writing) {
-    Draft draft(layers_);
+    Draft draft(state_);
     Version& version = draft.stage(node);
     version.stat.size = std::min(size, version.stat.size);
     version.stat.modified = version.stat.changed = draft.now();
@@ -194,13 +194,13 @@ void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
     draft.record();
   }
   check(storage::truncate(bytes_of(node).file->get(), size), "cannot truncate a file");
-  layers_.quota.settle(node.content());
+  state_.quota.settle(node.content());
   if (node.staged->writing) touch(node);
 }
 
 void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wanted) {
-  require_writable(layers_.lower, node);
-  layers_.resolver.refresh(node);
+  require_writable(state_.lower, node);
+  state_.resolver.refresh(node);
   const Stat& stat = node.stat();
   const bool times = wanted.accessed || wanted.modified;
   if ((wanted.permissions || wanted.owner || wanted.chosen_times) && !owns(stat)) refuse(EPERM);
@@ -209,8 +209,8 @@ void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wan
   if (wanted.size) truncate(actor, node, *wanted.size);
   if (wanted.size && !wanted.permissions && !wanted.chosen_times) return;
 
-  const Stat shown = layers_.resolver.describe(node);
-  Draft draft(layers_);
+  const Stat shown = state_.resolver.describe(node);
+  Draft draft(state_);
   Version& version = draft.stage(node);
   if (wanted.permissions) version.stat.mode = shown.type() | *wanted.permissions;
   version.stat.size = shown.size;
@@ -225,7 +225,7 @@ bool Files::drop_privilege_bits(Node& node) {
   // Without the group's right to execute, its bit asks for mandatory locks and gives no privilege.
   const mode_t bits = node.stat().mode & ((node.stat().mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID);
   if (bits == 0) return false;
-  Draft draft(layers_);
+  Draft draft(state_);
   draft.stage(node).stat.mode &= ~bits;
   draft.record();
   return true;
@@ -234,20 +234,20 @@ bool Files::drop_privilege_bits(Node& node) {
 void Files::sync(const Node& node) {
   const std::shared_ptr<const Fd> file = node.content() != 0 ? node.file : nullptr;
   // A compaction may close the journal's own descriptor meanwhile, having synced what it holds.
-  const Fd journal(check(::fcntl(layers_.journal.file(), F_DUPFD_CLOEXEC, 0), "cannot sync the journal"));
-  const Journal::Extent extent = layers_.journal.extent();
+  const Fd journal(check(::fcntl(state_.journal.file(), F_DUPFD_CLOEXEC, 0), "cannot sync the journal"));
+  const Journal::Extent extent = state_.journal.extent();
   unlocked([&] {
     if (file) check(storage::sync_data(file->get()), "cannot sync a file");
-    layers_.store.sync_names();
+    state_.store.sync_names();
     check(storage::sync_data(journal.get()), "cannot sync the journal");
-    layers_.sync_place();
+    state_.sync_place();
   });
-  layers_.journal.note_synced(extent);
+  state_.journal.note_synced(extent);
 }
 
 void Files::unlocked(const std::function<void()>& work) {
-  layers_.mutex.unlock();
-  const AtExit lock_again([&] { layers_.mutex.lock(); });
+  state_.mutex.unlock();
+  const AtExit lock_again([&] { state_.mutex.lock(); });
   run_slow_(work);
 }
 

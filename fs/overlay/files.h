@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "fs/overlay/access.h"
-#include "fs/overlay/layers.h"
+#include "fs/overlay/state.h"
 
 namespace escrow::fs {
 
@@ -29,7 +29,7 @@ class Files {
     bool through_handle = false;
   };
 
-  Files(Layers& layers, RunSlow run_slow) : layers_(layers), run_slow_(std::move(run_slow)) {}
+  Files(OverlayState& state, RunSlow run_slow) : state_(state), run_slow_(std::move(run_slow)) {}
 
   // `flags` are those of open(2). Returns whether the bytes are those of the last open, plus the command's
   // own writes. ESTALE says that the name now leads to another file.
@@ -63,7 +63,7 @@ class Files {
   void begin_writing(Node& node);
   void truncate(const Actor& actor, Node& node, uint64_t size);
 
-  Layers& layers_;
+  OverlayState& state_;
   RunSlow run_slow_;
 };
 

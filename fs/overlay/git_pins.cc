@@ -6,9 +6,9 @@
 
 #include "base/diagnostics.h"
 #include "base/error.h"
+#include "fs/git/index.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/draft.h"
-#include "fs/overlay/git_index.h"
 
 namespace escrow::fs {
 namespace {
@@ -67,11 +67,11 @@ bool shows_host(const Node* node, std::string_view name, AbsolutePath path) {
 
 }  // namespace
 
-GitHead pinned_head(const Layers& layers, const AbsolutePath& git_directory) {
+GitHead pinned_head(const OverlayState& state, const AbsolutePath& git_directory) {
   return head_of(git_directory, [&](const AbsolutePath& path) {
-    if (!layers.tree.is_pinned(path)) return host::try_open_regular(path);
-    const Base* base = layers.tree.base(path);
-    return base != nullptr && base->content != 0 ? layers.store.open(base->content) : Fd();
+    if (!state.tree.is_pinned(path)) return host::try_open_regular(path);
+    const Base* base = state.tree.base(path);
+    return base != nullptr && base->content != 0 ? state.store.open(base->content) : Fd();
   });
 }
 
@@ -80,7 +80,7 @@ GitHead host_head(const AbsolutePath& git_directory) {
 }
 
 void GitPins::resume() {
-  const Tree& tree = layers_.tree;
+  const Tree& tree = state_.tree;
   const std::set<AbsolutePath> earlier = tree.pins();
   Update staged;
   for (const auto& [path, base] : tree.bases()) {
@@ -100,19 +100,19 @@ void GitPins::resume() {
 void GitPins::mark_new_pins(const std::set<AbsolutePath>& earlier,
                             const std::function<bool(const AbsolutePath&)>& is_mixed) {
   Update update;
-  for (const AbsolutePath& directory : layers_.tree.pins()) {
+  for (const AbsolutePath& directory : state_.tree.pins()) {
     if (earlier.contains(directory) || !is_mixed(directory)) continue;
-    update.bases.push_back({directory, *layers_.tree.base(directory)});
+    update.bases.push_back({directory, *state_.tree.base(directory)});
     update.bases.back().base->mixed = true;
   }
-  if (!update.bases.empty()) layers_.record(update);
+  if (!update.bases.empty()) state_.record(update);
 }
 
 void GitPins::before_change(Update& update) {
   pin_due();
   ++changes_;
-  for (const AbsolutePath& directory : layers_.tree.pins()) {
-    Base pin = *layers_.tree.base(directory);
+  for (const AbsolutePath& directory : state_.tree.pins()) {
+    Base pin = *state_.tree.base(directory);
     if (pin.mixed || pin.target.empty()) continue;
     pin.mixed = (is_behind(directory) && takes_from_work_tree(update, directory)) ||
                 overwrites_commit(update, directory);
@@ -125,18 +125,18 @@ void GitPins::before_change(Update& update) {
 void GitPins::after_change(const Update& update) noexcept {
   try {
     for (const auto& [path, base] : update.bases) {
-      if (base && base->stat.is_directory() &&
-          layers_.lower.class_of(path, true) == rules::FileClass::stage && examined_.insert(path).second) {
+      if (base && base->stat.is_directory() && state_.lower.class_of(path, true) == rules::FileClass::stage &&
+          examined_.insert(path).second) {
         due_.insert(path);
       }
     }
     if (due_.empty()) return;
     // The change may be in a git directory that lies outside its work tree.
-    for (const auto& [path, root] : layers_.lower.rules().roots()) {
+    for (const auto& [path, root] : state_.lower.rules().roots()) {
       if (root.placement.kind == rules::FileClass::stage && examined_.emplace(path).second)
         due_.emplace(path);
     }
-    const std::set<AbsolutePath> earlier = layers_.tree.pins();
+    const std::set<AbsolutePath> earlier = state_.tree.pins();
     pin_due();
     mark_new_pins(earlier, [&](const AbsolutePath& directory) {
       return is_busy_on_host(directory) || overwrites_commit(update, directory);
@@ -149,7 +149,7 @@ void GitPins::after_change(const Update& update) noexcept {
 void GitPins::pin_due() {
   for (; !due_.empty(); due_.erase(due_.begin())) {
     const AbsolutePath& directory = *due_.begin();
-    const bool in_git = std::ranges::any_of(layers_.tree.pins(), [&](const AbsolutePath& pinned) {
+    const bool in_git = std::ranges::any_of(state_.tree.pins(), [&](const AbsolutePath& pinned) {
       return pinned != directory && pinned.contains(directory);
     });
     if (const std::optional<AbsolutePath> git = git_directory_at(directory)) {
@@ -162,22 +162,22 @@ void GitPins::pin_due() {
 
 void GitPins::pin(const AbsolutePath& git_directory, const std::optional<AbsolutePath>& work_tree) {
   const auto is_staged = [&](const AbsolutePath& path) {
-    return layers_.lower.class_of(path, true) == rules::FileClass::stage;
+    return state_.lower.class_of(path, true) == rules::FileClass::stage;
   };
   if (!is_staged(git_directory)) return;
   const AbsolutePath common = common_directory_of(git_directory);
-  if (common != git_directory && !layers_.tree.pins().contains(common)) pin(common, std::nullopt);
+  if (common != git_directory && !state_.tree.pins().contains(common)) pin(common, std::nullopt);
 
-  Node* node = &layers_.tree.root();
+  Node* node = &state_.tree.root();
   for (const std::string_view name : git_directory.components()) {
-    node = layers_.resolver.child(*node, name).node;
+    node = state_.resolver.child(*node, name).node;
     if (node == nullptr || !node->directory) return;
   }
   if (Tree::origin_of(*node) != git_directory) return;  // the command has replaced it
 
-  Draft draft(layers_);
+  Draft draft(state_);
   draft.stage(*node);
-  if (!layers_.tree.pins().contains(git_directory)) copy_state(draft, *node, git_directory, git_directory);
+  if (!state_.tree.pins().contains(git_directory)) copy_state(draft, *node, git_directory, git_directory);
   Base* const base = draft.base(git_directory);
   if (base == nullptr) return;
   const std::string target = work_tree && is_staged(*work_tree) ? work_tree->str() : base->target;
@@ -189,29 +189,29 @@ void GitPins::pin(const AbsolutePath& git_directory, const std::optional<Absolut
   // A handle that is open must not write to the host's file, nor a later one through it.
   any_state(*node, git_directory, git_directory, [&](const Entry& entry, const AbsolutePath&) {
     if (entry.node != nullptr && entry.node->file && entry.node->content() != 0)
-      entry.node->file = std::make_shared<const Fd>(layers_.store.open_for_writing(entry.node->content()));
+      entry.node->file = std::make_shared<const Fd>(state_.store.open_for_writing(entry.node->content()));
     return false;
   });
 }
 
 // Stages the files that still show from the host.
 void GitPins::copy_state(Draft& draft, Node& directory, const AbsolutePath& path, const AbsolutePath& top) {
-  layers_.invalidations.push_back({directory.id, ""});
-  for (const std::string& name : layers_.resolver.candidates(directory)) {
+  state_.invalidations.push_back({directory.id, ""});
+  for (const std::string& name : state_.resolver.candidates(directory)) {
     const AbsolutePath below = path / name;
     if (!is_wanted(below, top)) continue;
-    Node* const node = layers_.resolver.child(directory, name).node;
+    Node* const node = state_.resolver.child(directory, name).node;
     if (node == nullptr || Tree::origin_of(*node) != below || node->content() != 0) continue;
-    if (node->lookups == 0 || name.ends_with(".lock")) layers_.invalidations.push_back({directory.id, name});
+    if (node->lookups == 0 || name.ends_with(".lock")) state_.invalidations.push_back({directory.id, name});
     if (name.ends_with(".lock")) continue;
     if (node->directory) {
       draft.stage(*node);
       copy_state(draft, *node, below, top);
-    } else if (const Fd file = node->stat().is_regular() ? layers_.lower.open_shown(below) : Fd()) {
+    } else if (const Fd file = node->stat().is_regular() ? state_.lower.open_shown(below) : Fd()) {
       Version& version = draft.stage(*node);
       Base& base = *draft.base(below);
-      draft.adopt(version.content = layers_.store.copy_of(file.get(), kWholeFile).id);
-      draft.adopt(base.content = layers_.store.copy_of(file.get(), kWholeFile).id);
+      draft.adopt(version.content = state_.store.copy_of(file.get(), kWholeFile).id);
+      draft.adopt(base.content = state_.store.copy_of(file.get(), kWholeFile).id);
       version.stat.size = stat_of(file.get()).size;
       version.stat.links = 1;
       version.shared = false;
@@ -222,7 +222,7 @@ void GitPins::copy_state(Draft& draft, Node& directory, const AbsolutePath& path
 }
 
 void GitPins::follow() {
-  const Tree& tree = layers_.tree;
+  const Tree& tree = state_.tree;
   const uint64_t version = host_version();
   if (version != 0 && (version == followed_ || version + changes_ == refused_)) return;
   refused_ = version + changes_;
@@ -244,15 +244,15 @@ void GitPins::follow() {
 
     std::vector<ContentId> unused;
     for (const auto& [path, base] : update.bases) unused.push_back(tree.base(path)->content);
-    for (const auto& [parent, name, node] : update.entries) layers_.invalidations.push_back({parent, name});
+    for (const auto& [parent, name, node] : update.entries) state_.invalidations.push_back({parent, name});
     std::map<AbsolutePath, std::optional<AbsolutePath>> work_trees;
     for (const AbsolutePath& directory : pins) {
       work_trees[directory] = work_tree_of(*tree.base(directory));
       due_.insert(work_trees[directory].value_or(directory));  // should a pin fail
       update.bases.push_back({directory, Base{.stat = tree.base(directory)->stat}});
     }
-    layers_.record(update);
-    for (const ContentId id : unused) layers_.release(id);
+    state_.record(update);
+    for (const ContentId id : unused) state_.release(id);
     sightings_.clear();
     for (const auto& [directory, work_tree] : work_trees) pin(directory, work_tree);
     pin_due();
@@ -273,11 +273,11 @@ bool GitPins::release_outdated(const Node& directory, const AbsolutePath& path, 
     if (!entry.staged || entry.node == nullptr || !is_wanted(below, top)) continue;
     const bool is_directory = entry.node->directory != nullptr;
     if (is_directory) outdated = release_outdated(*entry.node, below, top, update) || outdated;
-    const Base* base = layers_.tree.base(below);
+    const Base* base = state_.tree.base(below);
     const std::optional<Stat> now = host::try_stat(below);
     const bool holds = is_directory ? now && now->is_directory() && entry.node->staged->origin == below
                                     : now && base != nullptr && now->same_version(base->stat);
-    if (holds || !layers_.tree.is_pinned(below)) continue;
+    if (holds || !state_.tree.is_pinned(below)) continue;
     update.versions.emplace_back(*entry.node->staged).stat.links = 0;
     update.entries.push_back({directory.id, name, std::nullopt});
     if (base != nullptr) update.bases.push_back({below, std::nullopt});
@@ -287,46 +287,46 @@ bool GitPins::release_outdated(const Node& directory, const AbsolutePath& path, 
 }
 
 bool GitPins::has_own_changes(const AbsolutePath& git_directory) const {
-  return any_state(*layers_.tree.find_staged(git_directory), git_directory, git_directory,
+  return any_state(*state_.tree.find_staged(git_directory), git_directory, git_directory,
                    [&](const Entry& entry, const AbsolutePath& path) { return is_changed(entry, path); });
 }
 
 // A lock counts, so that no git command of the session's has its state replaced under it.
 bool GitPins::is_changed(const Entry& entry, const AbsolutePath& path) const {
-  const Base* base = layers_.tree.base(path);
+  const Base* base = state_.tree.base(path);
   if (entry.node == nullptr || base == nullptr) return base == nullptr || !base->stat.is_directory();
   if (entry.node->stat().same_version(base->stat)) return false;
-  const Fd before = layers_.store.open(base->content);
-  const Fd after = layers_.store.open(entry.node->content());
+  const Fd before = state_.store.open(base->content);
+  const Fd after = state_.store.open(entry.node->content());
   return !before || !after || !equivalent_contents(path, before.get(), after.get());
 }
 
 // Whether the person has changed a file that either side's index tracks since the command took it.
 bool GitPins::holds_older_file(const AbsolutePath& git_directory) const {
-  const std::optional<AbsolutePath> work_tree = work_tree_of(*layers_.tree.base(git_directory));
-  const Node* const top = work_tree ? layers_.tree.find_staged(*work_tree) : nullptr;
+  const std::optional<AbsolutePath> work_tree = work_tree_of(*state_.tree.base(git_directory));
+  const Node* const top = work_tree ? state_.tree.find_staged(*work_tree) : nullptr;
   if (top == nullptr) return false;
   const auto is_older = [&](const GitIndexEntry& tracked) {
     if (!S_ISDIR(tracked.mode) && shows_host(top, tracked.path, *work_tree)) return false;
     const AbsolutePath path = work_tree->resolve(tracked.path);
-    const Base* base = layers_.tree.base(path);
+    const Base* base = state_.tree.base(path);
     const std::optional<Stat> now = host::try_stat(path);
     // What a sparse index leaves out is not known by name.
-    if (S_ISDIR(tracked.mode)) return now && layers_.tree.find_staged(path) != nullptr;
-    if (base == nullptr ? !now : now && !base->unread && layers_.host_has(*base, path, *now)) return false;
+    if (S_ISDIR(tracked.mode)) return now && state_.tree.find_staged(path) != nullptr;
+    if (base == nullptr ? !now : now && !base->unread && state_.host_has(*base, path, *now)) return false;
     // Unless both sides have come to the same.
-    const Node* const node = layers_.tree.find_staged(path);
+    const Node* const node = state_.tree.find_staged(path);
     if (node == nullptr || !now) return node != nullptr || now.has_value();
-    const Fd ours = layers_.store.open(node->content());
-    const Fd theirs = layers_.lower.open_shown(path);
+    const Fd ours = state_.store.open(node->content());
+    const Fd theirs = state_.lower.open_shown(path);
     return !ours || !theirs || !same_contents(ours.get(), theirs.get());
   };
   const AbsolutePath index = git_directory / "index";
   const auto any_is_older = [&](const std::optional<std::vector<GitIndexEntry>>& entries) {
     return !entries || std::ranges::any_of(*entries, is_older);
   };
-  const Base* base = layers_.tree.base(index);
-  const Fd pinned = base != nullptr ? layers_.store.open(base->content) : Fd();
+  const Base* base = state_.tree.base(index);
+  const Fd pinned = base != nullptr ? state_.store.open(base->content) : Fd();
   return any_is_older(read_git_index(index)) || (pinned && any_is_older(read_git_index(index, pinned.get())));
 }
 
@@ -336,7 +336,7 @@ bool GitPins::is_behind(const AbsolutePath& git_directory) {
   const uint64_t version = settled_version(git_directory);
   if (version == 0 || version != seen.version) {
     seen = {version, is_busy_on_host(git_directory) ||
-                         pinned_head(layers_, git_directory).commit != host_head(git_directory).commit};
+                         pinned_head(state_, git_directory).commit != host_head(git_directory).commit};
   }
   return seen.behind;
 }
@@ -344,22 +344,22 @@ bool GitPins::is_behind(const AbsolutePath& git_directory) {
 // Whether a change can bring the files as they are now into the session: by taking one as its base, or into
 // git. Not so `git status`, which rewrites the index with what it had.
 bool GitPins::takes_from_work_tree(const Update& update, const AbsolutePath& git_directory) const {
-  const AbsolutePath work_tree(layers_.tree.base(git_directory)->target);
+  const AbsolutePath work_tree(state_.tree.base(git_directory)->target);
   const AbsolutePath common = common_directory_of(git_directory);
   const auto counts = [&](const AbsolutePath& path) {
     if (common.contains(path)) return (common / "objects").contains(path);
     return work_tree.contains(path);
   };
   const auto stages_other = [&](const AbsolutePath& index, std::optional<NodeId> id) {
-    const Node* old = layers_.tree.find_staged(index);
-    const Node* fresh = layers_.tree.find(id.value_or(0));
-    const Fd before = layers_.store.open(old != nullptr ? old->content() : 0);
-    const Fd after = layers_.store.open(fresh != nullptr ? fresh->content() : 0);
+    const Node* old = state_.tree.find_staged(index);
+    const Node* fresh = state_.tree.find(id.value_or(0));
+    const Fd before = state_.store.open(old != nullptr ? old->content() : 0);
+    const Fd after = state_.store.open(fresh != nullptr ? fresh->content() : 0);
     return !before || !after || !equivalent_contents(index, before.get(), after.get());
   };
   return std::ranges::any_of(update.bases, counts, &BaseRecord::path) ||
          std::ranges::any_of(update.entries, [&](const EntryRecord& entry) {
-           const Node* parent = layers_.tree.find(entry.directory);
+           const Node* parent = state_.tree.find(entry.directory);
            const std::optional<AbsolutePath> above =
                parent != nullptr ? Tree::path_of(*parent) : std::nullopt;
            if (!above) return false;
@@ -370,7 +370,7 @@ bool GitPins::takes_from_work_tree(const Update& update, const AbsolutePath& git
 
 // Whether a change overwrites a file unseen, where the pin has taken up a commit of the person's in this run.
 bool GitPins::overwrites_commit(const Update& update, const AbsolutePath& git_directory) const {
-  const std::optional<AbsolutePath> work_tree = work_tree_of(*layers_.tree.base(git_directory));
+  const std::optional<AbsolutePath> work_tree = work_tree_of(*state_.tree.base(git_directory));
   if (!work_tree || std::ranges::none_of(update.bases, [&](const BaseRecord& record) {
         return record.base && record.base->unread && work_tree->contains(record.path);
       })) {
@@ -392,10 +392,10 @@ uint64_t GitPins::host_version() const {
     const uint64_t version = settled_version(directory);
     digest = version == 0 || digest == 0 ? 0 : (digest * 31 + version) | 1;
   };
-  for (const AbsolutePath& directory : layers_.tree.pins()) {
+  for (const AbsolutePath& directory : state_.tree.pins()) {
     add(directory);
-    for (const auto& [path, base] : beneath(layers_.tree.bases(), directory)) {
-      if (base.stat.is_directory() && layers_.tree.is_pinned(path)) add(path);
+    for (const auto& [path, base] : beneath(state_.tree.bases(), directory)) {
+      if (base.stat.is_directory() && state_.tree.is_pinned(path)) add(path);
     }
   }
   return digest;

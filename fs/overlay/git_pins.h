@@ -11,7 +11,7 @@
 namespace escrow::fs {
 
 class Draft;
-struct Layers;
+struct OverlayState;
 
 // Keeps git consistent for the command while the person uses it too. docs/commit.md has the rule.
 //
@@ -24,7 +24,7 @@ struct Layers;
 // All calls need the overlay's mutex, and may add to its invalidations.
 class GitPins {
  public:
-  explicit GitPins(Layers& layers) : layers_(layers) {}
+  explicit GitPins(OverlayState& state) : state_(state) {}
 
   // At the start of a run: pins the work trees that have staged changes and no pin, as after a partial
   // commit.
@@ -59,7 +59,7 @@ class GitPins {
   bool overwrites_commit(const Update& update, const AbsolutePath& git_directory) const;
   uint64_t host_version() const;
 
-  Layers& layers_;
+  OverlayState& state_;
   const Time started_ = Time::now();
   std::set<AbsolutePath> examined_;  // staged directories, for whether they have to do with git
   std::set<AbsolutePath> due_;       // and those that are yet to be
@@ -70,7 +70,7 @@ class GitPins {
 };
 
 // What a pinned git directory had checked out when it last followed the host.
-GitHead pinned_head(const Layers& layers, const AbsolutePath& git_directory);
+GitHead pinned_head(const OverlayState& state, const AbsolutePath& git_directory);
 GitHead host_head(const AbsolutePath& git_directory);
 
 }  // namespace escrow::fs

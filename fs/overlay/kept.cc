@@ -31,52 +31,52 @@ Node* staged_directory(const Tree& tree, const AbsolutePath& path) {
 }
 
 // A file's bytes as the command sees them. An empty `Fd` if they are gone.
-Fd open_as_shown(Layers& layers, const Node& node) {
-  Fd file = layers.resolver.open(node);
-  Fd masked = file ? layers.resolver.masked(node, file.get()) : Fd();
+Fd open_as_shown(OverlayState& state, const Node& node) {
+  Fd file = state.resolver.open(node);
+  Fd masked = file ? state.resolver.masked(node, file.get()) : Fd();
   return masked ? std::move(masked) : std::move(file);
 }
 
 // Makes a node, and all beneath it, independent of the layer beneath.
-void detach(Layers& layers, Draft& draft, Node& node) {
+void detach(OverlayState& state, Draft& draft, Node& node) {
   if (!Tree::origin_of(node) || node.content() != 0) return;
-  const Fd source = node.stat().is_regular() ? open_as_shown(layers, node) : Fd();
+  const Fd source = node.stat().is_regular() ? open_as_shown(state, node) : Fd();
   if (node.stat().is_regular() && !source) return;
   Version& version = draft.stage(node);
   if (!version.origin) return;  // it was reached before
-  version.stat = layers.resolver.describe(node);
+  version.stat = state.resolver.describe(node);
   version.origin.reset();
   if (source) {
-    const Store::Created copy = layers.store.copy_of(source.get(), kWholeFile);
+    const Store::Created copy = state.store.copy_of(source.get(), kWholeFile);
     draft.adopt(version.content = copy.id);
     version.stat.size = stat_of(copy.file.get()).size;
-    check(storage::sync_data(copy.file.get()), "cannot sync a copy in {}", layers.store.path().str());
+    check(storage::sync_data(copy.file.get()), "cannot sync a copy in {}", state.store.path().str());
   }
   if (!node.directory) return;
   version.subdirectories = 0;
-  for (const std::string& name : layers.resolver.candidates(node)) {
-    Node* const child = layers.resolver.child(node, name).node;
+  for (const std::string& name : state.resolver.candidates(node)) {
+    Node* const child = state.resolver.child(node, name).node;
     if (child == nullptr) continue;
     if (child->directory) ++version.subdirectories;
-    detach(layers, draft, *child);
+    detach(state, draft, *child);
   }
 }
 
 // Step 1, for renames within, into and out of the kept roots.
-void detach_renamed(Layers& layers) {
-  const auto is_kept = [&](const AbsolutePath& path) { return layers.lower.rules().source_of(path) != path; };
+void detach_renamed(OverlayState& state) {
+  const auto is_kept = [&](const AbsolutePath& path) { return state.lower.rules().source_of(path) != path; };
   std::vector<Node*> renamed;
-  for (const auto& [id, node] : layers.tree.nodes()) {
+  for (const auto& [id, node] : state.tree.nodes()) {
     if (!node->staged || !node->staged->origin || node->removed() || node->content() != 0) continue;
     const AbsolutePath& origin = *node->staged->origin;
     const AbsolutePath path = Tree::path_of(*node).value_or(origin);
     if (path != origin && (is_kept(origin) || is_kept(path))) renamed.push_back(node.get());
   }
   if (renamed.empty()) return;
-  Draft draft(layers);
-  for (Node* const node : renamed) detach(layers, draft, *node);
+  Draft draft(state);
+  for (Node* const node : renamed) detach(state, draft, *node);
   // Without this a power cut could keep the record and lose the copies.
-  layers.store.sync_names();
+  state.store.sync_names();
   draft.record();
 }
 
@@ -84,8 +84,8 @@ void detach_renamed(Layers& layers) {
 class Saver {
  public:
   // With no list for `warnings`, the session only lets go of what would be saved.
-  Saver(Layers& layers, const rules::FileRules::Root& root, std::vector<std::string>* warnings)
-      : layers_(layers), root_(root), warnings_(warnings) {}
+  Saver(OverlayState& state, const rules::FileRules::Root& root, std::vector<std::string>* warnings)
+      : state_(state), root_(root), warnings_(warnings) {}
 
   void run(Node& parent, const AbsolutePath& path) {
     Update update;
@@ -95,10 +95,10 @@ class Saver {
       for (const AbsolutePath& directory : changed_) disk::sync(directory);
       if (real_path(root_.kept_in->parent())) sync_directory_and_parents(root_.kept_in->parent());
     }
-    layers_.record(update);
+    state_.record(update);
     // Or a power cut would have it saved again, over what other sessions have added since.
-    layers_.journal.sync();
-    layers_.collect();
+    state_.journal.sync();
+    state_.collect();
   }
 
  private:
@@ -111,7 +111,7 @@ class Saver {
   Result save(Node& parent, const AbsolutePath& path, bool replaces, Update& update) {
     if (std::ranges::count(root_.unkept, path.name()) > 0) return Result::stays;
     Node* const node = parent.directory->entries.find(path.name())->second.node;
-    const AbsolutePath place = layers_.lower.rules().source_of(path);
+    const AbsolutePath place = state_.lower.rules().source_of(path);
     try {
       if (node == nullptr) {
         if (writes()) remove(place);
@@ -132,16 +132,16 @@ class Saver {
     if (node != nullptr) update.versions.emplace_back(*node->staged).stat.links = 0;
     update.entries.push_back({parent.id, std::string(path.name()), std::nullopt});
     update.bases.push_back({path, std::nullopt});
-    for (const auto& [below, base] : beneath(layers_.tree.bases(), path))
+    for (const auto& [below, base] : beneath(state_.tree.bases(), path))
       update.bases.push_back({below, std::nullopt});
     return Result::released;
   }
 
   Result save_directory(Node& directory, const AbsolutePath& path, bool replaces, Update& update) {
-    const AbsolutePath place = layers_.lower.rules().source_of(path);
+    const AbsolutePath place = state_.lower.rules().source_of(path);
     const bool in_place = directory.staged->origin == path;
     // One that took nothing's place joins what another session may have made there since.
-    replaces = !in_place && (replaces || layers_.tree.base(path) != nullptr);
+    replaces = !in_place && (replaces || state_.tree.base(path) != nullptr);
     if (writes()) write_directory(directory, place, replaces);
 
     Update whole;
@@ -178,7 +178,7 @@ class Saver {
   }
 
   void write_file(const Node& node, const AbsolutePath& place) {
-    const Fd source = open_as_shown(layers_, node);
+    const Fd source = open_as_shown(state_, node);
     if (!source) return;
     if (node.content() != 0 && !node.staged->writing && stat_of(source.get()).size < node.stat().size)
       fail("a power cut has left it incomplete");
@@ -186,13 +186,13 @@ class Saver {
     if (place == root_.kept_in) make_directories(place.parent());
     // The same name each time, so that the next try removes what a crash left.
     const AbsolutePath draft =
-        place.parent() / (".draft-" + hex(sha256({layers_.directory.str(), place.name()}).substr(0, 8)));
+        place.parent() / (".draft-" + hex(sha256({state_.directory.str(), place.name()}).substr(0, 8)));
     disk::remove(draft);
     try {
       // An agent finds its latest conversation by this time.
       disk::make_file(
           draft,
-          {.source = source.get(), .modified = layers_.resolver.describe(node).modified, .durable = true});
+          {.source = source.get(), .modified = state_.resolver.describe(node).modified, .durable = true});
       if (const auto there = disk::stat(place); there && there->is_directory()) disk::remove(place);
       disk::replace(draft, place);
     } catch (const Error&) {
@@ -209,8 +209,8 @@ class Saver {
   void before_change(const AbsolutePath& place) {
     if (!is_session_synced_) {
       // Or a power cut could take the session back to a state that still reads this place.
-      layers_.store.sync_names();
-      layers_.journal.sync();
+      state_.store.sync_names();
+      state_.journal.sync();
       is_session_synced_ = true;
     }
     changed_.insert(place.parent());
@@ -222,37 +222,37 @@ class Saver {
     std::ranges::move(more.entries, std::back_inserter(update.entries));
   }
 
-  Layers& layers_;
+  OverlayState& state_;
   const rules::FileRules::Root& root_;
   std::vector<std::string>* const warnings_;
   bool is_session_synced_ = false;
   std::set<AbsolutePath> changed_;  // directories
 };
 
-void release_kept(Layers& layers, std::vector<std::string>* warnings) {
-  for (const auto& [text, root] : layers.lower.rules().roots()) {
+void release_kept(OverlayState& state, std::vector<std::string>* warnings) {
+  for (const auto& [text, root] : state.lower.rules().roots()) {
     const AbsolutePath path(text);
-    Node* const parent = root.kept_in ? staged_directory(layers.tree, path.parent()) : nullptr;
+    Node* const parent = root.kept_in ? staged_directory(state.tree, path.parent()) : nullptr;
     if (parent == nullptr) continue;
     const auto entry = parent->directory->entries.find(path.name());
     if (entry != parent->directory->entries.end() && entry->second.staged)
-      Saver(layers, root, warnings).run(*parent, path);
+      Saver(state, root, warnings).run(*parent, path);
   }
 }
 
 }  // namespace
 
 std::vector<std::string> save_kept(Overlay& overlay) {
-  Layers& layers = overlay.layers();
+  OverlayState& state = overlay.state();
   std::vector<std::string> roots;
-  for (const auto& [path, root] : layers.lower.rules().roots()) {
+  for (const auto& [path, root] : state.lower.rules().roots()) {
     if (root.kept_in) roots.push_back(path);
   }
   std::vector<std::string> warnings;
   if (roots.empty()) return warnings;
   try {
-    detach_renamed(layers);
-    release_kept(layers, &warnings);
+    detach_renamed(state);
+    release_kept(state, &warnings);
   } catch (const Error& error) {
     warnings.insert(warnings.begin(),
                     fmt::format("the changes in {} are not saved, and stay in the session: {}",
@@ -266,21 +266,21 @@ std::vector<std::string> save_kept(Overlay& overlay) {
 }
 
 void forget_kept(Overlay& overlay) {
-  release_kept(overlay.layers(), nullptr);
+  release_kept(overlay.state(), nullptr);
 }
 
 void drop_scratch_file(Overlay& overlay, const AbsolutePath& path) {
-  Layers& layers = overlay.layers();
-  const Node* const parent = staged_directory(layers.tree, path.parent());
-  if (parent == nullptr || layers.lower.class_of(path, false) != rules::FileClass::scratch) return;
+  OverlayState& state = overlay.state();
+  const Node* const parent = staged_directory(state.tree, path.parent());
+  if (parent == nullptr || state.lower.class_of(path, false) != rules::FileClass::scratch) return;
   const auto entry = parent->directory->entries.find(path.name());
   if (entry == parent->directory->entries.end() || !entry->second.staged) return;
   const Node* const node = entry->second.node;
   if (node != nullptr && node->directory) return;
   Update update = {.bases = {{path, std::nullopt}}, .entries = {{parent->id, entry->first, std::nullopt}}};
   if (node != nullptr) --update.versions.emplace_back(*node->staged).stat.links;
-  layers.record(update);
-  layers.collect();
+  state.record(update);
+  state.collect();
 }
 
 }  // namespace escrow::fs

@@ -15,8 +15,8 @@
 
 namespace escrow::fs {
 
-// The layer beneath the staged changes: the host's files as the rules show them, the passages that lead to
-// them, and generated files. Paths are the host's. Not safe for several threads.
+// The layer beneath the staged changes: the host's files as the rules show them, the active requests that
+// lead to them, and generated files. Paths are the host's. Not safe for several threads.
 class Lower {
  public:
   struct Found {
@@ -55,7 +55,7 @@ class Lower {
   // Every name that `find` may show in a directory, and perhaps others, some twice.
   std::vector<std::string> candidates(const AbsolutePath& directory) const;
 
-  // Whether `stat` is that of a passage or a generated file, which never change.
+  // Whether `stat` is that of a active request or a generated file, which never change.
   static bool is_made_up(const Stat& stat) { return stat.device == kMadeUpDevice; }
 
  private:

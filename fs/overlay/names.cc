@@ -28,12 +28,12 @@ struct Slot : Place {
 };
 
 // Frees a name that is staged and does not show, because the host no longer has the bytes behind it.
-void drop_dangling(Layers& layers, Place place) {
+void drop_dangling(OverlayState& state, Place place) {
   const auto entry = place.directory.directory->entries.find(place.name);
   if (entry == place.directory.directory->entries.end() || entry->second.node == nullptr) return;
   Version version = *entry->second.node->staged;
   const std::optional<AbsolutePath> above = Tree::origin_of(place.directory);
-  const bool covers = above && layers.tree.base(*above / place.name) != nullptr;
+  const bool covers = above && state.tree.base(*above / place.name) != nullptr;
   // Where the command only touched the person's file, what it makes there now is a new one.
   const bool in_place = --version.stat.links == 0 && covers && version.origin == *above / place.name;
   Update update{.versions = {version}, .entries = {{place.directory.id, std::string(place.name)}}};
@@ -42,22 +42,22 @@ void drop_dangling(Layers& layers, Place place) {
   } else if (covers) {
     update.entries.front().node = EntryRecord::kRemoved;
   }
-  layers.record(update);
+  state.record(update);
 }
 
-Slot find_slot(Layers& layers, Place place) {
-  Resolver::Child child = look_up(layers, place);
+Slot find_slot(OverlayState& state, Place place) {
+  Resolver::Child child = look_up(state, place);
   if (child.node == nullptr && !child.withheld && place.directory.directory->entries.contains(place.name)) {
-    drop_dangling(layers, place);
-    child = look_up(layers, place);
+    drop_dangling(state, place);
+    child = look_up(state, place);
   }
   const std::optional<AbsolutePath> above = Tree::path_of(place.directory);
   if (!above || place.directory.removed()) refuse(ENOENT);
   return {place, *above / place.name, child.node, child.hidden};
 }
 
-void require_changeable(Layers& layers, const Slot& slot, bool is_directory) {
-  require_writable(layers.lower, slot.path, is_directory);
+void require_changeable(OverlayState& state, const Slot& slot, bool is_directory) {
+  require_writable(state.lower, slot.path, is_directory);
   if (slot.hidden) refuse(EACCES);
   const Stat& above = slot.directory.stat();
   require_access(above, W_OK | X_OK);
@@ -65,20 +65,20 @@ void require_changeable(Layers& layers, const Slot& slot, bool is_directory) {
   if ((above.mode & S_ISVTX) != 0 && !owns(above) && !owns(slot.node->stat())) refuse(EPERM);
   if (!slot.node->directory) return;
   // The rules name these directories, so they stay where they are, as mount points do.
-  const rules::FileRules& rules = layers.lower.rules();
+  const rules::FileRules& rules = state.lower.rules();
   const auto root = rules.roots().find(slot.path.str());
   if (root != rules.roots().end() && root->second.placement.kind == rules::FileClass::stage) refuse(EBUSY);
   if (std::ranges::any_of(rules.leading_from(slot.path), [&](const std::string& name) {
-        return layers.lower.stat(slot.path / name).has_value();
+        return state.lower.stat(slot.path / name).has_value();
       })) {
     refuse(EBUSY);
   }
 }
 
-void require_removable(Layers& layers, Node& node, bool as_directory) {
+void require_removable(OverlayState& state, Node& node, bool as_directory) {
   if (as_directory && !node.directory) refuse(ENOTDIR);
   if (!as_directory && node.directory) refuse(EISDIR);
-  if (node.directory && !layers.resolver.is_empty(node)) refuse(ENOTEMPTY);
+  if (node.directory && !state.resolver.is_empty(node)) refuse(ENOTEMPTY);
 }
 
 void announce(const Actor& actor) {
@@ -86,16 +86,16 @@ void announce(const Actor& actor) {
 }
 
 // The node loses the slot's name.
-void drop_link(Layers& layers, Draft& draft, const Actor& actor, const Slot& slot) {
+void drop_link(OverlayState& state, Draft& draft, const Actor& actor, const Slot& slot) {
   const bool hosts_bytes = slot.node->stat().is_regular() && slot.node->content() == 0;
   Version& version = draft.stage(*slot.node);
   version.stat.links = slot.node->directory ? 0 : version.stat.links - 1;
   version.stat.changed = draft.now();
   if (version.stat.links > 0 || !version.origin)
-    layers.quota.refund_entry(version.stat.links > 0 ? 0 : version.target.size());
+    state.quota.refund_entry(version.stat.links > 0 ? 0 : version.target.size());
   if (slot.node->directory) --draft.stage(slot.directory).subdirectories;
   if (Base* base = hosts_bytes && version.origin ? draft.base(*version.origin) : nullptr) {
-    base->unread = base->unread || layers.reads.missed(*version.origin, base->stat, actor.pid);
+    base->unread = base->unread || state.reads.missed(*version.origin, base->stat, actor.pid);
   }
 }
 
@@ -107,26 +107,26 @@ bool leans_on_host(const Node& node) {
 }
 
 // Readies a node, and what is staged beneath it, to stand at `path`.
-void prepare_arrival(Layers& layers, Draft& draft, const Node& node, const AbsolutePath& path) {
+void prepare_arrival(OverlayState& state, Draft& draft, const Node& node, const AbsolutePath& path) {
   if (node.staged && node.staged->hidden) return;
   require_short(path);
-  require_writable(layers.lower, path, node.directory != nullptr);
+  require_writable(state.lower, path, node.directory != nullptr);
   if (node.stat().is_regular() && !(node.staged && node.content() == 0 && node.staged->origin == path)) {
     draft.keep_base_bytes(path);
   }
   if (!node.directory) return;
   for (const auto& [name, entry] : node.directory->entries) {
-    if (entry.staged && entry.node != nullptr) prepare_arrival(layers, draft, *entry.node, path / name);
+    if (entry.staged && entry.node != nullptr) prepare_arrival(state, draft, *entry.node, path / name);
   }
 }
 
-void require_movable(Layers& layers, const Slot& from, const Slot& to) {
+void require_movable(OverlayState& state, const Slot& from, const Slot& to) {
   const Node& node = *from.node;
   const bool is_directory = node.directory != nullptr;
-  require_changeable(layers, from, is_directory);
-  require_changeable(layers, to, is_directory);
+  require_changeable(state, from, is_directory);
+  require_changeable(state, to, is_directory);
   // A commit would take the host's file away from under the copy that it leaves in the session.
-  if (layers.lower.class_of(from.path, is_directory) != layers.lower.class_of(to.path, is_directory) &&
+  if (state.lower.class_of(from.path, is_directory) != state.lower.class_of(to.path, is_directory) &&
       leans_on_host(node)) {
     refuse(EXDEV);
   }
@@ -134,9 +134,9 @@ void require_movable(Layers& layers, const Slot& from, const Slot& to) {
   if (is_directory && &from.directory != &to.directory) require_access(node.stat(), W_OK);  // for ".."
 }
 
-void move_into(Layers& layers, Draft& draft, const Slot& from, const Slot& to) {
+void move_into(OverlayState& state, Draft& draft, const Slot& from, const Slot& to) {
   draft.stage(*from.node).stat.changed = draft.now();
-  prepare_arrival(layers, draft, *from.node, to.path);
+  prepare_arrival(state, draft, *from.node, to.path);
   draft.set_name(to.directory, to.name, from.node->id);
   if (from.node->directory) {
     --draft.stage(from.directory).subdirectories;
@@ -146,24 +146,24 @@ void move_into(Layers& layers, Draft& draft, const Slot& from, const Slot& to) {
 
 }  // namespace
 
-Resolver::Child look_up(Layers& layers, Place place) {
+Resolver::Child look_up(OverlayState& state, Place place) {
   if (!place.directory.directory) refuse(ENOTDIR);
   require_access(place.directory.stat(), X_OK);
   if (place.name.size() > NAME_MAX) refuse(ENAMETOOLONG);
-  return layers.resolver.child(place.directory, place.name);
+  return state.resolver.child(place.directory, place.name);
 }
 
-Node& make_node(Layers& layers, const Actor& actor, Place place, mode_t mode, std::string_view target,
+Node& make_node(OverlayState& state, const Actor& actor, Place place, mode_t mode, std::string_view target,
                 bool for_opening) {
-  const Slot slot = find_slot(layers, place);
+  const Slot slot = find_slot(state, place);
   if (slot.node != nullptr) refuse(EEXIST);
-  require_changeable(layers, slot, S_ISDIR(mode));
+  require_changeable(state, slot, S_ISDIR(mode));
   if (S_ISCHR(mode) || S_ISBLK(mode)) refuse(EPERM);
   require_short(slot.path);
-  layers.quota.charge_entry(target.size());
+  state.quota.charge_entry(target.size());
   announce(actor);
 
-  Draft draft(layers);
+  Draft draft(state);
   Version& above = draft.stage(slot.directory);
   Version& version = draft.add(S_ISDIR(mode) ? mode | (above.stat.mode & S_ISGID) : mode);
   const NodeId id = version.id;
@@ -175,7 +175,7 @@ Node& make_node(Layers& layers, const Actor& actor, Place place, mode_t mode, st
     version.stat.size = target.size();
   } else if (S_ISREG(mode)) {
     draft.keep_base_bytes(slot.path);
-    Store::Created created = layers.store.create();
+    Store::Created created = state.store.create();
     draft.adopt(created.id);
     if (for_opening) require_room_to_hold(created.file);
     version.content = created.id;
@@ -184,71 +184,71 @@ Node& make_node(Layers& layers, const Actor& actor, Place place, mode_t mode, st
   }
   draft.set_name(slot.directory, slot.name, id);
   draft.record();
-  Node& node = *layers.tree.find(id);
+  Node& node = *state.tree.find(id);
   if (file) node.file = std::make_shared<const Fd>(std::move(file));
   return node;
 }
 
-void link_node(Layers& layers, const Actor& actor, Node& node, Place place) {
-  const Slot slot = find_slot(layers, place);
+void link_node(OverlayState& state, const Actor& actor, Node& node, Place place) {
+  const Slot slot = find_slot(state, place);
   if (slot.node != nullptr) refuse(EEXIST);
-  require_changeable(layers, slot, false);
+  require_changeable(state, slot, false);
   if (node.directory) refuse(EPERM);
-  layers.resolver.refresh(node);
+  state.resolver.refresh(node);
   const std::optional<AbsolutePath> source = Tree::path_of(node);
   if (!source) refuse(ENOENT);
   // One inode has one class. Programs that link from a cache fall back on copying.
-  if (layers.lower.class_of(*source, false) != layers.lower.class_of(slot.path, false)) refuse(EXDEV);
+  if (state.lower.class_of(*source, false) != state.lower.class_of(slot.path, false)) refuse(EXDEV);
   if (node.stat().links >= kMostLinks) refuse(EMLINK);
-  layers.quota.charge_entry();
+  state.quota.charge_entry();
   announce(actor);
 
-  Draft draft(layers);
+  Draft draft(state);
   Stat& stat = draft.stage(node).stat;
   ++stat.links;
   stat.changed = draft.now();
-  prepare_arrival(layers, draft, node, slot.path);
+  prepare_arrival(state, draft, node, slot.path);
   draft.set_name(slot.directory, slot.name, node.id);
   draft.record();
 }
 
-void remove_name(Layers& layers, const Actor& actor, Place place, bool is_directory) {
-  const Slot slot = find_slot(layers, place);
+void remove_name(OverlayState& state, const Actor& actor, Place place, bool is_directory) {
+  const Slot slot = find_slot(state, place);
   if (slot.node == nullptr) refuse(ENOENT);
-  require_changeable(layers, slot, is_directory);
-  require_removable(layers, *slot.node, is_directory);
+  require_changeable(state, slot, is_directory);
+  require_removable(state, *slot.node, is_directory);
   announce(actor);
 
-  Draft draft(layers);
-  drop_link(layers, draft, actor, slot);
+  Draft draft(state);
+  drop_link(state, draft, actor, slot);
   draft.clear_name(slot.directory, slot.name);
   draft.record();
 }
 
-void rename_node(Layers& layers, const Actor& actor, Place from, Place to, unsigned flags) {
+void rename_node(OverlayState& state, const Actor& actor, Place from, Place to, unsigned flags) {
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) refuse(EINVAL);
   const bool exchange = flags == RENAME_EXCHANGE;
-  const Slot source = find_slot(layers, from);
-  const Slot target = find_slot(layers, to);
+  const Slot source = find_slot(state, from);
+  const Slot target = find_slot(state, to);
   if (source.node == nullptr || (exchange && target.node == nullptr)) refuse(ENOENT);
   if (flags == RENAME_NOREPLACE && target.node != nullptr) refuse(EEXIST);
   if (source.node == target.node) return;
-  require_movable(layers, source, target);
+  require_movable(state, source, target);
 
-  Draft draft(layers);
+  Draft draft(state);
   draft.stage(*source.node);
   if (exchange) {
-    require_movable(layers, target, source);
+    require_movable(state, target, source);
     draft.stage(*target.node);
-    move_into(layers, draft, target, source);
+    move_into(state, draft, target, source);
   } else {
     if (target.node != nullptr) {
-      require_removable(layers, *target.node, source.node->directory != nullptr);
-      drop_link(layers, draft, actor, target);
+      require_removable(state, *target.node, source.node->directory != nullptr);
+      drop_link(state, draft, actor, target);
     }
     draft.clear_name(source.directory, source.name);
   }
-  move_into(layers, draft, source, target);
+  move_into(state, draft, source, target);
   announce(actor);
   draft.record();
 }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/kept.h"
-#include "fs/overlay/layers.h"
+#include "fs/overlay/state.h"
 
 namespace escrow::fs {
 namespace {
@@ -43,34 +43,34 @@ bool touches_stage(const Lower& lower, const Node& directory, const AbsolutePath
 
 Overlay::Overlay(const AbsolutePath& directory, rules::FileRules rules, Access access,
                  std::vector<GeneratedFile> generated, std::shared_ptr<const Mask> mask)
-    : layers_(std::make_unique<Layers>(real_place(directory, access),
-                                       Lower(std::move(rules), std::move(generated), std::move(mask)),
-                                       access == Access::read_write)) {}
+    : state_(std::make_unique<OverlayState>(real_place(directory, access),
+                                            Lower(std::move(rules), std::move(generated), std::move(mask)),
+                                            access == Access::read_write)) {}
 
 Overlay::~Overlay() = default;
 
 bool Overlay::untouched() const {
-  const std::lock_guard lock(layers_->mutex);
-  return !touches_stage(layers_->lower, layers_->tree.root(), AbsolutePath());
+  const std::lock_guard lock(state_->mutex);
+  return !touches_stage(state_->lower, state_->tree.root(), AbsolutePath());
 }
 
 void Overlay::read_file(const AbsolutePath& path, const Output& output) const {
-  std::unique_lock lock(layers_->mutex);
-  const Node& node = layers_->resolver.walk(path);
+  std::unique_lock lock(state_->mutex);
+  const Node& node = state_->resolver.walk(path);
   if (node.directory) throw system_failure(EISDIR, "cannot read " + path.str());
   if (!node.stat().is_regular()) fail("cannot read {}: it is not a regular file", path.str());
-  const Fd file = layers_->resolver.open(node);
+  const Fd file = state_->resolver.open(node);
   if (!file) throw system_failure(ENOENT, "cannot read " + path.str());
-  const Fd masked = layers_->resolver.masked(node, file.get());
+  const Fd masked = state_->resolver.masked(node, file.get());
   lock.unlock();
   stream_contents(masked ? masked.get() : file.get(), output);
 }
 
 std::string Overlay::checkpoint(std::string_view name) {
   check_mark_name(name);
-  Layers& layers = *layers_;
-  const std::lock_guard lock(layers.mutex);
-  const auto& marks = layers.journal.marks();
+  OverlayState& state = *state_;
+  const std::lock_guard lock(state.mutex);
+  const auto& marks = state.journal.marks();
   const auto taken = [&](std::string_view wanted) {
     return std::ranges::find(marks, wanted, &Mark::name) != marks.end();
   };
@@ -79,43 +79,43 @@ std::string Overlay::checkpoint(std::string_view name) {
   for (size_t number = marks.size() + 1; chosen.empty() || taken(chosen); ++number) {
     chosen = std::to_string(number);
   }
-  const ContentId frozen_below = layers.store.next();
-  layers.journal.append(Mark{chosen, Time::now().seconds, frozen_below});
-  layers.store.freeze_below(frozen_below);
+  const ContentId frozen_below = state.store.next();
+  state.journal.append(Mark{chosen, Time::now().seconds, frozen_below});
+  state.store.freeze_below(frozen_below);
   return chosen;
 }
 
 std::vector<Checkpoint> Overlay::checkpoints() const {
-  const std::lock_guard lock(layers_->mutex);
+  const std::lock_guard lock(state_->mutex);
   std::vector<Checkpoint> all;
-  for (const Mark& mark : layers_->journal.marks()) all.push_back({mark.name, mark.time});
+  for (const Mark& mark : state_->journal.marks()) all.push_back({mark.name, mark.time});
   return all;
 }
 
 void Overlay::sync() {
-  const std::lock_guard lock(layers_->mutex);
-  layers_->sync();
+  const std::lock_guard lock(state_->mutex);
+  state_->sync();
 }
 
 void Overlay::depend_on(const AbsolutePath& file) {
-  layers_->companions.push_back(file);
+  state_->companions.push_back(file);
 }
 
 void Overlay::limit_to(Room room) {
-  const std::lock_guard lock(layers_->mutex);
-  layers_->quota.limit_to(std::move(room));
+  const std::lock_guard lock(state_->mutex);
+  state_->quota.limit_to(std::move(room));
 }
 
 std::optional<std::string> Overlay::rewind(std::string_view name) {
-  Layers& layers = *layers_;
-  const Journal::PlacedMark mark = layers.mark(name);
+  OverlayState& state = *state_;
+  const Journal::PlacedMark mark = state.mark(name);
   std::optional<std::string> left;
-  if (!layers.journal.is_marked()) left = checkpoint("");
-  layers.journal.return_to(mark);
-  layers.load();
+  if (!state.journal.is_marked()) left = checkpoint("");
+  state.journal.return_to(mark);
+  state.load();
   // A discard saved them just before, so those that it dropped are saved nowhere.
   if (name != kDiscarded) forget_kept(*this);
-  layers.sync();
+  state.sync();
   return left;
 }
 

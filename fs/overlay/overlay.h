@@ -15,7 +15,7 @@
 namespace escrow::fs {
 
 class Mask;
-struct Layers;
+struct OverlayState;
 struct Room;
 
 // Receives a long result piece by piece.
@@ -78,10 +78,10 @@ class Overlay {
   void limit_to(Room room);
 
   // For the rest of fs/.
-  Layers& layers() const { return *layers_; }
+  OverlayState& state() const { return *state_; }
 
  private:
-  std::unique_ptr<Layers> layers_;
+  std::unique_ptr<OverlayState> state_;
 };
 
 }  // namespace escrow::fs

@@ -1,4 +1,4 @@
-#include "fs/overlay/layers.h"
+#include "fs/overlay/state.h"
 
 #include <fcntl.h>
 
@@ -11,9 +11,9 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "base/text.h"
+#include "fs/git/index.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
-#include "fs/overlay/git_index.h"
 
 namespace escrow::fs {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::string_view kSynced = "synced";
 
 }  // namespace
 
-Layers::Layers(const AbsolutePath& place, Lower beneath, bool for_writing)
+OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing)
     : directory(place),
       writable(for_writing),
       lower(std::move(beneath)),
@@ -35,7 +35,7 @@ Layers::Layers(const AbsolutePath& place, Lower beneath, bool for_writing)
   load();
 }
 
-void Layers::load() {
+void OverlayState::load() {
   tree = Tree();
   std::set<NodeId> writing;
   journal.load([&](const Update& update) {
@@ -66,7 +66,7 @@ void Layers::load() {
   }
 }
 
-void Layers::record(const Update& update) {
+void OverlayState::record(const Update& update) {
   if (!writable) return tree.apply(update);
   journal.append(update);
   tree.apply(update);
@@ -78,16 +78,16 @@ void Layers::record(const Update& update) {
   }
 }
 
-void Layers::collect() {
+void OverlayState::collect() {
   for (const ContentId id : tree.collect()) release(id);
 }
 
-void Layers::release(ContentId id) {
+void OverlayState::release(ContentId id) {
   sweeper.remove(id);
   if (!store.frozen(id)) quota.forget(id);
 }
 
-bool Layers::host_has(const Base& base, const AbsolutePath& path, const Stat& now) const {
+bool OverlayState::host_has(const Base& base, const AbsolutePath& path, const Stat& now) const {
   if (base.stat.type() != now.type()) return false;
   if (now.is_symlink()) return host::read_link(path) == base.target;
   if (!now.is_regular()) return true;
@@ -104,7 +104,7 @@ bool Layers::host_has(const Base& base, const AbsolutePath& path, const Stat& no
   return alike && (now.links != base.stat.links || now.mode != base.stat.mode);
 }
 
-const Journal::PlacedMark& Layers::mark(std::string_view name) const {
+const Journal::PlacedMark& OverlayState::mark(std::string_view name) const {
   std::vector<std::string> names;
   for (const Journal::PlacedMark& each : journal.marks()) {
     if (each.name == name) return each;
@@ -115,7 +115,7 @@ const Journal::PlacedMark& Layers::mark(std::string_view name) const {
       names.empty() ? "make one with: escrow checkpoint NAME" : "the session has: " + join(names, ", "));
 }
 
-Tree Layers::tree_at(const Journal::PlacedMark& mark) const {
+Tree OverlayState::tree_at(const Journal::PlacedMark& mark) const {
   Tree marked;
   journal.replay(mark, [&](const Update& update) {
     marked.apply(update);
@@ -124,20 +124,20 @@ Tree Layers::tree_at(const Journal::PlacedMark& mark) const {
   return marked;
 }
 
-std::optional<Journal::Snapshot> Layers::snapshot(std::string_view name) const {
+std::optional<Journal::Snapshot> OverlayState::snapshot(std::string_view name) const {
   const auto found = std::ranges::find(journal.marks(), name, &Mark::name);
   if (found == journal.marks().end()) return std::nullopt;
   return Journal::Snapshot{*found, tree_at(*found).snapshot()};
 }
 
-void Layers::sync() {
+void OverlayState::sync() {
   if (journal.is_synced()) return;
   store.sync_names();
   journal.sync();
   sync_place();
 }
 
-void Layers::sync_place() const {
+void OverlayState::sync_place() const {
   if (host::try_stat(directory / kSynced)) return;
   for (const AbsolutePath& path : companions)
     check(storage::sync_data(open_file(path, O_RDONLY).get()), "cannot sync {}", path.str());

@@ -16,8 +16,8 @@
 namespace escrow::fs {
 
 // The parts of an open overlay. While a server runs, `mutex` guards all but the store.
-struct Layers {
-  Layers(const AbsolutePath& place, Lower beneath, bool for_writing);
+struct OverlayState {
+  OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing);
 
   // Builds the tree from the journal, forgetting the one in memory.
   void load();

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "netproxy/capture/socket_table.h"
-#include "netproxy/road/caller.h"
+#include "netproxy/log/caller.h"
 
 namespace escrow::netproxy {
 

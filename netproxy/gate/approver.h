@@ -23,7 +23,7 @@ inline const rules::Origin& nowhere() {
 }
 
 // A whole request as it would leave: normalised and scrubbed, and still with its placeholders.
-struct Parcel {
+struct BufferedRequest {
   rules::Origin origin = nowhere();
   std::string method;
   std::string target;
@@ -35,7 +35,7 @@ struct Parcel {
 };
 
 // One reason to stop at the gate.
-struct Ground {
+struct Reason {
   std::string topic;  // what `approve --always` waives
   std::string text;
   bool asked_once = false;  // one answer settles the topic
@@ -62,21 +62,21 @@ class Question {
 };
 
 // Called on the proxy's thread. `ask` and `hold` throw a `Refusal` when there is no room.
-class Keeper {
+class Approver {
  public:
-  virtual ~Keeper() = default;
+  virtual ~Approver() = default;
 
-  virtual bool is_waived(const Ground& ground) = 0;
+  virtual bool is_waived(const Reason& reason) = 0;
 
   // Set once the command has read something that must not go to `origin` unseen. Called for each piece of
   // data that leaves.
-  virtual std::optional<Ground> exposure(const rules::Origin& origin) = 0;
+  virtual std::optional<Reason> exposure(const rules::Origin& origin) = 0;
 
-  // A parcel with no method stands for a raw connection.
-  virtual std::unique_ptr<Question> ask(Parcel parcel, std::vector<Ground> grounds) = 0;
+  // A buffered request with no method stands for a raw connection.
+  virtual std::unique_ptr<Question> ask(BufferedRequest buffered, std::vector<Reason> reasons) = 0;
 
   // Returns the request's id, once it is safely stored.
-  virtual std::string hold(Parcel parcel, std::vector<Ground> grounds) = 0;
+  virtual std::string hold(BufferedRequest buffered, std::vector<Reason> reasons) = 0;
 };
 
 }  // namespace escrow::netproxy

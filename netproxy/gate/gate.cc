@@ -6,9 +6,9 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "netproxy/counted.h"
-#include "netproxy/credentials/authentication.h"
+#include "netproxy/io/counted.h"
 #include "netproxy/io/readable.h"
+#include "netproxy/scrub/authentication.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -29,8 +29,8 @@ Refusal too_large() {
 }
 
 // A compressed stream has room for what unpacking does not show, such as gzip's file name.
-std::string packed_afresh(const Parcel& parcel, Coding coding) {
-  const std::optional<std::string> plain = unpacked(parcel.fields, parcel.body, kLargestGatedBody);
+std::string packed_afresh(const BufferedRequest& buffered, Coding coding) {
+  const std::optional<std::string> plain = unpacked(buffered.fields, buffered.body, kLargestGatedBody);
   if (!plain) throw too_large();
   const std::unique_ptr<Compressor> compressor = Compressor::make(coding);
   std::string body = plain->empty() ? "" : compressor->compress(*plain);
@@ -40,12 +40,12 @@ std::string packed_afresh(const Parcel& parcel, Coding coding) {
 }
 
 // The scrubber lets credentials through to exempt hosts, and to the host that issued them.
-bool holds_credential(const Parcel& parcel, const Credentials& credentials) {
+bool holds_credential(const BufferedRequest& buffered, const secrets::Credentials& credentials) {
   bool found = false;
   const auto search = [&](const std::string& text) { found = found || credentials.redact(text) != text; };
-  search(parcel.method + ' ' + parcel.origin.authority() + parcel.target);
-  search(unpacked(parcel.fields, parcel.body, kLargestGatedBody).value_or(parcel.body));
-  for (Field field : parcel.fields) {
+  search(buffered.method + ' ' + buffered.origin.authority() + buffered.target);
+  search(unpacked(buffered.fields, buffered.body, kLargestGatedBody).value_or(buffered.body));
+  for (Field field : buffered.fields) {
     search(field.name);
     edit_decoded(field.value, search);
   }
@@ -54,39 +54,40 @@ bool holds_credential(const Parcel& parcel, const Credentials& credentials) {
 
 }  // namespace
 
-std::vector<Ground> Gate::grounds_for(const rules::Origin& origin, const rules::NetVerdict& verdict) const {
-  std::vector<Ground> grounds;
-  if (!keeper_) return grounds;
+std::vector<Reason> Gate::reasons_for(const rules::Origin& origin, const rules::NetVerdict& verdict) const {
+  std::vector<Reason> reasons;
+  if (!approver_) return reasons;
   if (verdict.action == rules::NetAction::ask_once) {
-    grounds.push_back({"host " + origin.as_rule(),
+    reasons.push_back({"host " + origin.as_rule(),
                        "no rule names it; the answer holds for all of " + origin.as_rule(), true});
   } else if (verdict.action != rules::NetAction::allow) {
-    grounds.push_back({fmt::format("{} {} {}", name_of(verdict.action), origin.as_rule(), verdict.rule),
+    reasons.push_back({fmt::format("{} {} {}", name_of(verdict.action), origin.as_rule(), verdict.rule),
                        fmt::format("the rule '{}' ({})", verdict.rule, verdict.source)});
   }
-  if (std::optional<Ground> exposure = keeper_->exposure(origin)) grounds.push_back(std::move(*exposure));
-  std::erase_if(grounds, [&](const Ground& ground) { return keeper_->is_waived(ground); });
-  return grounds;
+  if (std::optional<Reason> exposure = approver_->exposure(origin)) reasons.push_back(std::move(*exposure));
+  std::erase_if(reasons, [&](const Reason& reason) { return approver_->is_waived(reason); });
+  return reasons;
 }
 
-Task<Parcel> Gate::pack(rules::Origin origin, const RequestHead& head, BufferedBody* body) {
-  Parcel parcel = {std::move(origin), head.method, head.target, head.fields};
-  if (head.websocket) parcel.fields.add("Upgrade", "websocket");
-  if (!body) co_return parcel;
+Task<BufferedRequest> Gate::pack(rules::Origin origin, const RequestHead& head, BufferedBody* body) {
+  BufferedRequest buffered = {std::move(origin), head.method, head.target, head.fields};
+  if (head.websocket) buffered.fields.add("Upgrade", "websocket");
+  if (!body) co_return buffered;
   if (head.length > kLargestGatedBody) throw too_large();
   if (packing_ == kMostPacking) throw Refusal(403, "full", "too many requests are on their way to a person");
   const Counted counted(packing_);
   co_await body->gather(kLargestGatedBody);
   if (!body->is_whole()) throw too_large();
-  parcel.body = body->gathered();
-  const Coding coding = coding_of(parcel.fields).value_or(Coding::identity);
-  if (!parcel.body.empty() && coding != Coding::identity) parcel.body = packed_afresh(parcel, coding);
-  co_return parcel;
+  buffered.body = body->gathered();
+  const Coding coding = coding_of(buffered.fields).value_or(Coding::identity);
+  if (!buffered.body.empty() && coding != Coding::identity) buffered.body = packed_afresh(buffered, coding);
+  co_return buffered;
 }
 
 void Pass::send(uint64_t bytes) {
-  const std::optional<Ground> exposure = keeper_ && !is_cleared_ ? keeper_->exposure(origin_) : std::nullopt;
-  if (bytes > 0 && exposure && !keeper_->is_waived(*exposure)) {
+  const std::optional<Reason> exposure =
+      approver_ && !is_cleared_ ? approver_->exposure(origin_) : std::nullopt;
+  if (bytes > 0 && exposure && !approver_->is_waived(*exposure)) {
     throw Refusal(403, kSensitive,
                   fmt::format("a sensitive file was read while data was going to {}. A new request will wait "
                               "for a person's approval",
@@ -95,12 +96,14 @@ void Pass::send(uint64_t bytes) {
   Share::send(bytes);
 }
 
-Task<std::optional<std::string>> Pass::ask(Parcel parcel, std::vector<Ground> grounds, int socket) {
-  const std::string what = parcel.method.empty() ? "the connection to " + parcel.origin.authority()
-                                                 : parcel.method + " to " + parcel.origin.authority();
+Task<std::optional<std::string>> Pass::ask(BufferedRequest buffered, std::vector<Reason> reasons,
+                                           int socket) {
+  const std::string what = buffered.method.empty() ? "the connection to " + buffered.origin.authority()
+                                                   : buffered.method + " to " + buffered.origin.authority();
   // A whole request was made before whatever is read from now on.
-  is_cleared_ = keeper_->exposure(origin_) || (!parcel.method.empty() && parcel.fields.count("upgrade") == 0);
-  const std::unique_ptr<Question> question = keeper_->ask(std::move(parcel), std::move(grounds));
+  is_cleared_ =
+      approver_->exposure(origin_) || (!buffered.method.empty() && buffered.fields.count("upgrade") == 0);
+  const std::unique_ptr<Question> question = approver_->ask(std::move(buffered), std::move(reasons));
   const Clock::time_point deadline = Clock::now() + question->patience();
   for (std::optional<bool> done; !done && Clock::now() < deadline;) {
     done = co_await within(kHangUpCheck, until_readable(question->fd()));
@@ -114,26 +117,28 @@ Task<std::optional<std::string>> Pass::ask(Parcel parcel, std::vector<Ground> gr
                 what + " needs a person's approval, and none came in time. It was not sent");
 }
 
-Task<std::string> Gate::hold(Parcel parcel, std::vector<Ground> grounds, const Credentials& credentials) {
-  if (parcel.fields.count("upgrade") > 0)
+Task<std::string> Gate::hold(BufferedRequest buffered, std::vector<Reason> reasons,
+                             const secrets::Credentials& credentials) {
+  if (buffered.fields.count("upgrade") > 0)
     throw Refusal(403, "protocol", "a WebSocket cannot be held for later");
-  if (holds_credential(parcel, credentials)) {
+  if (holds_credential(buffered, credentials)) {
     throw Refusal(403, "credential",
                   "the request holds a real credential, which is never stored. Bind it with --secret, or use "
                   "--ask in place of --hold");
   }
-  for (const Credentials::Secret& secret : credentials.secrets()) {
+  for (const secrets::Credentials::Secret& secret : credentials.secrets()) {
     if (secret.value.empty()) continue;
-    if (std::ranges::count(secrets_used(credentials, parcel.origin, parcel.fields), secret.binding.name) == 0)
+    if (std::ranges::count(secrets_used(credentials, buffered.origin, buffered.fields),
+                           secret.binding.name) == 0)
       continue;
-    for (Field field : parcel.fields) {
+    for (Field field : buffered.fields) {
       edit_decoded(field.value, [&](const std::string& text) {
         if (text.find(secret.placeholder) != std::string::npos)
-          parcel.placeholders[secret.binding.name] = secret.placeholder;
+          buffered.placeholders[secret.binding.name] = secret.placeholder;
       });
     }
   }
-  return held_.add(std::move(parcel), std::move(grounds));
+  return held_.add(std::move(buffered), std::move(reasons));
 }
 
 std::string held_notice(std::string_view id) {

@@ -3,33 +3,34 @@
 #include <string>
 #include <vector>
 
-#include "netproxy/credentials/credentials.h"
+#include "netproxy/gate/approver.h"
 #include "netproxy/gate/budget.h"
 #include "netproxy/gate/hold_queue.h"
-#include "netproxy/gate/keeper.h"
 #include "netproxy/http/bodies.h"
 #include "rules/net_policy.h"
+#include "secrets/credentials.h"
 
 namespace escrow::netproxy {
 
 // The reason of a refusal for what was under way when a sensitive file was read.
 inline constexpr std::string_view kSensitive = "sensitive";
 
-// The step of the road at which a request waits for a person, or goes to the outbox. Each call throws a
+// The step of the pipeline at which a request waits for a person, or goes to the outbox. Each call throws a
 // `Refusal` for what may not pass.
 class Gate {
  public:
-  // With no keeper, the person has approved everything already.
-  Gate(Keeper* keeper, const Budget& budget) : keeper_(keeper), budget_(budget), held_(keeper) {}
+  // With no approver, the person has approved everything already.
+  Gate(Approver* approver, const Budget& budget) : approver_(approver), budget_(budget), held_(approver) {}
 
   // Why what the rules have judged so must stop here. Nothing if it may go on.
-  std::vector<Ground> grounds_for(const rules::Origin& origin, const rules::NetVerdict& verdict) const;
+  std::vector<Reason> reasons_for(const rules::Origin& origin, const rules::NetVerdict& verdict) const;
 
   // Reads all of `body`, which may be null, since the person must see all that is sent.
-  Task<Parcel> pack(rules::Origin origin, const RequestHead& head, BufferedBody* body);
+  Task<BufferedRequest> pack(rules::Origin origin, const RequestHead& head, BufferedBody* body);
 
   // Returns the request's id. The request is stored even if this is cancelled.
-  Task<std::string> hold(Parcel parcel, std::vector<Ground> grounds, const Credentials& credentials);
+  Task<std::string> hold(BufferedRequest buffered, std::vector<Reason> reasons,
+                         const secrets::Credentials& credentials);
 
   // Waits until every held request is stored. Call it once the loop has ended.
   void finish() { held_.finish(); }
@@ -37,7 +38,7 @@ class Gate {
  private:
   friend class Pass;
 
-  Keeper* keeper_;
+  Approver* approver_;
   Budget budget_;
   HoldQueue held_;
   size_t packing_ = 0;
@@ -48,17 +49,17 @@ class Gate {
 class Pass : public Budget::Share {
  public:
   Pass(Gate& gate, rules::Origin origin)
-      : Share(gate.budget_), keeper_(gate.keeper_), origin_(std::move(origin)) {}
+      : Share(gate.budget_), approver_(gate.approver_), origin_(std::move(origin)) {}
 
   // Returns on approval, with the body to send if the person has edited it. The question is withdrawn if this
   // is cancelled, or if the peer of `socket` hangs up.
-  Task<std::optional<std::string>> ask(Parcel parcel, std::vector<Ground> grounds, int socket);
+  Task<std::optional<std::string>> ask(BufferedRequest buffered, std::vector<Reason> reasons, int socket);
 
   // Also refuses if a sensitive file has been read since the gate was passed.
   void send(uint64_t bytes);
 
  private:
-  Keeper* keeper_;
+  Approver* approver_;
   rules::Origin origin_;
   bool is_cleared_ = false;  // to go on whatever has been read
 };

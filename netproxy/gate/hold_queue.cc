@@ -16,28 +16,28 @@ constexpr size_t kMostBytes = 256 << 20;
 
 // Shared by the thread and the task that waits, since either may be done with it first.
 struct HoldQueue::Job {
-  Parcel parcel;
-  std::vector<Ground> grounds;
+  BufferedRequest buffered;
+  std::vector<Reason> reasons;
   Fd done;
   std::promise<std::string> id;
 };
 
-Task<std::string> HoldQueue::add(Parcel parcel, std::vector<Ground> grounds) {
-  const std::shared_ptr<Job> job = enqueue(std::move(parcel), std::move(grounds));
+Task<std::string> HoldQueue::add(BufferedRequest buffered, std::vector<Reason> reasons) {
+  const std::shared_ptr<Job> job = enqueue(std::move(buffered), std::move(reasons));
   co_await until_readable(job->done.get());
   co_return job->id.get_future().get();
 }
 
-std::shared_ptr<HoldQueue::Job> HoldQueue::enqueue(Parcel parcel, std::vector<Ground> grounds) {
+std::shared_ptr<HoldQueue::Job> HoldQueue::enqueue(BufferedRequest buffered, std::vector<Reason> reasons) {
   Fd done(check(::eventfd(0, EFD_CLOEXEC), "cannot hold a request"));
   const std::lock_guard lock(mutex_);
-  if (jobs_.size() == kMostJobs || bytes_ + parcel.body.size() > kMostBytes)
+  if (jobs_.size() == kMostJobs || bytes_ + buffered.body.size() > kMostBytes)
     throw Refusal(403, "full", "too many requests are on their way to the outbox");
   if (!thread_.joinable()) thread_ = std::thread([this] { store_all(); });
-  bytes_ += parcel.body.size();
+  bytes_ += buffered.body.size();
   changed_.notify_one();
   return jobs_.emplace_back(
-      std::make_shared<Job>(Job{std::move(parcel), std::move(grounds), std::move(done)}));
+      std::make_shared<Job>(Job{std::move(buffered), std::move(reasons), std::move(done)}));
 }
 
 void HoldQueue::finish() {
@@ -56,10 +56,10 @@ void HoldQueue::store_all() {
     if (jobs_.empty()) return;
     const std::shared_ptr<Job> job = std::move(jobs_.front());
     jobs_.pop_front();
-    bytes_ -= job->parcel.body.size();
+    bytes_ -= job->buffered.body.size();
     lock.unlock();
     try {
-      job->id.set_value(keeper_->hold(std::move(job->parcel), std::move(job->grounds)));
+      job->id.set_value(approver_->hold(std::move(job->buffered), std::move(job->reasons)));
     } catch (const std::exception&) {
       job->id.set_exception(std::current_exception());
     }

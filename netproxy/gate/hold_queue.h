@@ -8,21 +8,21 @@
 #include <thread>
 #include <vector>
 
-#include "netproxy/gate/keeper.h"
+#include "netproxy/gate/approver.h"
 #include "netproxy/io/task.h"
 
 namespace escrow::netproxy {
 
-// Calls `Keeper::hold`, which waits for the disk, off the event loop: on a thread that starts with the first
-// request, and in the order in which the requests came.
+// Calls `Approver::hold`, which waits for the disk, off the event loop: on a thread that starts with the
+// first request, and in the order in which the requests came.
 class HoldQueue {
  public:
-  explicit HoldQueue(Keeper* keeper) : keeper_(keeper) {}
+  explicit HoldQueue(Approver* approver) : approver_(approver) {}
   ~HoldQueue() { finish(); }
 
-  // Returns or throws what `Keeper::hold` does. Once the task has started, cancelling it ends only the wait.
-  // Throws a `Refusal` while the disk is too far behind.
-  Task<std::string> add(Parcel parcel, std::vector<Ground> grounds);
+  // Returns or throws what `Approver::hold` does. Once the task has started, cancelling it ends only the
+  // wait. Throws a `Refusal` while the disk is too far behind.
+  Task<std::string> add(BufferedRequest buffered, std::vector<Reason> reasons);
 
   // Returns when all that was added is stored. Call it once the loop has ended.
   void finish();
@@ -30,10 +30,10 @@ class HoldQueue {
  private:
   struct Job;
 
-  std::shared_ptr<Job> enqueue(Parcel parcel, std::vector<Ground> grounds);
+  std::shared_ptr<Job> enqueue(BufferedRequest buffered, std::vector<Reason> reasons);
   void store_all();
 
-  Keeper* const keeper_;
+  Approver* const approver_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::shared_ptr<Job>> jobs_;

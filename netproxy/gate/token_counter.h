@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "netproxy/http/coding.h"
-#include "netproxy/road/traffic.h"
+#include "netproxy/log/traffic.h"
 
 namespace escrow::netproxy {
 

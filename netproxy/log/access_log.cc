@@ -1,9 +1,9 @@
-#include "netproxy/road/journal.h"
+#include "netproxy/log/access_log.h"
 
 #include "base/diagnostics.h"
 #include "base/text.h"
-#include "netproxy/credentials/log_text.h"
 #include "netproxy/io/loop.h"
+#include "secrets/log_text.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -37,9 +37,9 @@ void Outcome::refuse(const Refusal& refusal) {
   fix = refusal.fix();
 }
 
-audit::Event Journal::describe(std::string_view type, const RequestRecord& request) const {
+audit::Event AccessLog::describe(std::string_view type, const RequestRecord& request) const {
   audit::Event event(type, request.decision);
-  const std::string target = fit_for_log(credentials_, request.target).substr(0, kLongestLogged);
+  const std::string target = secrets::fit_for_log(credentials_, request.target).substr(0, kLongestLogged);
   const size_t mark = target.find('?');
   event.number("id", request.id).text("method", credentials_.redact(request.method));
   event.text("scheme", request.origin.tls ? "https" : "http");
@@ -51,7 +51,7 @@ audit::Event Journal::describe(std::string_view type, const RequestRecord& reque
   return event;
 }
 
-audit::Event Journal::describe(std::string_view type, const ConnectionRecord& connection) const {
+audit::Event AccessLog::describe(std::string_view type, const ConnectionRecord& connection) const {
   audit::Event event(type, connection.decision);
   event.text(connection.host.address() ? "address" : "host", credentials_.redact_host(connection.host.str()));
   event.number("port", connection.port)
@@ -61,23 +61,23 @@ audit::Event Journal::describe(std::string_view type, const ConnectionRecord& co
   return event;
 }
 
-void Journal::add_ending(audit::Event& event, const Outcome& outcome, const Traffic& traffic) const {
+void AccessLog::add_ending(audit::Event& event, const Outcome& outcome, const Traffic& traffic) const {
   event.number("sent", traffic.sent).number("received", traffic.received);
   if (!outcome.reason.empty()) event.text("reason", outcome.reason);
   if (!outcome.error.empty())
-    event.text("error", without_placed_credentials(credentials_.redact_host(outcome.error)));
+    event.text("error", secrets::without_placed_credentials(credentials_.redact_host(outcome.error)));
   if (!outcome.fix.empty())
-    event.text("fix", without_placed_credentials(credentials_.redact_host(outcome.fix)));
+    event.text("fix", secrets::without_placed_credentials(credentials_.redact_host(outcome.fix)));
 }
 
-void Journal::lookup(std::string_view name, bool is_allowed, const Caller& caller) {
+void AccessLog::lookup(std::string_view name, bool is_allowed, const Caller& caller) {
   audit::Event event("dns", is_allowed ? audit::Decision::allow : audit::Decision::deny);
   event.text("host", credentials_.redact_host(lower(credentials_.redact(name))));
   name_caller(event, caller);
   sink_.record(event);
 }
 
-Task<> Journal::request_start(const RequestRecord& request) {
+Task<> AccessLog::request_start(const RequestRecord& request) {
   audit::Event event = describe("request_start", request);
   event.number("head_size", request.head_size);
   starts_.emplace(request.id, std::move(event));
@@ -86,13 +86,13 @@ Task<> Journal::request_start(const RequestRecord& request) {
 }
 
 // After a failure they stay, so that each of their requests meets it.
-void Journal::write_starts() {
+void AccessLog::write_starts() {
   size_t left = starts_.size();
   for (const auto& [id, event] : starts_) --left > 0 ? sink_.record(event) : sink_.record_now(event);
   starts_.clear();
 }
 
-void Journal::scrub(const RequestRecord& request, const Scrub& scrub) {
+void AccessLog::scrub(const RequestRecord& request, const Scrub& scrub) {
   audit::Event event("scrub", scrub.action == "refuse" ? audit::Decision::deny : audit::Decision::allow);
   event.number("id", request.id).text("host", credentials_.redact_host(request.origin.host.str()));
   event.text("direction", scrub.direction).text("where", scrub.where);
@@ -100,18 +100,18 @@ void Journal::scrub(const RequestRecord& request, const Scrub& scrub) {
   sink_.record(event);
 }
 
-void Journal::connection_start(const ConnectionRecord& connection) {
+void AccessLog::connection_start(const ConnectionRecord& connection) {
   sink_.record_now(describe("connect_start", connection));
 }
 
-void Journal::signature(std::string_view key, std::string_view operation, audit::Decision decision) {
+void AccessLog::signature(std::string_view key, std::string_view operation, audit::Decision decision) {
   audit::Event event("ssh_agent", decision);
   event.text("operation", operation);
   if (!key.empty()) event.text("key", key);
   sink_.record_now(event);
 }
 
-void Journal::request_end(const RequestRecord& request) noexcept {
+void AccessLog::request_end(const RequestRecord& request) noexcept {
   record_quietly([&] {
     if (starts_.contains(request.id)) write_starts();
     audit::Event event = describe("request", request);
@@ -123,7 +123,7 @@ void Journal::request_end(const RequestRecord& request) noexcept {
   });
 }
 
-void Journal::connection_end(const ConnectionRecord& connection) noexcept {
+void AccessLog::connection_end(const ConnectionRecord& connection) noexcept {
   record_quietly([&] {
     audit::Event event = describe("connect", connection);
     add_ending(event, connection, connection.traffic);

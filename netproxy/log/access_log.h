@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "audit/event.h"
-#include "netproxy/credentials/credentials.h"
 #include "netproxy/http/message.h"
 #include "netproxy/io/task.h"
-#include "netproxy/road/caller.h"
-#include "netproxy/road/traffic.h"
+#include "netproxy/log/caller.h"
+#include "netproxy/log/traffic.h"
 #include "netproxy/scrub/scrubber.h"
 #include "rules/net_rule.h"
+#include "secrets/credentials.h"
 
 namespace escrow::netproxy {
 
@@ -50,9 +50,10 @@ struct ConnectionRecord : Outcome {
 
 // Writes the proxy's events, with every credential taken out. What comes before an action throws when the
 // log cannot be written, which stops the action; what comes after one never throws.
-class Journal {
+class AccessLog {
  public:
-  Journal(audit::Sink& sink, const Credentials& credentials) : sink_(sink), credentials_(credentials) {}
+  AccessLog(audit::Sink& sink, const secrets::Credentials& credentials)
+      : sink_(sink), credentials_(credentials) {}
 
   void lookup(std::string_view name, bool is_allowed, const Caller& caller);
   // Ends when the event is written. Requests that start in one turn of the loop share the write.
@@ -71,7 +72,7 @@ class Journal {
   void write_starts();
 
   audit::Sink& sink_;
-  const Credentials& credentials_;
+  const secrets::Credentials& credentials_;
   std::map<uint64_t, audit::Event> starts_;  // not yet written, by request
 };
 

@@ -5,11 +5,11 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "base/base64.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "netproxy/credentials/base64.h"
 #include "rules/url_path.h"
 
 namespace escrow::netproxy {
@@ -133,7 +133,7 @@ std::optional<std::string> with_tokens(const rules::Login& login, std::string_vi
   }
 }
 
-std::string stand_in_for(std::string_view token, const Placeholders& placeholders) {
+std::string stand_in_for(std::string_view token, const secrets::Placeholders& placeholders) {
   if (token.empty()) return "";
   const size_t secret = claims_of(token) ? token.rfind('.') + 1 : 0;
   // The last digit of base64 has spare bits, which strict readers want zero.
@@ -143,7 +143,7 @@ std::string stand_in_for(std::string_view token, const Placeholders& placeholder
 }
 
 std::string shown_file(std::span<const std::pair<const rules::Login*, Tokens>> logins,
-                       const Placeholders& placeholders) {
+                       const secrets::Placeholders& placeholders) {
   Json shown = Json::object();
   for (const auto& [login, tokens] : logins) {
     const Json own = object_from(read_file(login->file, kLargestLoginFile).value_or(""));
@@ -194,7 +194,7 @@ Tokens parse_refresh_reply(std::string_view reply, const Tokens& old) {
   return tokens;
 }
 
-std::string refresh_reply(const Tokens& tokens, const Placeholders& placeholders) {
+std::string refresh_reply(const Tokens& tokens, const secrets::Placeholders& placeholders) {
   const int64_t life = tokens.expires_ms ? (*tokens.expires_ms - now_ms()) / 1000 : kUsualLifeSeconds;
   Json reply = {{"token_type", "Bearer"}, {"expires_in", std::max<int64_t>(life, 0)}};
   put(reply, "/access_token", stand_in_for(tokens.access, placeholders));

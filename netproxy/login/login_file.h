@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "netproxy/credentials/placeholder.h"
 #include "rules/login.h"
+#include "secrets/placeholder.h"
 
 // An agent's login file, and the messages of an OAuth refresh (RFC 6749, section 6). No error quotes either.
 namespace escrow::netproxy {
@@ -33,11 +33,11 @@ std::optional<std::string> with_tokens(const rules::Login& login, std::string_vi
                                        const Tokens& tokens);
 
 // A JWT keeps its claims, which agents read, and loses its signature.
-std::string stand_in_for(std::string_view token, const Placeholders& placeholders);
+std::string stand_in_for(std::string_view token, const secrets::Placeholders& placeholders);
 
 // The file as the command sees it: stand-ins for the tokens of `logins`, and of the rest only what they show.
 std::string shown_file(std::span<const std::pair<const rules::Login*, Tokens>> logins,
-                       const Placeholders& placeholders);
+                       const secrets::Placeholders& placeholders);
 
 // A field of the agent's request, in JSON or as a form; empty if it has none.
 std::string field_of(std::string_view request, std::string_view name);
@@ -46,6 +46,6 @@ std::string refresh_request(const rules::Login& login, const Tokens& tokens, std
 
 // What the server left out stays as in `old`. Throws if there is no access token.
 Tokens parse_refresh_reply(std::string_view reply, const Tokens& old);
-std::string refresh_reply(const Tokens& tokens, const Placeholders& placeholders);
+std::string refresh_reply(const Tokens& tokens, const secrets::Placeholders& placeholders);
 
 }  // namespace escrow::netproxy

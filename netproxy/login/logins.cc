@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "netproxy/credentials/scanner.h"
 #include "netproxy/login/login_draft.h"
+#include "secrets/scanner.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -14,7 +14,8 @@ rules::SecretBinding binding_of(const rules::Login& login) {
 
 }  // namespace
 
-Logins::Logins(const std::vector<rules::Login>& logins, const Credentials& credentials) : base_(credentials) {
+Logins::Logins(const std::vector<rules::Login>& logins, const secrets::Credentials& credentials)
+    : base_(credentials) {
   for (const rules::Login& login : logins) {
     Account& account = accounts_.emplace_back(Account{login, latest_tokens(login)});
     note_stand_ins(account);
@@ -35,7 +36,7 @@ std::vector<GeneratedFile> Logins::files() const {
   return files;
 }
 
-std::shared_ptr<const Credentials> Logins::credentials_for(const rules::Origin& origin) {
+std::shared_ptr<const secrets::Credentials> Logins::credentials_for(const rules::Origin& origin) {
   for (Account& account : accounts_) {
     if (account.tokens && binding_of(account.login).goes_to(origin)) reread(account);
   }
@@ -71,7 +72,7 @@ std::string Logins::hand_out(Account& account) {
 
 void Logins::note_stand_ins(Account& account) {
   if (!account.tokens) return;
-  const Placeholders& placeholders = base_.scanner().placeholders();
+  const secrets::Placeholders& placeholders = base_.scanner().placeholders();
   account.given = account.tokens->access;
   account.access_stand_ins.insert(stand_in_for(account.tokens->access, placeholders));
   if (!account.tokens->refresh.empty())
@@ -79,7 +80,7 @@ void Logins::note_stand_ins(Account& account) {
 }
 
 void Logins::rebuild() {
-  std::vector<Credentials::Secret> secrets;
+  std::vector<secrets::Credentials::Secret> secrets;
   for (const Account& account : accounts_) {
     if (!account.tokens) continue;
     const rules::SecretBinding binding = binding_of(account.login);
@@ -89,16 +90,17 @@ void Logins::rebuild() {
       if (!token.empty()) seen_[token] = binding.name;
     }
   }
-  std::vector<Needle> needles;
+  std::vector<secrets::Needle> needles;
   for (const auto& [token, name] : seen_) {
     // A JWT's claims are in its stand-in too, so the search is for what differs.
     const std::string stand_in = stand_in_for(token, base_.scanner().placeholders());
     const size_t start = token.starts_with("eyJ") && stand_in.starts_with("eyJ") ? token.rfind('.') + 1 : 0;
-    std::ranges::move(Needle::forms(name, token.substr(start), stand_in.substr(start)),
+    std::ranges::move(secrets::Needle::forms(name, token.substr(start), stand_in.substr(start)),
                       std::back_inserter(needles));
   }
-  current_ = secrets.empty() ? std::shared_ptr<const Credentials>(std::shared_ptr<void>(), &base_)
-                             : std::make_shared<Credentials>(base_, std::move(secrets), std::move(needles));
+  current_ = secrets.empty()
+                 ? std::shared_ptr<const secrets::Credentials>(std::shared_ptr<void>(), &base_)
+                 : std::make_shared<secrets::Credentials>(base_, std::move(secrets), std::move(needles));
 }
 
 }  // namespace escrow::netproxy

@@ -9,8 +9,8 @@
 
 #include "audit/event.h"
 #include "base/generated_file.h"
-#include "netproxy/credentials/credentials.h"
 #include "netproxy/login/login_file.h"
+#include "secrets/credentials.h"
 
 namespace escrow::netproxy {
 
@@ -26,14 +26,14 @@ class Logins {
   };
 
   // Both arguments must outlive it.
-  Logins(const std::vector<rules::Login>& logins, const Credentials& credentials);
+  Logins(const std::vector<rules::Login>& logins, const secrets::Credentials& credentials);
 
   // The login files, as the command sees them.
   std::vector<GeneratedFile> files() const;
 
   // The run's credentials together with the tokens that the host has now. Every stand-in for an access token
   // is a placeholder for the current one.
-  std::shared_ptr<const Credentials> credentials_for(const rules::Origin& origin);
+  std::shared_ptr<const secrets::Credentials> credentials_for(const rules::Origin& origin);
 
   // The logins that are renewed at this place, whether or not the user has them.
   std::vector<Account*> renewed_at(const rules::Origin& origin, std::string_view path);
@@ -48,10 +48,10 @@ class Logins {
   void note_stand_ins(Account& account);
   void rebuild();
 
-  const Credentials& base_;
+  const secrets::Credentials& base_;
   std::list<Account> accounts_;
   std::map<std::string, std::string> seen_;  // each token that was ever read, and its name
-  std::shared_ptr<const Credentials> current_;
+  std::shared_ptr<const secrets::Credentials> current_;
 };
 
 }  // namespace escrow::netproxy

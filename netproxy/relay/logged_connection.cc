@@ -24,15 +24,16 @@ Task<> copy(Connection& from, Connection& to, Pass* pass, void (Pass::*count)(ui
 
 }  // namespace
 
-LoggedConnection::LoggedConnection(Journal& journal, Connection& accepted, rules::Host host, uint16_t port)
+LoggedConnection::LoggedConnection(AccessLog& access_log, Connection& accepted, rules::Host host,
+                                   uint16_t port)
     : record{.host = std::move(host), .port = port, .protocol = "tcp"},
-      journal_(journal),
+      access_log_(access_log),
       accepted_(accepted) {}
 
 LoggedConnection::~LoggedConnection() {
   record.traffic = {accepted_.received(), accepted_.sent()};
   if (is_inbound) std::swap(record.traffic.sent, record.traffic.received);
-  journal_.connection_end(record);
+  access_log_.connection_end(record);
 }
 
 void LoggedConnection::refuse(const Refusal& refusal) {
@@ -41,7 +42,7 @@ void LoggedConnection::refuse(const Refusal& refusal) {
 }
 
 Task<> LoggedConnection::splice(Task<std::unique_ptr<Connection>> dialing, Pass* pass) {
-  journal_.connection_start(record);
+  access_log_.connection_start(record);
   std::unique_ptr<Connection> dialed;
   try {
     dialed = co_await dialing;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "netproxy/io/connection.h"
-#include "netproxy/road/journal.h"
+#include "netproxy/log/access_log.h"
 
 namespace escrow::netproxy {
 
@@ -10,7 +10,7 @@ class Pass;
 // Logs a connection that the proxy has accepted when it ends, however it ends.
 class LoggedConnection {
  public:
-  LoggedConnection(Journal& journal, Connection& accepted, rules::Host host, uint16_t port);
+  LoggedConnection(AccessLog& access_log, Connection& accepted, rules::Host host, uint16_t port);
   ~LoggedConnection();
 
   // Resets the connection.
@@ -28,7 +28,7 @@ class LoggedConnection {
   bool is_inbound = false;
 
  private:
-  Journal& journal_;
+  AccessLog& access_log_;
   Connection& accepted_;
 };
 

@@ -50,8 +50,8 @@ Task<std::unique_ptr<Connection>> PortBridge::dial() {
   throw Refusal(502, "unreachable", "cannot connect to " + failure);
 }
 
-Task<> PortBridge::carry(Connection& accepted, Journal& journal, Callers& callers) {
-  LoggedConnection logged(journal, accepted, *rules::Host::parse("localhost"), port_);
+Task<> PortBridge::carry(Connection& accepted, AccessLog& access_log, Callers& callers) {
+  LoggedConnection logged(access_log, accepted, *rules::Host::parse("localhost"), port_);
   if (direction_ == Direction::forward) logged.record.caller = callers.of_local_connection(accepted.fd());
   logged.record.protocol = name_of(direction_);
   logged.record.rule = fmt::format("{} {}", name_of(direction_), port_);
@@ -59,9 +59,9 @@ Task<> PortBridge::carry(Connection& accepted, Journal& journal, Callers& caller
   co_await logged.splice(dial());
 }
 
-Task<> PortBridge::serve(Journal& journal, Callers& callers) {
-  const auto serve_one = [this, &journal, &callers](Connection& accepted) {
-    return carry(accepted, journal, callers);
+Task<> PortBridge::serve(AccessLog& access_log, Callers& callers) {
+  const auto serve_one = [this, &access_log, &callers](Connection& accepted) {
+    return carry(accepted, access_log, callers);
   };
   Task<> accepting = accept_all(std::move(listeners_.front()), serve_one);
   if (listeners_.size() == 1) return accepting;

@@ -6,7 +6,7 @@
 
 #include "netproxy/capture/callers.h"
 #include "netproxy/io/connection.h"
-#include "netproxy/road/journal.h"
+#include "netproxy/log/access_log.h"
 
 namespace escrow::netproxy {
 
@@ -19,10 +19,10 @@ class PortBridge {
   // Takes the port now, on IPv4 and, if there is any, IPv6. Throws `Error` if it is in use.
   PortBridge(Direction direction, uint16_t port, MakeSocket make_inside);
 
-  Task<> serve(Journal& journal, Callers& callers);
+  Task<> serve(AccessLog& access_log, Callers& callers);
 
  private:
-  Task<> carry(Connection& accepted, Journal& journal, Callers& callers);
+  Task<> carry(Connection& accepted, AccessLog& access_log, Callers& callers);
   Task<std::unique_ptr<Connection>> dial();
   Fd make_socket(bool inside, int family) const;
 

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
+#include "base/base64.h"
 #include "base/digest.h"
-#include "netproxy/credentials/base64.h"
 #include "netproxy/io/socket.h"
 
 namespace escrow::netproxy {
@@ -53,16 +53,16 @@ std::string fingerprint(std::string_view key) {
 }
 
 // Logs the request, and says whether it may reach the agent.
-bool admit(std::string_view request, Journal& journal) {
+bool admit(std::string_view request, AccessLog& access_log) {
   const char type = request.front();
   const std::string_view first = leading_string(request.substr(1));
   if (type == kExtension && first == kSessionBind) return true;
   if (type == kSignRequest) {
-    journal.signature(fingerprint(first), "sign", audit::Decision::allow);
+    access_log.signature(fingerprint(first), "sign", audit::Decision::allow);
   } else if (type == kRequestIdentities) {
-    journal.signature("", "list", audit::Decision::allow);
+    access_log.signature("", "list", audit::Decision::allow);
   } else {
-    journal.signature("", "change", audit::Decision::deny);
+    access_log.signature("", "change", audit::Decision::deny);
     return false;
   }
   return true;
@@ -89,13 +89,13 @@ Fd SshAgentRelay::connect_to_agent() const {
   return socket;
 }
 
-Task<> SshAgentRelay::carry(Connection& client, Journal& journal) const {
+Task<> SshAgentRelay::carry(Connection& client, AccessLog& access_log) const {
   Connection agent(connect_to_agent());
   for (;;) {
     const std::string request = co_await read_message(client);
     if (request.empty()) break;
     std::string reply(kFailure);
-    if (admit(std::string_view(request).substr(4), journal)) {
+    if (admit(std::string_view(request).substr(4), access_log)) {
       agent.send(request);
       reply = co_await read_message(agent);
     }
@@ -105,9 +105,9 @@ Task<> SshAgentRelay::carry(Connection& client, Journal& journal) const {
   }
 }
 
-Task<> SshAgentRelay::serve(Fd listener, Journal& journal) const {
+Task<> SshAgentRelay::serve(Fd listener, AccessLog& access_log) const {
   return accept_all(std::move(listener),
-                    [this, &journal](Connection& client) { return carry(client, journal); });
+                    [this, &access_log](Connection& client) { return carry(client, access_log); });
 }
 
 }  // namespace escrow::netproxy

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "netproxy/io/connection.h"
-#include "netproxy/road/journal.h"
+#include "netproxy/log/access_log.h"
 
 namespace escrow::netproxy {
 
@@ -14,10 +14,10 @@ class SshAgentRelay {
   // Throws `UsageError` unless SSH_AUTH_SOCK names a socket.
   SshAgentRelay();
 
-  Task<> serve(Fd listener, Journal& journal) const;
+  Task<> serve(Fd listener, AccessLog& access_log) const;
 
  private:
-  Task<> carry(Connection& client, Journal& journal) const;
+  Task<> carry(Connection& client, AccessLog& access_log) const;
   Fd connect_to_agent() const;
 
   std::string path_;

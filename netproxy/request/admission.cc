@@ -1,4 +1,4 @@
-#include "netproxy/road/admission.h"
+#include "netproxy/request/admission.h"
 
 #include <algorithm>
 

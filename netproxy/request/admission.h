@@ -5,7 +5,7 @@
 #include "netproxy/http/message.h"
 #include "rules/net_policy.h"
 
-// The first steps of the road. One that fails throws a `Refusal`.
+// The first steps of the pipeline. One that fails throws a `Refusal`.
 namespace escrow::netproxy {
 
 // Brings a request into the one form in which it is both checked and forwarded. The name that was looked up

@@ -1,15 +1,15 @@
-#include "netproxy/road/road.h"
+#include "netproxy/request/pipeline.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "netproxy/credentials/authentication.h"
-#include "netproxy/credentials/scanner.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/gate/token_counter.h"
 #include "netproxy/login/refresher.h"
-#include "netproxy/road/admission.h"
-#include "netproxy/road/websocket_relay.h"
+#include "netproxy/request/admission.h"
+#include "netproxy/request/websocket_relay.h"
+#include "netproxy/scrub/authentication.h"
+#include "secrets/scanner.h"
 
 namespace escrow::netproxy {
 namespace {
@@ -38,31 +38,32 @@ uint64_t size_of(const RequestHead& head) {
   return size;
 }
 
-// One request on the road.
-class Passage {
+// One request on the pipeline.
+class ActiveRequest {
  public:
-  Passage(Road& road, Downstream& client, const rules::Origin& origin, const Caller& caller, int socket)
-      : road_(road),
+  ActiveRequest(Pipeline& pipeline, Downstream& client, const rules::Origin& origin, const Caller& caller,
+                int socket)
+      : pipeline_(pipeline),
         client_(client),
         socket_(socket),
         origin_(origin),
-        record_{.id = road.ids.next(), .caller = caller, .origin = origin, .protocol = client.protocol()},
-        credentials_(road.credentials_for(origin)),
-        scrubber_(road.policy, *credentials_, road.issued, origin,
-                  [this](const Scrub& scrub) { road_.journal.scrub(record_, scrub); }),
-        pass_(road.gate, origin),
+        record_{.id = pipeline.ids.next(), .caller = caller, .origin = origin, .protocol = client.protocol()},
+        credentials_(pipeline.credentials_for(origin)),
+        scrubber_(pipeline.policy, *credentials_, pipeline.issued, origin,
+                  [this](const Scrub& scrub) { pipeline_.access_log.scrub(record_, scrub); }),
+        pass_(pipeline.gate, origin),
         tokens_([this](const ModelTokens& more) { count(more); }) {}
 
-  ~Passage() {
+  ~ActiveRequest() {
     if (!is_complete_ && record_.reason.empty()) record_.reason = "cancelled";
-    road_.journal.request_end(record_);
+    pipeline_.access_log.request_end(record_);
   }
 
   Task<> run(std::string_view server_name) {
     std::optional<Refusal> refusal;
     try {
       co_await read_head(server_name);
-      std::vector<Logins::Account*> accounts = road_.logins.renewed_at(origin_, request_.path());
+      std::vector<Logins::Account*> accounts = pipeline_.logins.renewed_at(origin_, request_.path());
       if (!accounts.empty()) co_return co_await renew_login(std::move(accounts));
       const std::optional<std::string> held = co_await admit();
       if (held) co_return co_await answer_held(*held);
@@ -91,15 +92,15 @@ class Passage {
 
   // Nothing of this request leaves, so it needs no rule. One that denies it still counts.
   Task<> renew_login(std::vector<Logins::Account*> accounts) {
-    const rules::NetVerdict verdict = road_.policy.decide(origin_, request_.method, request_.path());
+    const rules::NetVerdict verdict = pipeline_.policy.decide(origin_, request_.method, request_.path());
     if (verdict.action == rules::NetAction::deny && !verdict.source.empty())
-      apply_rules(road_.policy, request_, origin_, record_.rule);
+      apply_rules(pipeline_.policy, request_, origin_, record_.rule);
     record_.rule = "login";
     awaits_continue_ = request_.has_body && request_.fields.has_item("expect", "100-continue");
     send_continue();
     BufferedBody body(client_);
     if (request_.has_body) co_await body.gather(kShortBody);
-    const std::string reply = co_await road_.refresher.answer(std::move(accounts), body.gathered());
+    const std::string reply = co_await pipeline_.refresher.answer(std::move(accounts), body.gathered());
     ResponseHead head;
     head.status = 200;
     head.fields.add("Content-Type", "application/json");
@@ -109,34 +110,34 @@ class Passage {
 
   // Returns the request's id in the outbox, if it has gone there.
   Task<std::optional<std::string>> admit() {
-    rules::NetVerdict verdict = apply_rules(road_.policy, request_, origin_, record_.rule);
+    rules::NetVerdict verdict = apply_rules(pipeline_.policy, request_, origin_, record_.rule);
 
     scrubber_.request_head(request_);
     if (request_.target != record_.target) {
-      rules::NetVerdict scrubbed = apply_rules(road_.policy, request_, origin_, record_.rule);
+      rules::NetVerdict scrubbed = apply_rules(pipeline_.policy, request_, origin_, record_.rule);
       if (scrubbed.action > verdict.action) verdict = std::move(scrubbed);
     }
     record_.rule = record_.protocol == kOutbox ? kOutbox : verdict.rule;
     enforce_exclusive(*credentials_, origin_, request_);
-    if (is_echoed(request_) && !road_.pool.company().login_sent_with(origin_).empty()) {
+    if (is_echoed(request_) && !pipeline_.pool.company().login_sent_with(origin_).empty()) {
       throw Refusal(403, "credential", "the answer to a TRACE would show the company proxy's password");
     }
     if (request_.has_body) co_await admit_body();
     if (!is_echoed(request_)) record_.secrets = secrets_used(*credentials_, origin_, request_.fields);
 
-    std::vector<Ground> grounds = road_.gate.grounds_for(origin_, verdict);
-    if (grounds.empty()) co_return std::nullopt;
+    std::vector<Reason> reasons = pipeline_.gate.reasons_for(origin_, verdict);
+    if (reasons.empty()) co_return std::nullopt;
     const bool holds = verdict.action == rules::NetAction::hold;
     if (!holds) pass_.check_room(size_of(request_) + request_.length.value_or(0));
-    Parcel parcel = co_await pack();
-    grounds = road_.gate.grounds_for(origin_, verdict);  // a sensitive file may have been read meanwhile
+    BufferedRequest buffered = co_await pack();
+    reasons = pipeline_.gate.reasons_for(origin_, verdict);  // a sensitive file may have been read meanwhile
     if (holds) {
       record_.decision = audit::Decision::hold;
-      std::string id = co_await road_.gate.hold(std::move(parcel), std::move(grounds), *credentials_);
+      std::string id = co_await pipeline_.gate.hold(std::move(buffered), std::move(reasons), *credentials_);
       co_return id;
     }
     record_.decision = audit::Decision::deny;  // should the wait be cancelled
-    std::optional<std::string> edited = co_await pass_.ask(std::move(parcel), std::move(grounds), socket_);
+    std::optional<std::string> edited = co_await pass_.ask(std::move(buffered), std::move(reasons), socket_);
     record_.decision = audit::Decision::allow;
     if (edited) {
       request_.fields.remove("content-encoding");
@@ -148,19 +149,19 @@ class Passage {
   }
 
   // From here on the request is all in hand, so nothing can be added to what the person sees.
-  Task<Parcel> pack() {
+  Task<BufferedRequest> pack() {
     is_packed_ = true;
     request_.fields.remove("expect");
     request_.fields.remove("trailer");
     if (request_.length <= kLargestGatedBody) send_continue();
-    Parcel parcel = co_await road_.gate.pack(origin_, request_, body_ ? &*body_ : nullptr);
+    BufferedRequest buffered = co_await pipeline_.gate.pack(origin_, request_, body_ ? &*body_ : nullptr);
     if (request_.has_body) {
-      request_.length = parcel.body.size();
-      body_.emplace(parcel.body);
+      request_.length = buffered.body.size();
+      body_.emplace(buffered.body);
     }
-    parcel.pid = record_.caller.pid;
-    parcel.program = record_.caller.program;
-    co_return parcel;
+    buffered.pid = record_.caller.pid;
+    buffered.program = record_.caller.program;
+    co_return buffered;
   }
 
   Task<> answer_held(std::string id) {
@@ -176,7 +177,7 @@ class Passage {
   Task<> depart() {
     record_.head_size = size_of(request_);
     pass_.start(record_.head_size, request_.has_body ? request_.length.value_or(0) : 0);
-    co_await road_.journal.request_start(record_);
+    co_await pipeline_.access_log.request_start(record_);
     if (!is_echoed(request_)) swap_placeholders(*credentials_, origin_, request_.fields);
   }
 
@@ -223,12 +224,12 @@ class Passage {
         can_resend && !is_packed_ && record_.protocol != kOutbox && is_idempotent(request_.method);
     for (bool is_first = true;; is_first = false) {
       const Duration max_idle = !is_first ? Duration::zero() : may_repeat ? Pool::kLongestIdle : kSurelyAlive;
-      Pool::Lease lease = co_await road_.pool.open(origin_, protocol, max_idle);
+      Pool::Lease lease = co_await pipeline_.pool.open(origin_, protocol, max_idle);
       server_ = std::move(lease.exchange);
       try {
         co_return co_await converse();
       } catch (const Unanswered& failure) {
-        if (failure.needs_http1) road_.pool.keep_to_http1(origin_);
+        if (failure.needs_http1) pipeline_.pool.keep_to_http1(origin_);
         const bool is_safe =
             failure.is_unprocessed ? can_resend : may_repeat && (lease.is_reused || failure.needs_http1);
         if (!is_first || !is_safe) throw;
@@ -256,7 +257,7 @@ class Passage {
       if (deadline.done() && record_.status == 0) {
         throw Refusal(504, "timeout",
                       fmt::format("{} sent no answer in {} s. To wait longer, raise --upstream-timeout",
-                                  origin_.authority(), road_.policy.upstream_timeout().count()));
+                                  origin_.authority(), pipeline_.policy.upstream_timeout().count()));
       }
       co_await changed.wait();
     }
@@ -268,7 +269,7 @@ class Passage {
 
   // Time that the command takes over its body is not held against the server.
   Task<> until_overdue() {
-    const Duration limit = road_.policy.upstream_timeout();
+    const Duration limit = pipeline_.policy.upstream_timeout();
     for (Duration left = limit; left > Duration::zero();) {
       co_await sleep_for(left);
       left = waiting_since_ ? std::chrono::ceil<Duration>(*waiting_since_ + limit - Clock::now()) : limit;
@@ -402,12 +403,12 @@ class Passage {
     client_.end({});
   }
 
-  Road& road_;
+  Pipeline& pipeline_;
   Downstream& client_;
   int socket_;
   const rules::Origin& origin_;
   RequestRecord record_;
-  std::shared_ptr<const Credentials> credentials_;
+  std::shared_ptr<const secrets::Credentials> credentials_;
   Scrubber scrubber_;
   Pass pass_;
   TokenCounter tokens_;
@@ -423,22 +424,22 @@ class Passage {
 
 }  // namespace
 
-std::shared_ptr<const Credentials> Road::credentials_for(const rules::Origin& origin) {
-  std::shared_ptr<const Credentials> bound = logins.credentials_for(origin);
+std::shared_ptr<const secrets::Credentials> Pipeline::credentials_for(const rules::Origin& origin) {
+  std::shared_ptr<const secrets::Credentials> bound = logins.credentials_for(origin);
   const std::string_view login = pool.company().login_sent_with(origin);
   if (login.size() < kShortestLogin) return bound;
   if (with_proxy_login.base != bound) {
-    auto needles = Needle::forms("HTTP_PROXY", login, bound->scanner().placeholders().of(login));
-    with_proxy_login = {
-        bound, std::make_shared<Credentials>(*bound, std::vector<Credentials::Secret>(), std::move(needles))};
+    auto needles = secrets::Needle::forms("HTTP_PROXY", login, bound->scanner().placeholders().of(login));
+    with_proxy_login = {bound, std::make_shared<secrets::Credentials>(
+                                   *bound, std::vector<secrets::Credentials::Secret>(), std::move(needles))};
   }
   return with_proxy_login.all;
 }
 
-Task<> Road::carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
-                   const Caller& caller, int socket) {
-  Passage passage(*this, client, origin, caller, socket);
-  co_await passage.run(server_name);
+Task<> Pipeline::carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
+                       const Caller& caller, int socket) {
+  ActiveRequest active(*this, client, origin, caller, socket);
+  co_await active.run(server_name);
 }
 
 }  // namespace escrow::netproxy

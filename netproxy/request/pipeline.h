@@ -4,8 +4,8 @@
 #include <string>
 
 #include "netproxy/http/exchange.h"
-#include "netproxy/road/journal.h"
-#include "netproxy/road/request_ids.h"
+#include "netproxy/log/access_log.h"
+#include "netproxy/log/request_ids.h"
 #include "netproxy/scrub/issued_tokens.h"
 #include "netproxy/upstream/pool.h"
 #include "rules/net_policy.h"
@@ -20,27 +20,27 @@ class Refresher;
 //
 //   normalise -> rules -> scrub -> gate -> log `request_start` -> swap placeholders -> dial and verify
 //     -> forward -> scrub the response -> log `request`
-struct Road {
+struct Pipeline {
   // Answers the request, if need be with a refusal, and logs it even if cancelled. `origin` is what the
   // command connected to, and `server_name` what it asked for in TLS. `socket` is its connection, or -1.
   Task<> carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
                const Caller& caller, int socket);
 
   // Where a request carries the company proxy's login, that is searched for too: an error page may quote it.
-  std::shared_ptr<const Credentials> credentials_for(const rules::Origin& origin);
+  std::shared_ptr<const secrets::Credentials> credentials_for(const rules::Origin& origin);
 
   const rules::NetPolicy& policy;
-  const Credentials& credentials;
+  const secrets::Credentials& credentials;
   Logins& logins;
   Refresher& refresher;
-  Journal& journal;
+  AccessLog& access_log;
   RequestIds& ids;
   Pool& pool;
   Gate& gate;
   IssuedTokens issued;
   struct {
-    std::shared_ptr<const Credentials> base;
-    std::shared_ptr<const Credentials> all;
+    std::shared_ptr<const secrets::Credentials> base;
+    std::shared_ptr<const secrets::Credentials> all;
   } with_proxy_login;  // kept, since a scanner is slow to make
 };
 

@@ -1,4 +1,4 @@
-#include "netproxy/road/websocket_relay.h"
+#include "netproxy/request/websocket_relay.h"
 
 #include <algorithm>
 #include <functional>
@@ -89,8 +89,8 @@ class Direction {
   WebSocketDecoder decoder_;
   size_t largest_ = 0;
   BufferShare share_;
-  Filter messages_;
-  Filter controls_;  // which may come in the middle of a message
+  secrets::Filter messages_;
+  secrets::Filter controls_;  // which may come in the middle of a message
 };
 
 }  // namespace

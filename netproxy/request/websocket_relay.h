@@ -3,7 +3,7 @@
 #include "netproxy/gate/gate.h"
 #include "netproxy/gate/token_counter.h"
 #include "netproxy/http/exchange.h"
-#include "netproxy/road/traffic.h"
+#include "netproxy/log/traffic.h"
 #include "netproxy/scrub/scrubber.h"
 
 namespace escrow::netproxy {

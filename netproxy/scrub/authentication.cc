@@ -1,15 +1,15 @@
-#include "netproxy/credentials/authentication.h"
+#include "netproxy/scrub/authentication.h"
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/text.h"
-#include "netproxy/credentials/base64.h"
 #include "rules/url_path.h"
 
 namespace escrow::netproxy {
 namespace {
 
-using Secret = Credentials::Secret;
+using Secret = secrets::Credentials::Secret;
 
 constexpr std::string_view kUsualHeaders[] = {"authorization",  "api-key",       "apikey",
                                               "x-api-key",      "x-api-token",   "x-auth-token",
@@ -40,7 +40,7 @@ std::optional<std::string> basic_pair(std::string_view value) {
 
 // Calls `use` with each secret that may go to `origin`, and each field that may carry it.
 template <typename AnyFields, typename Use>
-void for_each_carrier(const Credentials& credentials, const rules::Origin& origin, AnyFields& fields,
+void for_each_carrier(const secrets::Credentials& credentials, const rules::Origin& origin, AnyFields& fields,
                       Use use) {
   for (const Secret& secret : credentials.secrets()) {
     if (secret.value.empty() || !origin.tls || !secret.binding.goes_to(origin)) continue;
@@ -53,7 +53,8 @@ void for_each_carrier(const Credentials& credentials, const rules::Origin& origi
 }
 
 // Whether a field's value is a placeholder bound to `origin`, with no room for a second credential.
-bool is_bound_alone(const Credentials& credentials, const rules::Origin& origin, std::string_view value) {
+bool is_bound_alone(const secrets::Credentials& credentials, const rules::Origin& origin,
+                    std::string_view value) {
   const auto is_bound = [&](std::string_view text) {
     return std::ranges::any_of(credentials.secrets(), [&](const Secret& secret) {
       return !secret.value.empty() && text == secret.placeholder && secret.binding.goes_to(origin);
@@ -85,7 +86,8 @@ void edit_decoded(std::string& value, const std::function<void(std::string&)>& e
   if (edited != *pair) value = "Basic " + base64_encode(edited);
 }
 
-void enforce_exclusive(const Credentials& credentials, const rules::Origin& origin, RequestHead& request) {
+void enforce_exclusive(const secrets::Credentials& credentials, const rules::Origin& origin,
+                       RequestHead& request) {
   for (const Secret& secret : credentials.secrets()) {
     if (!secret.binding.exclusive || !secret.binding.goes_to(origin)) continue;
     const auto require_bound = [&](std::string_view value, std::string_view where, std::string_view name) {
@@ -120,7 +122,7 @@ void enforce_exclusive(const Credentials& credentials, const rules::Origin& orig
   }
 }
 
-std::vector<std::string> secrets_used(const Credentials& credentials, const rules::Origin& origin,
+std::vector<std::string> secrets_used(const secrets::Credentials& credentials, const rules::Origin& origin,
                                       const Fields& fields) {
   std::vector<std::string> names;
   for_each_carrier(credentials, origin, fields, [&](const Secret& secret, const Field&) {
@@ -129,7 +131,7 @@ std::vector<std::string> secrets_used(const Credentials& credentials, const rule
   return names;
 }
 
-void swap_placeholders(const Credentials& credentials, const rules::Origin& origin, Fields& fields) {
+void swap_placeholders(const secrets::Credentials& credentials, const rules::Origin& origin, Fields& fields) {
   for_each_carrier(credentials, origin, fields, [](const Secret& secret, Field& field) {
     field.never_indexed = true;
     edit_decoded(field.value, [&](std::string& text) {
@@ -141,7 +143,7 @@ void swap_placeholders(const Credentials& credentials, const rules::Origin& orig
   });
 }
 
-std::map<std::string, std::string> git_environment(const Credentials& credentials) {
+std::map<std::string, std::string> git_environment(const secrets::Credentials& credentials) {
   std::string cases;
   for (const Secret& secret : credentials.secrets()) {
     if (secret.value.empty()) continue;

@@ -38,12 +38,12 @@ void IssuedTokens::grant(std::string_view token, std::string_view domain) {
   }
 }
 
-void IssuedTokens::note(const Find& token, const rules::Host& issuer) {
+void IssuedTokens::note(const secrets::Find& token, const rules::Host& issuer) {
   grant(token.text, family_of(issuer));
   if (const auto url = enclosing_url(token.before)) grant(token.text, url->host.str());
 }
 
-bool IssuedTokens::may_go_to(const Find& token, const rules::Host& host) const {
+bool IssuedTokens::may_go_to(const secrets::Find& token, const rules::Host& host) const {
   return grants_.contains(grant_of(token.text, host.str())) ||
          grants_.contains(grant_of(token.text, family_of(host)));
 }

@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
-#include "netproxy/credentials/filter.h"
 #include "rules/host.h"
+#include "secrets/filter.h"
 
 namespace escrow::netproxy {
 
@@ -14,9 +14,9 @@ namespace escrow::netproxy {
 class IssuedTokens {
  public:
   // It may go back to `issuer`, to its siblings, and to the host of the URL that it is part of.
-  void note(const Find& token, const rules::Host& issuer);
+  void note(const secrets::Find& token, const rules::Host& issuer);
 
-  bool may_go_to(const Find& token, const rules::Host& host) const;
+  bool may_go_to(const secrets::Find& token, const rules::Host& host) const;
 
  private:
   void grant(std::string_view token, std::string_view domain);

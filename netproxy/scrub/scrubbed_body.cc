@@ -19,7 +19,7 @@ constexpr size_t kWatchedLag = 256 << 10;
 
 class FilteredBody : public Body {
  public:
-  FilteredBody(Body& source, Filter& filter, const Head& head) : source_(source), filter_(filter) {
+  FilteredBody(Body& source, secrets::Filter& filter, const Head& head) : source_(source), filter_(filter) {
     const std::string type = lower(head.fields.get("content-type"));
     may_pause_anywhere_ = !head.length && !type.starts_with("text/event-stream");
     if (is_grpc(head.fields)) grpc_.emplace();
@@ -49,7 +49,7 @@ class FilteredBody : public Body {
   }
 
   Body& source_;
-  Filter& filter_;
+  secrets::Filter& filter_;
   bool may_pause_anywhere_;
   std::optional<GrpcFraming> grpc_;
   bool ended_ = false;
@@ -58,7 +58,7 @@ class FilteredBody : public Body {
 // Gives each piece only after all that it unpacks to has been searched.
 class WatchedBody : public Body {
  public:
-  WatchedBody(Body& source, Filter& filter, Coding coding)
+  WatchedBody(Body& source, secrets::Filter& filter, Coding coding)
       : source_(source), filter_(filter), decompressor_(Decompressor::make(coding)) {}
 
   Task<std::string_view> read() override {
@@ -78,7 +78,7 @@ class WatchedBody : public Body {
 
  private:
   Body& source_;
-  Filter& filter_;
+  secrets::Filter& filter_;
   std::unique_ptr<Decompressor> decompressor_;
 };
 
@@ -108,7 +108,8 @@ class LaggingBody : public Body {
 
 }  // namespace
 
-ScrubbedBody::ScrubbedBody(Body& source, const Scanner& scanner, Filter::Tokens tokens, Filter::Judge judge)
+ScrubbedBody::ScrubbedBody(Body& source, const secrets::Scanner& scanner, secrets::Filter::Tokens tokens,
+                           secrets::Filter::Judge judge)
     : scanner_(scanner), tokens_(tokens), filter_(scanner, tokens, std::move(judge)), last_(&source) {}
 
 template <typename Stage, typename... Arguments>
@@ -121,7 +122,7 @@ Stage& ScrubbedBody::add_stage(Arguments&&... arguments) {
 
 Task<bool> ScrubbedBody::has_find(BufferedBody& packed, Coding coding) {
   bool found = false;
-  Filter probe(scanner_, tokens_, [&](const Find&) { return found = true; });
+  secrets::Filter probe(scanner_, tokens_, [&](const secrets::Find&) { return found = true; });
   DecodedBody plain(packed, coding);
   for (bool ended = false; !ended && !found;) {
     const std::string_view piece = co_await plain.read();

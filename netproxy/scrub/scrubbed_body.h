@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "netproxy/credentials/filter.h"
 #include "netproxy/http/bodies.h"
+#include "secrets/filter.h"
 
 namespace escrow::netproxy {
 
@@ -24,7 +24,8 @@ class ScrubbedBody : public Body {
     bool only_watch = false;   // the filter will never replace anything
   };
 
-  ScrubbedBody(Body& source, const Scanner& scanner, Filter::Tokens tokens, Filter::Judge judge);
+  ScrubbedBody(Body& source, const secrets::Scanner& scanner, secrets::Filter::Tokens tokens,
+               secrets::Filter::Judge judge);
 
   // Call it once, before reading. It makes `head` describe what `read` will give.
   Task<> prepare(Head& head, Options options);
@@ -37,9 +38,9 @@ class ScrubbedBody : public Body {
   Task<bool> has_find(BufferedBody& packed, Coding coding);
   Task<> repack_whole(Head& head, Coding coding);
 
-  const Scanner& scanner_;
-  Filter::Tokens tokens_;
-  Filter filter_;
+  const secrets::Scanner& scanner_;
+  secrets::Filter::Tokens tokens_;
+  secrets::Filter filter_;
   std::vector<std::unique_ptr<Body>> stages_;
   Body* last_;
 };

@@ -4,12 +4,12 @@
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "netproxy/credentials/authentication.h"
+#include "netproxy/scrub/authentication.h"
 
 namespace escrow::netproxy {
 namespace {
 
-using Tokens = Filter::Tokens;
+using Tokens = secrets::Filter::Tokens;
 
 constexpr size_t kMaxReported = 256;
 
@@ -25,14 +25,14 @@ bool is_text_type(const Fields& fields) {
                               mentions));
 }
 
-bool stands_in_text(const Find& find) {
+bool stands_in_text(const secrets::Find& find) {
   const auto is_binary = [](unsigned char c) { return c < '\a' || (c > '\r' && c < 0x1b); };
   const std::string_view before =
       find.before.substr(find.before.size() - std::min<size_t>(find.before.size(), 256));
   return std::ranges::none_of(before, is_binary) && std::ranges::none_of(find.after, is_binary);
 }
 
-void filter_fields(Filter filter, Fields& fields) {
+void filter_fields(secrets::Filter filter, Fields& fields) {
   for (Field& field : fields) {
     filter.apply(field.name);
     edit_decoded(field.value, [&](std::string& text) { filter.apply(text); });
@@ -64,8 +64,8 @@ bool asked_for(const RequestHead& request, Coding coding) {
 
 }  // namespace
 
-Scrubber::Scrubber(const rules::NetPolicy& policy, const Credentials& credentials, IssuedTokens& issued,
-                   rules::Origin origin, std::function<void(const Scrub&)> report)
+Scrubber::Scrubber(const rules::NetPolicy& policy, const secrets::Credentials& credentials,
+                   IssuedTokens& issued, rules::Origin origin, std::function<void(const Scrub&)> report)
     : policy_(policy),
       credentials_(credentials),
       issued_(issued),
@@ -79,7 +79,7 @@ void Scrubber::report_once(const Scrub& scrub, std::string_view text) {
   if (reported_.insert(sha256({scrub.direction, scrub.where, scrub.action, identity})).second) report_(scrub);
 }
 
-bool Scrubber::judge_outbound(const Find& find, std::string_view where, bool is_text) {
+bool Scrubber::judge_outbound(const secrets::Find& find, std::string_view where, bool is_text) {
   if (is_exempt_ || (!find.is_bound && issued_.may_go_to(find, origin_.host))) return false;
   const rules::ScrubMode mode = policy_.scrub_mode();
   const bool refuses = mode == rules::ScrubMode::refuse || (mode == rules::ScrubMode::replace && !is_text);
@@ -97,7 +97,7 @@ bool Scrubber::judge_outbound(const Find& find, std::string_view where, bool is_
                 "--scrub-exempt " + shell_word(host));
 }
 
-bool Scrubber::judge_inbound(const Find& find, std::string_view where) {
+bool Scrubber::judge_inbound(const secrets::Find& find, std::string_view where) {
   if (find.is_bound) {
     report_once({"inbound", where, find.name, true, "replace"}, find.text);
   } else {
@@ -110,22 +110,23 @@ Tokens Scrubber::outbound_tokens() const {
   return is_exempt_ ? Tokens::ignore : Tokens::replace;
 }
 
-Filter Scrubber::outbound_text(std::string_view where) {
+secrets::Filter Scrubber::outbound_text(std::string_view where) {
   return {credentials_.scanner(), outbound_tokens(),
-          [this, where](const Find& find) { return judge_outbound(find, where, true); }};
+          [this, where](const secrets::Find& find) { return judge_outbound(find, where, true); }};
 }
 
-Filter Scrubber::inbound(std::string_view where) {
+secrets::Filter Scrubber::inbound(std::string_view where) {
   return {credentials_.scanner(), Tokens::report,
-          [this, where](const Find& find) { return judge_inbound(find, where); }};
+          [this, where](const secrets::Find& find) { return judge_inbound(find, where); }};
 }
 
-Filter Scrubber::outbound_messages(const bool& is_binary) {
-  return {credentials_.scanner(), outbound_tokens(),
-          [this, &is_binary](const Find& find) { return judge_outbound(find, "message", !is_binary); }};
+secrets::Filter Scrubber::outbound_messages(const bool& is_binary) {
+  return {credentials_.scanner(), outbound_tokens(), [this, &is_binary](const secrets::Find& find) {
+            return judge_outbound(find, "message", !is_binary);
+          }};
 }
 
-Filter Scrubber::inbound_messages() {
+secrets::Filter Scrubber::inbound_messages() {
   return inbound("message");
 }
 
@@ -134,7 +135,7 @@ void Scrubber::request_head(RequestHead& head) {
   if (const std::string& host = origin_.host.str(); credentials_.redact_host(host) != host) {
     judge_outbound({.name = "host-name", .is_bound = true}, "url", false);
   }
-  Filter url = outbound_text("url");
+  secrets::Filter url = outbound_text("url");
   url.apply(head.method);
   url.apply(head.target);
   request_fields(head.fields);
@@ -154,7 +155,7 @@ Task<std::unique_ptr<Body>> Scrubber::request_body(Body& source, RequestHead& he
                   "the request's Content-Encoding is not one that can be searched for credentials",
                   "--scrub-exempt " + shell_word(origin_.host.str()));
   }
-  Filter::Judge judge = [this, is_text = is_text_type(head.fields)](const Find& find) {
+  secrets::Filter::Judge judge = [this, is_text = is_text_type(head.fields)](const secrets::Find& find) {
     return judge_outbound(find, "body", is_text && stands_in_text(find));
   };
   auto body =
@@ -182,7 +183,7 @@ Task<std::unique_ptr<Body>> Scrubber::response_body(Body& source, ResponseHead& 
   if (!has_secrets && (!is_text || !is_readable)) co_return std::make_unique<BufferedBody>(source);
   if (!is_readable) fail("its answer is compressed in a way that cannot be searched for credentials");
 
-  Filter::Judge judge = [this](const Find& find) { return judge_inbound(find, "body"); };
+  secrets::Filter::Judge judge = [this](const secrets::Find& find) { return judge_inbound(find, "body"); };
   auto body = std::make_unique<ScrubbedBody>(source, credentials_.scanner(),
                                              is_text ? Tokens::report : Tokens::ignore, std::move(judge));
   const ScrubbedBody::Options options{*coding, asked_for(request, *coding), !has_secrets};

@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 
-#include "netproxy/credentials/credentials.h"
 #include "netproxy/scrub/issued_tokens.h"
 #include "netproxy/scrub/scrubbed_body.h"
 #include "rules/net_policy.h"
+#include "secrets/credentials.h"
 
 namespace escrow::netproxy {
 
@@ -25,7 +25,7 @@ struct Scrub {
 class Scrubber {
  public:
   // `report` hears once of each credential in each part of the exchange.
-  Scrubber(const rules::NetPolicy& policy, const Credentials& credentials, IssuedTokens& issued,
+  Scrubber(const rules::NetPolicy& policy, const secrets::Credentials& credentials, IssuedTokens& issued,
            rules::Origin origin, std::function<void(const Scrub&)> report);
 
   // Also narrows the codings that the response may come in to those that can be searched.
@@ -38,19 +38,19 @@ class Scrubber {
   Task<std::unique_ptr<Body>> response_body(Body& source, ResponseHead& head, const RequestHead& request);
 
   // For WebSocket messages. `is_binary` is read at each find.
-  Filter outbound_messages(const bool& is_binary);
-  Filter inbound_messages();
+  secrets::Filter outbound_messages(const bool& is_binary);
+  secrets::Filter inbound_messages();
 
  private:
-  bool judge_outbound(const Find& find, std::string_view where, bool is_text);
-  bool judge_inbound(const Find& find, std::string_view where);
-  Filter outbound_text(std::string_view where);
-  Filter inbound(std::string_view where);
-  Filter::Tokens outbound_tokens() const;
+  bool judge_outbound(const secrets::Find& find, std::string_view where, bool is_text);
+  bool judge_inbound(const secrets::Find& find, std::string_view where);
+  secrets::Filter outbound_text(std::string_view where);
+  secrets::Filter inbound(std::string_view where);
+  secrets::Filter::Tokens outbound_tokens() const;
   void report_once(const Scrub& scrub, std::string_view text);
 
   const rules::NetPolicy& policy_;
-  const Credentials& credentials_;
+  const secrets::Credentials& credentials_;
   IssuedTokens& issued_;
   rules::Origin origin_;
   bool is_exempt_;

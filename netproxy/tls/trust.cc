@@ -5,10 +5,10 @@
 
 #include <array>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/json_writer.h"
-#include "netproxy/credentials/base64.h"
 
 namespace escrow::netproxy {
 namespace {

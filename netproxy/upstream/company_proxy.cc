@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "netproxy/credentials/base64.h"
 
 namespace escrow::netproxy {
 namespace {

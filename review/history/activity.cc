@@ -1,11 +1,11 @@
-#include "shim/history/activity.h"
+#include "review/history/activity.h"
 
 #include "base/error.h"
 #include "base/text.h"
-#include "shim/history/event_text.h"
-#include "shim/session/workspace.h"
+#include "session/workspace.h"
+#include "shim/views/event_text.h"
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
 constexpr size_t kMostMoments = 20'000;
@@ -42,9 +42,9 @@ void Activity::add(const audit::Record& event) {
   } else if (type == "request" || type == "connect") {
     add_traffic(event);
   } else if (type == "exec") {
-    add_moment(event, "command", command_line(event));
+    add_moment(event, "command", views::command_line(event));
   } else {
-    add_moment(event, "session", type == "run" ? "run " + command_line(event) : spelled_out(event));
+    add_moment(event, "session", type == "run" ? "run " + views::command_line(event) : spelled_out(event));
   }
 }
 
@@ -58,8 +58,8 @@ void Activity::add_write(const audit::Record& event) {
   const bool is_repeat =
       std::exchange(last_written_, event.text("path")) == event.text("path") && event.text("type") == "write";
   Moment* const last = moments_.empty() ? nullptr : &moments_.back();
-  if (last == nullptr || last->lane != "write" || last->program != program_name(event.text("program")) ||
-      last->denied != event.denied())
+  if (last == nullptr || last->lane != "write" ||
+      last->program != views::program_name(event.text("program")) || last->denied != event.denied())
     return add_moment(event, "write", std::move(text));
   if (!is_repeat && ++last->count <= kMostLines) last->lines.push_back(std::move(text));
 }
@@ -69,7 +69,7 @@ void Activity::add_traffic(const audit::Record& event) {
   const std::string_view protocol = event.text("protocol");
   // Its requests speak for such a connection.
   if (!is_request && (protocol == "https" || protocol == "http")) return;
-  const std::string place = place_of(event);
+  const std::string place = views::place_of(event);
   Host& host = hosts_[place];
   if (event.text("decision") != "hold") ++(event.denied() ? host.denied : host.allowed);
   host.sent += event.number("sent");
@@ -85,7 +85,7 @@ void Activity::add_traffic(const audit::Record& event) {
 void Activity::add_moment(const audit::Record& event, std::string_view lane, std::string text) {
   moments_.push_back({std::string(event.text("time")),
                       lane,
-                      std::string(program_name(event.text("program"))),
+                      std::string(views::program_name(event.text("program"))),
                       {std::move(text)},
                       1,
                       event.denied()});
@@ -94,4 +94,4 @@ void Activity::add_moment(const audit::Record& event, std::string_view lane, std
   ++forgotten_;
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

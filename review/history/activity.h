@@ -11,7 +11,7 @@
 #include "audit/record.h"
 #include "base/path.h"
 
-namespace escrow::history {
+namespace escrow::review {
 
 // What a session has done, from its log: a timeline, and the traffic of each host. No text here is escaped.
 class Activity {
@@ -60,4 +60,4 @@ class Activity {
   std::map<std::string, Host> hosts_;
 };
 
-}  // namespace escrow::history
+}  // namespace escrow::review

@@ -1,8 +1,8 @@
-#include "shim/history/contacts.h"
+#include "review/history/contacts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
 std::string key_of(const Contact& contact) {
@@ -56,4 +56,4 @@ void Contacts::finish() {
   started_.clear();
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

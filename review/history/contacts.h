@@ -5,9 +5,9 @@
 #include <string>
 
 #include "audit/record.h"
-#include "shim/history/times.h"
+#include "review/history/times.h"
 
-namespace escrow::history {
+namespace escrow::review {
 
 // A request, or a connection that carried none.
 struct Contact {
@@ -40,4 +40,4 @@ class Contacts {
   std::multimap<std::string, audit::Record> started_;
 };
 
-}  // namespace escrow::history
+}  // namespace escrow::review

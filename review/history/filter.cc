@@ -1,4 +1,4 @@
-#include "shim/history/filter.h"
+#include "review/history/filter.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "base/spelling.h"
 #include "base/text.h"
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
 using audit::Record;
@@ -85,4 +85,4 @@ bool Filter::is_named(std::string_view path, bool is_directory) const {
   });
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

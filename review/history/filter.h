@@ -10,7 +10,7 @@
 #include "rules/host.h"
 #include "rules/ignore_pattern.h"
 
-namespace escrow::history {
+namespace escrow::review {
 
 // An event passes if it fits one value of each list that is not empty.
 struct Criteria {
@@ -44,4 +44,4 @@ class Filter {
   std::map<std::string, bool, std::less<>> verdicts_;  // on recent directories, and on recent HOST:PORTs
 };
 
-}  // namespace escrow::history
+}  // namespace escrow::review

@@ -1,4 +1,4 @@
-#include "shim/history/learn.h"
+#include "review/history/learn.h"
 
 #include <algorithm>
 #include <map>
@@ -7,17 +7,17 @@
 #include "audit/log_reader.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "netproxy/credentials/credentials.h"
-#include "netproxy/credentials/log_text.h"
+#include "review/history/contacts.h"
 #include "rules/learner.h"
 #include "rules/policy.h"
 #include "rules/policy_file.h"
 #include "rules/profiles.h"
-#include "shim/history/contacts.h"
-#include "shim/policy/layers.h"
-#include "shim/session/places.h"
+#include "secrets/credentials.h"
+#include "secrets/log_text.h"
+#include "session/places.h"
+#include "session/policy/layers.h"
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
 using audit::Record;
@@ -27,16 +27,16 @@ using rules::Setting;
 constexpr size_t kLongestLogged = 2048;
 
 // Those of `--policy` files, then the flags, as in a run.
-std::vector<Setting> chosen_settings(const session::Description& description) {
+std::vector<Setting> chosen_settings(const session::Metadata& metadata) {
   std::vector<Setting> settings;
-  for (const Setting& flag : description.settings) {
+  for (const Setting& flag : metadata.settings) {
     if (flag.key != "policy") continue;
     const AbsolutePath file(flag.value);
     const std::optional<std::string> text = rules::read_policy_text(file);
     if (!text) fail("the session ran with --policy {}, which is gone; put it back to learn", file.str());
-    std::ranges::move(policy::settings_in(file, *text), std::back_inserter(settings));
+    std::ranges::move(session::settings_in(file, *text), std::back_inserter(settings));
   }
-  std::ranges::copy_if(description.settings, std::back_inserter(settings),
+  std::ranges::copy_if(metadata.settings, std::back_inserter(settings),
                        [](const Setting& flag) { return flag.key != "policy"; });
   return settings;
 }
@@ -55,7 +55,7 @@ rules::NetPolicy allowed_by_profiles(const std::vector<Setting>& chosen, std::st
   return policy.net;
 }
 
-void carry_over(const Setting& setting, const netproxy::Credentials& formats,
+void carry_over(const Setting& setting, const secrets::Credentials& formats,
                 std::vector<LearnedSetting>& learned) {
   const std::string& key = setting.key;
   if (key == "net.allow" || key == "net.unlisted" || key == "net.tunnel") return;
@@ -63,7 +63,7 @@ void carry_over(const Setting& setting, const netproxy::Credentials& formats,
   if (key == "secrets") {
     const size_t at = setting.value.find('@');
     copy = {fmt::format("secrets.{}.hosts", trim(setting.value.substr(0, at))), setting.value.substr(at + 1)};
-  } else if (key == "env.pass" && netproxy::fit_for_log(formats, setting.value) != setting.value) {
+  } else if (key == "env.pass" && secrets::fit_for_log(formats, setting.value) != setting.value) {
     copy = {key, setting.value.substr(0, setting.value.find('=')),
             "its value looked like a credential: export it"};
   }
@@ -171,9 +171,9 @@ std::pair<std::string, std::string> split_key(const std::string& key) {
 }  // namespace
 
 std::vector<LearnedSetting> learn_policy(const session::Session& session) {
-  const session::Description description = session.description();
-  const std::vector<Setting> chosen = chosen_settings(description);
-  Usage usage(allowed_by_profiles(chosen, description.command.empty() ? "" : description.command[0]));
+  const session::Metadata metadata = session.metadata();
+  const std::vector<Setting> chosen = chosen_settings(metadata);
+  Usage usage(allowed_by_profiles(chosen, metadata.command.empty() ? "" : metadata.command[0]));
   audit::LogReader reader(session.log_path());
   while (const std::optional<std::string_view> line = reader.next()) {
     const std::string_view type = Record::type_of(*line);
@@ -181,7 +181,7 @@ std::vector<LearnedSetting> learn_policy(const session::Session& session) {
   }
   std::vector<LearnedSetting> learned;
   usage.append_to(learned);
-  const netproxy::Credentials formats({}, session::placeholder_key());
+  const secrets::Credentials formats({}, session::placeholder_key());
   for (const Setting& setting : chosen) carry_over(setting, formats, learned);
   return learned;
 }
@@ -214,4 +214,4 @@ std::string as_toml(const std::vector<LearnedSetting>& settings) {
   return text;
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "shim/session/session.h"
+#include "session/session.h"
 
-namespace escrow::history {
+namespace escrow::review {
 
 struct LearnedSetting {
   std::string key;  // as in a policy file: "net.allow"
@@ -21,4 +21,4 @@ std::vector<LearnedSetting> learn_policy(const session::Session& session);
 // As a policy file, with suggestions commented out.
 std::string as_toml(const std::vector<LearnedSetting>& settings);
 
-}  // namespace escrow::history
+}  // namespace escrow::review

@@ -1,4 +1,4 @@
-#include "shim/history/stale_reads.h"
+#include "review/history/stale_reads.h"
 
 #include <fcntl.h>
 
@@ -9,13 +9,13 @@
 #include "audit/log_reader.h"
 #include "audit/record.h"
 #include "base/text.h"
-#include "fs/changes/git_place.h"
+#include "fs/git/place.h"
 #include "fs/overlay/host.h"
-#include "shim/history/event_text.h"
-#include "shim/history/times.h"
-#include "shim/session/workspace.h"
+#include "review/history/times.h"
+#include "session/workspace.h"
+#include "shim/views/event_text.h"
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
 using audit::Record;
@@ -49,8 +49,8 @@ bool is_whole(const Record& decision) {
 
 class Replay {
  public:
-  explicit Replay(const session::Description& description) {
-    for (const auto& [path, root] : description.files.roots()) {
+  explicit Replay(const session::Metadata& metadata) {
+    for (const auto& [path, root] : metadata.files.roots()) {
       if (root.placement.kind == rules::FileClass::stage)
         staged_.push_back(path.ends_with('/') ? path : path + '/');
     }
@@ -82,7 +82,7 @@ class Replay {
       work.moved.insert({std::move(path), Record::text_in(line, "to")});
     } else if (type != "read") {
       work.written.insert(std::move(path));
-    } else if (program_name(Record::text_in(line, "program")) != "git") {
+    } else if (views::program_name(Record::text_in(line, "program")) != "git") {
       // Git opens whatever has changed in order to hash it, which shows the agent nothing.
       work.last_reads[std::move(path)] = from_log_time(Record::text_in(line, "time"));
     }
@@ -96,9 +96,8 @@ class Replay {
   Work committed_;
 };
 
-std::vector<StaleRead> find_stale_reads(const session::Session& session,
-                                        const session::Description& description) {
-  Replay replay(description);
+std::vector<StaleRead> find_stale_reads(const session::Session& session, const session::Metadata& metadata) {
+  Replay replay(metadata);
   try {
     audit::LogReader reader(session.log_path());
     while (const std::optional<std::string_view> line = reader.next()) replay.add(*line);
@@ -112,8 +111,8 @@ std::vector<StaleRead> find_stale_reads(const session::Session& session,
     const std::optional<fs::Stat> now = fs::stat_at(AT_FDCWD, path.c_str());
     if (now ? now->changed.seconds * 1000 + now->changed.nanoseconds / 1'000'000 > time
             : fs::host::is_absence(errno)) {
-      if (fs::git_directory_of(description.files, AbsolutePath(path), false)) continue;
-      stale.push_back({session::name_in(description.workspace, AbsolutePath(path)), time, !now});
+      if (fs::git_directory_of(metadata.files, AbsolutePath(path), false)) continue;
+      stale.push_back({session::name_in(metadata.workspace, AbsolutePath(path)), time, !now});
     }
   }
   std::ranges::sort(stale, {}, &StaleRead::name);
@@ -122,9 +121,9 @@ std::vector<StaleRead> find_stale_reads(const session::Session& session,
 
 }  // namespace
 
-void show_stale_reads(console::Output& out, const session::Session& session,
-                      const session::Description& description) {
-  const std::vector<StaleRead> stale = find_stale_reads(session, description);
+void show_stale_reads(terminal::Output& out, const session::Session& session,
+                      const session::Metadata& metadata) {
+  const std::vector<StaleRead> stale = find_stale_reads(session, metadata);
   if (stale.empty()) return;
   std::vector<std::string> names;
   for (const StaleRead& read : stale) {
@@ -134,23 +133,23 @@ void show_stale_reads(console::Output& out, const session::Session& session,
     }
     names.push_back(read.name + (read.is_deleted ? " (deleted)" : ""));
   }
-  out.line(fmt::format(
-      "  stale:   {}   {}", out.styled(console::Style::yellow, join(names, ", ")),
-      out.painted(console::Style::dim, "changed since the command read; its work may rest on the old text")));
+  out.line(fmt::format("  stale:   {}   {}", out.styled(terminal::Style::yellow, join(names, ", ")),
+                       out.painted(terminal::Style::dim,
+                                   "changed since the command read; its work may rest on the old text")));
 }
 
 std::vector<AbsolutePath> stale_read_paths(const session::Session& session,
-                                           const session::Description& description) {
+                                           const session::Metadata& metadata) {
   std::vector<AbsolutePath> paths;
-  for (const StaleRead& read : find_stale_reads(session, description))
-    paths.push_back(description.workspace.resolve(read.name));
+  for (const StaleRead& read : find_stale_reads(session, metadata))
+    paths.push_back(metadata.workspace.resolve(read.name));
   return paths;
 }
 
 std::vector<JsonObject> stale_reads_as_json(const session::Session& session,
-                                            const session::Description& description) {
+                                            const session::Metadata& metadata) {
   std::vector<JsonObject> objects;
-  for (const StaleRead& read : find_stale_reads(session, description)) {
+  for (const StaleRead& read : find_stale_reads(session, metadata)) {
     objects.emplace_back()
         .text("path", read.name)
         .text("read", to_log_time(read.time))
@@ -159,4 +158,4 @@ std::vector<JsonObject> stale_reads_as_json(const session::Session& session,
   return objects;
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

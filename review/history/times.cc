@@ -1,4 +1,4 @@
-#include "shim/history/times.h"
+#include "review/history/times.h"
 
 #include <array>
 #include <chrono>
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "rules/limits.h"
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
 std::string formatted(const std::tm& parts, const char* format) {
@@ -95,4 +95,4 @@ std::optional<Milliseconds> parse_moment(std::string_view text) {
   }
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

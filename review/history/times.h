@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace escrow::history {
+namespace escrow::review {
 
 // Since 1970.
 using Milliseconds = int64_t;
@@ -21,4 +21,4 @@ const std::string& to_local_time(Milliseconds time);
 // "2026-03-01 14:05:09"; RFC 3339. Local time, unless it names an offset.
 std::optional<Milliseconds> parse_moment(std::string_view text);
 
-}  // namespace escrow::history
+}  // namespace escrow::review

@@ -1,4 +1,4 @@
-#include "shim/history/traffic.h"
+#include "review/history/traffic.h"
 
 #include <algorithm>
 #include <map>
@@ -7,12 +7,12 @@
 #include "audit/record.h"
 #include "audit/verify.h"
 #include "base/text.h"
-#include "shim/history/event_text.h"
+#include "shim/views/event_text.h"
 
-namespace escrow::history {
+namespace escrow::review {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 constexpr size_t kMostRows = 8;
 constexpr size_t kMostSubjects = 10'000;  // the command can make up any number
@@ -101,7 +101,7 @@ struct Traffic {
       if (event.denied()) commands.add(std::string(event.text("rule")));
       return;
     }
-    if (type == "editor") return editor.add(kept_from_editor(event));
+    if (type == "editor") return editor.add(views::kept_from_editor(event));
     input_tokens += event.number("input_tokens");
     output_tokens += event.number("output_tokens");
     if (event.text("decision") == "hold") return;
@@ -114,7 +114,7 @@ struct Traffic {
     // Its requests speak for such a connection.
     if (type == "connect" && (protocol == "https" || protocol == "http")) return;
 
-    const std::string place = place_of(event);
+    const std::string place = views::place_of(event);
     const std::string_view reason = event.text("reason");
     if (event.denied() && event.text("rule") == "quiet") {
       ++quiet;
@@ -152,7 +152,7 @@ struct Traffic {
 
 }  // namespace
 
-void show_traffic(console::Output& out, const AbsolutePath& log) {
+void show_traffic(terminal::Output& out, const AbsolutePath& log) {
   Traffic traffic;
   const auto visit = [&](std::string_view line) {
     const std::string_view type = audit::Record::type_of(line);
@@ -195,4 +195,4 @@ void show_traffic(console::Output& out, const AbsolutePath& log) {
   out.line(seal);
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::review

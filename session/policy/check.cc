@@ -1,4 +1,4 @@
-#include "shim/policy/check.h"
+#include "session/policy/check.h"
 
 #include <sys/stat.h>
 
@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "shim/sandbox/root.h"
-#include "shim/session/places.h"
+#include "sandbox/root.h"
+#include "session/places.h"
 
-namespace escrow::policy {
+namespace escrow::session {
 namespace {
 
 using rules::FileClass;
@@ -133,8 +133,7 @@ Answer check(std::string_view question, const rules::Policy& policy, const rules
   const std::string text(trim(question));
   if (text.empty()) fail_usage("rules check needs a URL or a path");
   const size_t space = text.find(' ');
-  const AbsolutePath path =
-      rules::PathContext{session::home_directory(), session::current_directory()}.resolve(text);
+  const AbsolutePath path = rules::PathContext{home_directory(), current_directory()}.resolve(text);
   std::string method = text.substr(0, space);
   std::ranges::transform(method, method.begin(), [](unsigned char c) { return std::toupper(c); });
   const bool has_method = space != std::string::npos &&
@@ -144,4 +143,4 @@ Answer check(std::string_view question, const rules::Policy& policy, const rules
   return check_path(view, sensitive, path);
 }
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

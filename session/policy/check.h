@@ -7,7 +7,7 @@
 #include "rules/file_rules.h"
 #include "rules/policy.h"
 
-namespace escrow::policy {
+namespace escrow::session {
 
 // What would happen to one request or path. No text here is escaped.
 struct Answer {
@@ -21,4 +21,4 @@ struct Answer {
 Answer check(std::string_view question, const rules::Policy& policy, const rules::FileRules& view,
              const rules::FileRules* sensitive);
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

@@ -1,15 +1,15 @@
-#include "shim/run/idle_hides.h"
+#include "session/policy/idle_hides.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/text.h"
 #include "rules/literal_pattern.h"
-#include "shim/console/messages.h"
+#include "shim/terminal/messages.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 namespace stdfs = std::filesystem;
@@ -49,8 +49,8 @@ void warn_of_idle_hides(std::span<const rules::Setting> flags, const rules::File
     if (flag.key != "files.hide" || flag.value.starts_with('!')) continue;
     if (flag.value.find_first_of(rules::kWildcards) == std::string::npos &&
         !may_match(trim(flag.value), view))
-      console::warn(fmt::format("--hide {} matches nothing; check its spelling", printable(flag.value)));
+      terminal::warn(fmt::format("--hide {} matches nothing; check its spelling", printable(flag.value)));
   }
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

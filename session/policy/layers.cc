@@ -1,4 +1,4 @@
-#include "shim/policy/layers.h"
+#include "session/policy/layers.h"
 
 #include <sys/stat.h>
 
@@ -7,14 +7,14 @@
 #include "rules/policy.h"
 #include "rules/policy_file.h"
 #include "rules/profiles.h"
-#include "shim/policy/trust.h"
-#include "shim/session/places.h"
+#include "session/places.h"
+#include "session/policy/trust.h"
 
-namespace escrow::policy {
+namespace escrow::session {
 namespace {
 
 rules::PathContext own_profiles() {
-  return {session::home_directory(), session::config_directory() / "profiles"};
+  return {home_directory(), config_directory() / "profiles"};
 }
 
 void require_trust(const AbsolutePath& workspace, std::string_view text) {
@@ -41,7 +41,7 @@ std::optional<std::string> read_project_file(const AbsolutePath& workspace) {
 }
 
 std::vector<rules::Setting> settings_in(const AbsolutePath& file, std::string_view text) {
-  return rules::parse_policy_file(text, file.str(), {session::home_directory(), file.parent()});
+  return rules::parse_policy_file(text, file.str(), {home_directory(), file.parent()});
 }
 
 void check_project_settings(std::span<const rules::Setting> settings) {
@@ -60,7 +60,7 @@ std::vector<rules::Setting> written_in(const AbsolutePath& directory, const Abso
     const size_t slash = pattern.find('/');
     if (slash == 0 || slash >= pattern.size() - 1 || pattern.starts_with("**/")) continue;
     all.push_back(rules::make_setting(setting.key, fmt::format("{}./{}", sign, pattern), setting.source,
-                                      {session::home_directory(), directory}));
+                                      {home_directory(), directory}));
   }
   return all;
 }
@@ -73,7 +73,7 @@ std::vector<rules::Setting> all_layers(const AbsolutePath& workspace, std::span<
       chosen.push_back(std::move(setting));
   };
 
-  const AbsolutePath config = session::config_directory();
+  const AbsolutePath config = config_directory();
   if (const auto text = rules::read_policy_text(config / "config.toml"))
     chosen = settings_in(config / "config.toml", *text);
   if (const auto text = read_project_file(workspace)) {
@@ -92,4 +92,4 @@ std::vector<rules::Setting> all_layers(const AbsolutePath& workspace, std::span<
   return rules::with_profiles(chosen, command, own_profiles());
 }
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "rules/settings.h"
 
-namespace escrow::policy {
+namespace escrow::session {
 
 AbsolutePath project_file(const AbsolutePath& workspace);
 
@@ -33,4 +33,4 @@ std::vector<rules::Setting> all_layers(const AbsolutePath& workspace, std::span<
 std::vector<rules::Setting> written_in(const AbsolutePath& directory, const AbsolutePath& workspace,
                                        std::vector<rules::Setting> settings);
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

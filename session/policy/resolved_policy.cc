@@ -1,20 +1,18 @@
-#include "shim/run/terms.h"
+#include "session/policy/resolved_policy.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "netproxy/login/login_file.h"
-#include "shim/policy/layers.h"
-#include "shim/run/command_files.h"
-#include "shim/run/view.h"
-#include "shim/session/places.h"
-#include "shim/session/workspace.h"
+#include "session/places.h"
+#include "session/policy/layers.h"
+#include "session/view/command_files.h"
+#include "session/view/view.h"
+#include "session/workspace.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
-
-using session::Session;
 
 std::optional<Session> chosen_session(const Request& request, const AbsolutePath& workspace) {
   if (request.session) return Session(workspace, *request.session);
@@ -28,7 +26,7 @@ std::optional<Session> chosen_session(const Request& request, const AbsolutePath
 std::vector<rules::Setting> accumulated_settings(const std::vector<rules::Setting>& given,
                                                  const std::optional<Session>& session) {
   std::vector<rules::Setting> settings;
-  if (session && session->exists()) settings = session->description().settings;
+  if (session && session->exists()) settings = session->metadata().settings;
   std::erase_if(settings, [&](const rules::Setting& earlier) {
     // There is no flag to take one back, so a folder that has gone must not lock the user out.
     const bool shows_path = earlier.key == "files.read" || earlier.key == "files.scratch";
@@ -40,15 +38,15 @@ std::vector<rules::Setting> accumulated_settings(const std::vector<rules::Settin
 
 }  // namespace
 
-Terms terms_for(const Request& request) {
-  const AbsolutePath home = session::home_directory();
-  const AbsolutePath here = session::current_directory();
-  const AbsolutePath workspace = session::choose_workspace(request.workspace);
+ResolvedPolicy resolve_policy(const Request& request) {
+  const AbsolutePath home = home_directory();
+  const AbsolutePath here = current_directory();
+  const AbsolutePath workspace = choose_workspace(request.workspace);
   const std::string command = request.command.empty() ? "" : request.command[0];
   std::optional<Session> session = chosen_session(request, workspace);
   std::vector<rules::Setting> flags =
-      accumulated_settings(policy::written_in(here, workspace, request.settings), session);
-  std::vector<rules::Setting> layers = policy::all_layers(workspace, flags, command);
+      accumulated_settings(written_in(here, workspace, request.settings), session);
+  std::vector<rules::Setting> layers = all_layers(workspace, flags, command);
   rules::Policy policy(layers);
   bool logged_in = false;
   for (const rules::Login& login : policy.net.logins()) {
@@ -60,14 +58,14 @@ Terms terms_for(const Request& request) {
     }
   }
 
-  const std::vector<AbsolutePath> search_path = folders_on(session::variable("PATH").value_or(""));
-  const Surroundings surroundings = {workspace, home, session::state_directory(), search_path,
+  const std::vector<AbsolutePath> search_path = folders_on(variable("PATH").value_or(""));
+  const Surroundings surroundings = {workspace, home, state_directory(), search_path,
                                      command_files(command, here, search_path, workspace)};
   rules::FileRules view = build_view(policy, surroundings);
   std::optional<rules::FileRules> sensitive = sensitive_files(policy, surroundings);
   const bool here_is_visible = view.classify(here, true).host == rules::HostEntry::visible;
   return {.session = std::move(session),
-          .description = {workspace, nearly_real(home), {}, std::move(flags), std::move(view)},
+          .metadata = {workspace, nearly_real(home), {}, std::move(flags), std::move(view)},
           .layers = std::move(layers),
           .policy = std::move(policy),
           .directory = here_is_visible ? here : workspace,
@@ -75,4 +73,4 @@ Terms terms_for(const Request& request) {
           .sensitive = std::move(sensitive)};
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

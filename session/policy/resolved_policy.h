@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "rules/policy.h"
-#include "shim/session/session.h"
+#include "session/session.h"
 
-namespace escrow::run {
+namespace escrow::session {
 
 // What the user asked for.
 struct Request {
@@ -20,9 +20,9 @@ struct Request {
 };
 
 // What a run would be allowed. Working it out runs no command and changes nothing.
-struct Terms {
-  std::optional<session::Session> session;  // nothing for a fresh name
-  session::Description description;
+struct ResolvedPolicy {
+  std::optional<Session> session;  // nothing for a fresh name
+  Metadata metadata;
   std::vector<rules::Setting> layers;
   rules::Policy policy;
   AbsolutePath directory;                     // where the command starts
@@ -31,6 +31,6 @@ struct Terms {
 };
 
 // Throws `UsageError` for a bad request or policy.
-Terms terms_for(const Request& request);
+ResolvedPolicy resolve_policy(const Request& request);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

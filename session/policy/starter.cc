@@ -1,4 +1,4 @@
-#include "shim/policy/starter.h"
+#include "session/policy/starter.h"
 
 #include <sys/stat.h>
 
@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace escrow::policy {
+namespace escrow::session {
 namespace {
 
 constexpr int kDepth = 2;
@@ -82,4 +82,4 @@ allow = [
       allowed);
 }
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

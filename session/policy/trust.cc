@@ -1,17 +1,17 @@
-#include "shim/policy/trust.h"
+#include "session/policy/trust.h"
 
 #include "base/digest.h"
 #include "base/durable.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "shim/session/places.h"
+#include "session/places.h"
 
-namespace escrow::policy {
+namespace escrow::session {
 namespace {
 
 // The number is the format's version.
 AbsolutePath record_for(const AbsolutePath& workspace) {
-  return session::state_directory() / "trusted-1" / hex(sha256({workspace.str()}));
+  return state_directory() / "trusted-1" / hex(sha256({workspace.str()}));
 }
 
 std::string record_of(std::string_view text) {
@@ -36,4 +36,4 @@ void revoke_trust(const AbsolutePath& workspace) {
   if (real_path(record.parent())) sync_directory(record.parent());
 }
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

@@ -6,7 +6,7 @@
 
 // A workspace's policy may come from a stranger, or from the agent, and can run commands and uncover files.
 // So it counts only when the user has accepted those very bytes, for that workspace.
-namespace escrow::policy {
+namespace escrow::session {
 
 enum class Trust { never_given, for_other_text, given };
 
@@ -16,4 +16,4 @@ Trust trust_in(const AbsolutePath& workspace, std::string_view text);
 void grant_trust(const AbsolutePath& workspace, std::string_view text);
 void revoke_trust(const AbsolutePath& workspace);
 
-}  // namespace escrow::policy
+}  // namespace escrow::session

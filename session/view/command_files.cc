@@ -1,4 +1,4 @@
-#include "shim/run/command_files.h"
+#include "session/view/command_files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 bool is_program(const AbsolutePath& path) {
@@ -75,4 +75,4 @@ std::vector<AbsolutePath> command_files(std::string_view command, const Absolute
   return files;
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 
-namespace escrow::run {
+namespace escrow::session {
 
 // The absolute entries of a PATH variable.
 std::vector<AbsolutePath> folders_on(std::string_view search_path);
@@ -22,4 +22,4 @@ std::vector<AbsolutePath> command_files(std::string_view command, const Absolute
                                         const std::vector<AbsolutePath>& search_path,
                                         const AbsolutePath& workspace);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,12 +1,12 @@
-#include "shim/run/environment.h"
+#include "session/view/environment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/text.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 uint64_t git_setting_count(const Environment& environment) {
@@ -63,4 +63,4 @@ std::vector<std::string> as_assignments(const Environment& environment) {
   return assignments;
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -7,7 +7,7 @@
 
 #include "rules/settings.h"
 
-namespace escrow::run {
+namespace escrow::session {
 
 using Environment = std::map<std::string, std::string>;
 
@@ -21,4 +21,4 @@ void merge_environment(Environment& environment, const Environment& more);
 
 std::vector<std::string> as_assignments(const Environment& environment);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

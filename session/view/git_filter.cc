@@ -1,18 +1,18 @@
-#include "shim/run/git_filter.h"
+#include "session/view/git_filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 #include <memory>
 #include <optional>
 
-#include "fs/changes/git_library.h"
-#include "netproxy/credentials/masker.h"
-#include "shim/run/workspace_secrets.h"
-#include "shim/session/places.h"
+#include "fs/git/library.h"
+#include "secrets/masker.h"
+#include "session/places.h"
+#include "session/view/workspace_secrets.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 constexpr std::string_view kAttributesPath = "/etc/gitattributes";
@@ -51,7 +51,7 @@ class Filter {
   Texts make_texts() const {
     std::string attributes = small_text(AbsolutePath(kAttributesPath)) + '\n';
     std::string cases;
-    std::optional<netproxy::Masker> masker;
+    std::optional<secrets::Masker> masker;
     for (const fs::GitIndexEntry& entry :
          tracked_files(workspace_).value_or(std::vector<fs::GitIndexEntry>())) {
       const AbsolutePath path = workspace_.resolve(entry.path);
@@ -59,7 +59,7 @@ class Filter {
       const std::string text = small_text(path);
       // If the person's own edit looked like none, git would feel free to overwrite it.
       if (fs::git_blob_name(text, entry.object.size()) != entry.object) continue;
-      if (!masker) masker.emplace(session::placeholder_key());
+      if (!masker) masker.emplace(placeholder_key());
       const std::string shown = fs::git_blob_name(masker->mask(text).text, entry.object.size());
       if (shown == entry.object) continue;
       attributes += loose_pattern(entry.path) + " filter=escrow\n";
@@ -85,4 +85,4 @@ std::vector<GeneratedFile> git_filter_files(const rules::FileRules& view, const 
           {AbsolutePath(kScriptPath), [filter] { return filter->texts().script; }}};
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

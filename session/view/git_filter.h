@@ -9,7 +9,7 @@
 
 // To git inside, a tracked file that shows with placeholders would look edited, and `git commit -a` would put
 // them into the history. A clean filter answers with the tracked blob, which git has anyway.
-namespace escrow::run {
+namespace escrow::session {
 
 // The part of git's configuration that defines the filter.
 std::string git_filter_config();
@@ -17,4 +17,4 @@ std::string git_filter_config();
 // The filter, and the attributes that call for it. The index is read only when git asks for one of them.
 std::vector<GeneratedFile> git_filter_files(const rules::FileRules& view, const AbsolutePath& workspace);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,6 +1,6 @@
-#include "shim/run/git_settings.h"
+#include "session/view/git_settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -14,14 +14,14 @@
 #include "base/file.h"
 #include "base/handle.h"
 #include "base/text.h"
-#include "fs/changes/git_library.h"
-#include "netproxy/credentials/masker.h"
+#include "fs/git/library.h"
 #include "rules/settings.h"
-#include "shim/run/git_filter.h"
-#include "shim/run/workspace_secrets.h"
-#include "shim/session/places.h"
+#include "secrets/masker.h"
+#include "session/places.h"
+#include "session/view/git_filter.h"
+#include "session/view/workspace_secrets.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 using Config = Handle<git_config, git_config_free>;
@@ -69,7 +69,7 @@ Config open_config(const AbsolutePath& workspace) {
   if (!repository || git_repository_config(&config, repository.get()) != 0) git_config_open_default(&config);
   for (const auto& [name, level] : {std::pair("GIT_CONFIG_SYSTEM", GIT_CONFIG_LEVEL_SYSTEM),
                                     std::pair("GIT_CONFIG_GLOBAL", GIT_CONFIG_LEVEL_GLOBAL)}) {
-    if (const std::optional<std::string> file = session::variable(name); file && config != nullptr)
+    if (const std::optional<std::string> file = variable(name); file && config != nullptr)
       git_config_add_file_ondisk(config, file->c_str(), level, repository.get(), 1);
   }
   return Config(config);
@@ -116,7 +116,7 @@ std::string setting(std::string_view key, std::string_view value) {
 
 // With a placeholder for its key, a program might succeed and write something else.
 std::string without_credentials(const std::string& key, const std::string& command) {
-  if (netproxy::Masker(session::placeholder_key()).mask(command).spans.empty()) return command;
+  if (secrets::Masker(placeholder_key()).mask(command).spans.empty()) return command;
   return fmt::format("echo {} >&2; false",
                      shell_word("escrow: " + key + " holds a credential, and is not passed in"));
 }
@@ -126,7 +126,7 @@ std::optional<AbsolutePath> source_of(const ListFile& file, const Settings& sett
                                       const rules::PathContext& paths) {
   if (const auto named = settings.users.find(file.key); named != settings.users.end())
     return paths.resolve(named->second);
-  const std::string base = session::variable("XDG_CONFIG_HOME").value_or("");
+  const std::string base = variable("XDG_CONFIG_HOME").value_or("");
   return base.empty() ? std::nullopt : std::optional(paths.resolve(base) / file.usual_name);
 }
 
@@ -181,4 +181,4 @@ Environment git_variables() {
           {"GIT_CONFIG_VALUE_1", "false"}};
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,14 +1,14 @@
-#include "shim/run/inherited_json.h"
+#include "session/view/inherited_json.h"
 
 #include <nlohmann/json.hpp>
 
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "netproxy/credentials/masker.h"
-#include "shim/session/places.h"
+#include "secrets/masker.h"
+#include "session/places.h"
 
-namespace escrow::run {
+namespace escrow::session {
 
 std::string with_inherited(const std::string& text, const AbsolutePath& file,
                            const std::vector<std::string>& keys) {
@@ -20,8 +20,7 @@ std::string with_inherited(const std::string& text, const AbsolutePath& file,
       if (own.contains(key)) chosen[key] = own[key];
     }
     auto merged = nlohmann::json::parse(text);
-    merged.update(
-        nlohmann::json::parse(netproxy::Masker(session::placeholder_key()).mask(chosen.dump(1)).text));
+    merged.update(nlohmann::json::parse(secrets::Masker(placeholder_key()).mask(chosen.dump(1)).text));
     return merged.dump(2) + '\n';
   } catch (const Error& error) {
     diagnose("nothing is inherited: {}", error.what());
@@ -31,4 +30,4 @@ std::string with_inherited(const std::string& text, const AbsolutePath& file,
   return text;
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -5,11 +5,11 @@
 
 #include "base/path.h"
 
-namespace escrow::run {
+namespace escrow::session {
 
 // The JSON object `text`, with those of `keys` added that the host's `file` has, their credentials masked.
 // If either is no JSON object, `text` stays as it is.
 std::string with_inherited(const std::string& text, const AbsolutePath& file,
                            const std::vector<std::string>& keys);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,4 +1,4 @@
-#include "shim/run/view.h"
+#include "session/view/view.h"
 
 #include <sys/stat.h>
 
@@ -12,12 +12,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "rules/literal_pattern.h"
-#include "shim/run/workspace_secrets.h"
-#include "shim/sandbox/root.h"
-#include "shim/session/session.h"
-#include "shim/session/workspace.h"
+#include "sandbox/root.h"
+#include "session/session.h"
+#include "session/view/workspace_secrets.h"
+#include "session/workspace.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 using rules::FileClass;
@@ -77,11 +77,11 @@ class ViewBuilder {
         state_(nearly_real(surroundings.state)) {
     for (const std::string_view directory : sandbox::kCoveredDirectories) {
       view_.add_root(AbsolutePath(directory),
-                     {{FileClass::read, HostEntry::passage}, false, std::string(sandbox::kOwnDirectory)});
+                     {{FileClass::read, HostEntry::active}, false, std::string(sandbox::kOwnDirectory)});
     }
     for (const AbsolutePath& empty : {AbsolutePath("/var/tmp"), home_}) {
       if (!empty.is_root() && !is_covered_directory(empty))
-        view_.add_root(empty, {{FileClass::scratch, HostEntry::passage}, false, "the empty " + empty.str()});
+        view_.add_root(empty, {{FileClass::scratch, HostEntry::active}, false, "the empty " + empty.str()});
     }
   }
 
@@ -132,7 +132,7 @@ class ViewBuilder {
     }
   }
 
-  void offer_git_directory(const session::NamedGitDirectory& git) {
+  void offer_git_directory(const NamedGitDirectory& git) {
     if (git.mutual) offer(git.common, FileClass::stage, "the workspace's git directory");
     git_directory_ = git.common;
   }
@@ -154,7 +154,7 @@ class ViewBuilder {
           setting.source, path.str());
     }
     if (path != named) linked_.push_back(named.parent());
-    const AbsolutePath place = nearly_real(session::Session::kept_directory(surroundings_.workspace));
+    const AbsolutePath place = nearly_real(Session::kept_directory(surroundings_.workspace));
     view_.add_root(path, {{FileClass::scratch, HostEntry::visible},
                           false,
                           setting.source,
@@ -264,8 +264,7 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
     }
   }
   builder.name(surroundings.workspace, FileClass::stage, "the workspace");
-  if (const auto git = session::named_git_directory(surroundings.workspace))
-    builder.offer_git_directory(*git);
+  if (const auto git = named_git_directory(surroundings.workspace)) builder.offer_git_directory(*git);
 
   for (const auto& [list, kind] : lists) {
     for (const rules::Setting& setting : *list) {
@@ -321,7 +320,7 @@ std::vector<GeneratedFile> place_generated(rules::FileRules& view, std::vector<G
     const rules::Placement around = view.classify(file.path.parent(), true);
     if (around.kind == FileClass::stage) continue;
     const FileClass kind = around.kind == FileClass::scratch ? FileClass::scratch : FileClass::read;
-    // As a root, the file has passages that lead to it, also through directories that the host lacks.
+    // As a root, the file has active requests that lead to it, also through directories that the host lacks.
     AbsolutePath missing = file.path;
     while (around.host == HostEntry::visible && !exists(view.source_of(missing.parent())))
       missing = missing.parent();
@@ -349,4 +348,4 @@ std::vector<std::string> covered_roots(const rules::FileRules& view) {
   return paths;
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

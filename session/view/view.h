@@ -11,7 +11,7 @@
 #include "rules/policy.h"
 
 // Turns a policy's paths into the rules of the view, by looking at what they are on this machine.
-namespace escrow::run {
+namespace escrow::session {
 
 struct Surroundings {
   AbsolutePath workspace;  // a real path
@@ -35,4 +35,4 @@ std::vector<GeneratedFile> place_generated(rules::FileRules& view, std::vector<G
 // The outermost paths of the view that the sandbox's own mounts would cover.
 std::vector<std::string> covered_roots(const rules::FileRules& view);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,4 +1,4 @@
-#include "shim/run/workspace_secrets.h"
+#include "session/view/workspace_secrets.h"
 
 #include <sys/stat.h>
 
@@ -7,11 +7,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "netproxy/credentials/settings_text.h"
-#include "shim/console/messages.h"
-#include "shim/session/workspace.h"
+#include "secrets/settings_text.h"
+#include "session/workspace.h"
+#include "shim/terminal/messages.h"
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 constexpr size_t kLargestFile = 1 << 20;
@@ -19,7 +19,7 @@ constexpr size_t kMostNames = 5;
 
 bool is_secret(const rules::FileRules& view, const AbsolutePath& path) {
   return view.classify(path, false).kind == rules::FileClass::hide ||
-         (view.masks(path) && !netproxy::credentials_by_place(small_text(path)).empty());
+         (view.masks(path) && !secrets::credentials_by_place(small_text(path)).empty());
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ std::string small_text(const AbsolutePath& path) {
 }
 
 std::optional<std::vector<fs::GitIndexEntry>> tracked_files(const AbsolutePath& workspace) {
-  const std::optional<session::NamedGitDirectory> named = session::named_git_directory(workspace);
+  const std::optional<NamedGitDirectory> named = named_git_directory(workspace);
   return fs::read_git_index(nearly_real((named ? named->own : workspace / ".git") / "index"));
 }
 
@@ -50,9 +50,9 @@ std::map<std::string, std::string> masked_values(const rules::FileRules& view,
   for (const AbsolutePath& path : dotenv_files(workspace)) {
     const std::string text = small_text(path);
     if (text.empty() || !view.masks(nearly_real(path))) continue;
-    const std::vector<netproxy::Span> credentials = netproxy::credentials_by_place(text);
-    for (const auto& [key, value] : netproxy::assignments_in(text)) {
-      const auto found = std::ranges::lower_bound(credentials, value.start, {}, &netproxy::Span::start);
+    const std::vector<secrets::Span> credentials = secrets::credentials_by_place(text);
+    for (const auto& [key, value] : secrets::assignments_in(text)) {
+      const auto found = std::ranges::lower_bound(credentials, value.start, {}, &secrets::Span::start);
       if (found != credentials.end() && found->end <= value.end) values[std::string(key)] = found->of(text);
     }
   }
@@ -68,7 +68,7 @@ void warn_of_tracked_secrets(const rules::FileRules& view, const AbsolutePath& w
     return;
   const std::optional<std::vector<fs::GitIndexEntry>> tracked = tracked_files(workspace);
   if (!tracked) {
-    return console::warn(
+    return terminal::warn(
         "cannot read git's index: if git tracks a hidden or masked file, the command can read it "
         "from the history, and commit its placeholders");
   }
@@ -81,9 +81,9 @@ void warn_of_tracked_secrets(const rules::FileRules& view, const AbsolutePath& w
     names.resize(kMostNames);
     names.push_back(with_commas(count - kMostNames) + " more");
   }
-  console::warn(
+  terminal::warn(
       fmt::format("git tracks {}, so the command can read what is hidden or masked there from the history",
                   join(names, ", ")));
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::session

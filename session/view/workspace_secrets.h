@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "base/path.h"
-#include "fs/overlay/git_index.h"
+#include "fs/git/index.h"
 #include "rules/file_rules.h"
 
 // What escrow learns of a workspace's credentials before the start, without walking it.
-namespace escrow::run {
+namespace escrow::session {
 
 // Empty unless it is a regular file of up to 1 MiB that can be read: password managers put pipes here.
 std::string small_text(const AbsolutePath& path);
@@ -28,4 +28,4 @@ std::map<std::string, std::string> masked_values(const rules::FileRules& view, c
 void warn_of_tracked_secrets(const rules::FileRules& view, const AbsolutePath& workspace,
                              bool has_masked_values);
 
-}  // namespace escrow::run
+}  // namespace escrow::session

@@ -1,16 +1,16 @@
+#include "session/open_session.h"
 #include "shim/cli/selection.h"
-#include "shim/review/patch_view.h"
-#include "shim/review/staged.h"
+#include "shim/views/patch_view.h"
 
 namespace escrow::cli {
 namespace {
 
 int cat(const Arguments& arguments) {
   if (arguments.operands.empty()) fail_usage("cat needs the path of a file");
-  review::Staged staged(session_to_read(arguments), fs::Overlay::Access::read_only);
-  console::Output out({});
+  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only);
+  terminal::Output out({});
   for (const AbsolutePath& path : selected_paths(arguments, staged.workspace())) {
-    review::show_file(out, staged.overlay(), path);
+    views::show_file(out, staged.overlay(), path);
   }
   out.flush();
   return kDone;

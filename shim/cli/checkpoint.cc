@@ -1,19 +1,19 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "review/decisions.h"
+#include "review/history/times.h"
 #include "shim/cli/selection.h"
-#include "shim/history/times.h"
-#include "shim/review/decisions.h"
 
 namespace escrow::cli {
 namespace {
 
 using Access = fs::Overlay::Access;
 
-void list(console::Output& out, const session::Session& session) {
-  review::Staged staged(session, Access::read_only);
+void list(terminal::Output& out, const session::Session& session) {
+  session::OpenSession staged(session, Access::read_only);
   for (const fs::Checkpoint& each : staged.overlay().checkpoints()) {
-    out.line(fmt::format("{}  {}", history::to_local_time(each.time * 1000), printable(each.name)));
+    out.line(fmt::format("{}  {}", review::to_local_time(each.time * 1000), printable(each.name)));
   }
 }
 
@@ -22,7 +22,7 @@ int checkpoint(const Arguments& arguments) {
   if (arguments.has("--list") && !names.empty()) fail_usage("give --list or a name, not both");
   if (names.size() > 1) fail_usage("a checkpoint has one name, and {} were given", names.size());
   const session::Session session = session_to_read(arguments);
-  console::Output out({});
+  terminal::Output out({});
   if (arguments.has("--list")) {
     list(out, session);
   } else {
@@ -35,7 +35,7 @@ int checkpoint(const Arguments& arguments) {
 
 bool has_checkpoint(const session::Session& session, std::string_view name) {
   try {
-    review::Staged staged(session, Access::read_only);
+    session::OpenSession staged(session, Access::read_only);
     return std::ranges::count(staged.overlay().checkpoints(), name, &fs::Checkpoint::name) > 0;
   } catch (const Error&) {
     return false;
@@ -60,9 +60,9 @@ int rewind(const Arguments& arguments) {
     fail_usage("rewind needs the name of one checkpoint; `escrow checkpoint --list` shows them");
   }
   const std::string& name = arguments.operands[0];
-  review::Staged staged(session_to_rewind(arguments, name), Access::read_write);
+  session::OpenSession staged(session_to_rewind(arguments, name), Access::read_write);
   const std::optional<std::string> left = review::rewind(staged, name);
-  console::Output out({});
+  terminal::Output out({});
   out.line(fmt::format("session {}: back at checkpoint {}", staged.session().name(), printable(name)));
   if (left) out.line(fmt::format("  What you left is checkpoint {}.", *left));
   return kDone;

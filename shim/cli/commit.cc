@@ -1,9 +1,9 @@
 #include "base/text.h"
+#include "review/decisions.h"
 #include "shim/cli/selection.h"
-#include "shim/console/messages.h"
-#include "shim/review/decisions.h"
-#include "shim/review/summary.h"
-#include "shim/review/walk.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/interactive_review.h"
+#include "shim/views/summary.h"
 
 namespace escrow::cli {
 namespace {
@@ -17,9 +17,9 @@ fs::OnConflict on_conflict(const Arguments& arguments) {
   fail_usage("--on-conflict takes stop, agent, mine or markers, not '{}'", word);
 }
 
-void print_outcome(console::Output& out, const review::Review& review, const review::Outcome& result,
+void print_outcome(terminal::Output& out, const review::Review& review, const review::Outcome& result,
                    bool dry_run) {
-  const review::Staged& staged = review.staged();
+  const session::OpenSession& staged = review.staged();
   std::vector<JsonObject> conflicts;
   for (const fs::Conflict& conflict : result.conflicts) {
     conflicts.emplace_back()
@@ -30,7 +30,7 @@ void print_outcome(console::Output& out, const review::Review& review, const rev
   json.text("session", staged.session().name()).text("workspace", staged.workspace().str());
   json.flag("committed", !dry_run && !result.stopped());
   std::vector<JsonObject> requests;
-  for (const gates::Pending& pending : result.outbox.due) {
+  for (const approvals::Pending& pending : result.outbox.due) {
     const bool is_sent = requests.size() < result.outbox.sent.size();
     const bool has_failed = requests.size() == result.outbox.sent.size() && !result.outbox.failure.empty();
     JsonObject& request = requests.emplace_back().text("id", pending.id).text("request", pending.title());
@@ -38,30 +38,30 @@ void print_outcome(console::Output& out, const review::Review& review, const rev
     if (has_failed) request.text("error", result.outbox.failure);
   }
   std::vector<JsonObject> skipped(result.outbox.skipped.size());
-  std::ranges::transform(result.outbox.skipped, skipped.begin(), &gates::Pending::json);
+  std::ranges::transform(result.outbox.skipped, skipped.begin(), &approvals::Pending::json);
   json.objects("requests", requests).objects("skipped", skipped);
   json.objects("conflicts", conflicts).number("remaining", result.remaining);
-  review::print_json(out, review, json, {{"risky", result.risky}, {"changes", result.applied}});
+  views::print_json(out, review, json, {{"risky", result.risky}, {"changes", result.applied}});
 }
 
 int commit_by_hunk(const Arguments& arguments) {
   for (const char* flag : {"--dry-run", "--on-conflict", "--json"}) refuse_both(arguments, "--patch", flag);
   const session::Session session = session_to_change(arguments);
-  const review::WalkOptions options = {.paths = selected_paths(arguments, session.description().workspace),
-                                       .is_patch = true};
-  return review::walk(session, options) == review::Ending::done ? kDone : kNeedsDecision;
+  const views::ReviewOptions options = {.paths = selected_paths(arguments, session.metadata().workspace),
+                                        .is_patch = true};
+  return views::review_interactively(session, options) == review::Ending::done ? kDone : kNeedsDecision;
 }
 
 int commit(const Arguments& arguments) {
   if (arguments.has("--patch")) return commit_by_hunk(arguments);
   fs::CommitOptions options = {.on_conflict = on_conflict(arguments), .dry_run = arguments.has("--dry-run")};
-  review::Staged staged(session_to_change(arguments), fs::Overlay::Access::read_write);
+  session::OpenSession staged(session_to_change(arguments), fs::Overlay::Access::read_write);
   options.paths = selected_paths(arguments, staged.workspace());
   review::Review review(staged);
   const review::Outcome result = review::commit(review, options, arguments.has("--accept-risky"));
 
   const bool stopped = result.stopped();
-  console::Output out({.stream = stopped && !arguments.has("--json") ? STDERR_FILENO : STDOUT_FILENO});
+  terminal::Output out({.stream = stopped && !arguments.has("--json") ? STDERR_FILENO : STDOUT_FILENO});
   if (arguments.has("--json")) {
     print_outcome(out, review, result, options.dry_run);
   } else {
@@ -71,8 +71,8 @@ int commit(const Arguments& arguments) {
 }
 
 int discard(const Arguments& arguments) {
-  review::Staged staged(session_to_change(arguments), fs::Overlay::Access::read_write);
-  console::Output out({});
+  session::OpenSession staged(session_to_change(arguments), fs::Overlay::Access::read_write);
+  terminal::Output out({});
   const fs::Keep keep = arguments.has("--purge") ? fs::Keep::nothing : fs::Keep::dropped;
   review::report_discard(out, staged,
                          review::discard(staged, selected_paths(arguments, staged.workspace()), keep));
@@ -88,24 +88,24 @@ session::Session session_to_undo(const Arguments& arguments) {
   for (const session::Session& session : session::Session::of(selected_workspace(arguments))) {
     const AbsolutePath directory = session.overlay_directory();
     // One that was cut short may turn out to be the last.
-    if (fs::needs_recovery(directory)) review::Staged(session, fs::Overlay::Access::read_only);
+    if (fs::needs_recovery(directory)) session::OpenSession(session, fs::Overlay::Access::read_only);
     if (const std::optional<fs::Time> time = fs::last_commit(directory); time > latest) {
       latest = time;
       chosen = session;
     }
   }
   if (chosen.name() != shown.name()) {
-    console::say(fmt::format("session {} committed last; diff and status show the latest, {}", chosen.name(),
-                             shown.name()));
+    terminal::say(fmt::format("session {} committed last; diff and status show the latest, {}", chosen.name(),
+                              shown.name()));
   }
   return chosen;
 }
 
 int undo(const Arguments& arguments) {
-  review::Staged staged(session_to_undo(arguments), fs::Overlay::Access::read_write);
+  session::OpenSession staged(session_to_undo(arguments), fs::Overlay::Access::read_write);
   const fs::UndoResult result = review::undo(staged);
   const bool stopped = !result.conflicts.empty();
-  console::Output out({.stream = stopped ? STDERR_FILENO : STDOUT_FILENO});
+  terminal::Output out({.stream = stopped ? STDERR_FILENO : STDOUT_FILENO});
   review::report_undo(out, staged, result);
   return stopped ? kNeedsDecision : kDone;
 }

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "shim/cli/verb.h"
-#include "shim/console/output.h"
+#include "shim/terminal/output.h"
 
 namespace escrow::cli {
 namespace {
@@ -110,7 +110,7 @@ std::string for_fish(const std::vector<Verb>& verbs) {
 
 int print_completions(const std::vector<Verb>& verbs, const std::string& shell) {
   if (shell != "bash" && shell != "zsh" && shell != "fish") fail_usage("completions takes bash, zsh or fish");
-  console::Output out({});
+  terminal::Output out({});
   out.write(shell == "bash" ? for_bash(verbs) : shell == "zsh" ? for_zsh(verbs) : for_fish(verbs));
   out.flush();
   return kDone;

@@ -1,6 +1,6 @@
+#include "session/open_session.h"
 #include "shim/cli/selection.h"
-#include "shim/review/patch_view.h"
-#include "shim/review/staged.h"
+#include "shim/views/patch_view.h"
 
 namespace escrow::cli {
 namespace {
@@ -13,14 +13,14 @@ fs::PatchFormat format_of(const Arguments& arguments) {
 }
 
 int diff(const Arguments& arguments) {
-  review::Staged staged(session_to_read(arguments), fs::Overlay::Access::read_only);
+  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only);
   const fs::PatchOptions options = {.workspace = staged.workspace(),
                                     .paths = selected_paths(arguments, staged.workspace()),
                                     .all = arguments.has("--all"),
                                     .format = format_of(arguments),
                                     .since = arguments.value("--since")};
-  console::Output out(paged_output(arguments));
-  review::show_patch(out, staged, options);
+  terminal::Output out(paged_output(arguments));
+  views::show_patch(out, staged, options);
   out.flush();
   return kDone;
 }

@@ -9,15 +9,15 @@
 namespace escrow::cli {
 namespace {
 
-using console::Style;
 using doctor::Finding;
+using terminal::Style;
 
 // In the order of `Finding::Status`.
 constexpr auto kStatuses = std::to_array<std::pair<std::string_view, Style>>(
     {{"ok", Style::green}, {"note", Style::yellow}, {"failed", Style::red}, {"skipped", Style::dim}});
 
 int examine(const Arguments& arguments) {
-  console::Output out({});
+  terminal::Output out({});
   if (arguments.has("--apparmor")) {
     out.write(doctor::apparmor_profile());
     out.flush();

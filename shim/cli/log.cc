@@ -6,10 +6,10 @@
 #include "audit/verify.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "review/history/times.h"
 #include "shim/cli/selection.h"
-#include "shim/history/event_text.h"
-#include "shim/history/follow.h"
-#include "shim/history/times.h"
+#include "shim/views/event_text.h"
+#include "shim/views/follow.h"
 
 namespace escrow::cli {
 namespace {
@@ -22,16 +22,16 @@ constexpr size_t kShortestKeptHash = 16;
 // With one of these, the person is looking for single events.
 constexpr auto kNarrowingFlags = std::to_array<std::string_view>({"--type", "--host", "--path", "--denied"});
 
-class EventList : public history::Report {
+class EventList : public views::Report {
  public:
-  EventList(console::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
+  EventList(terminal::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
 
   void add(std::string_view line) override {
-    as_json_ ? out_.line(line) : out_.line(history::event_text(out_, Record(line)));
+    as_json_ ? out_.line(line) : out_.line(views::event_text(out_, Record(line)));
   }
 
  private:
-  console::Output& out_;
+  terminal::Output& out_;
   bool as_json_;
 };
 
@@ -45,8 +45,8 @@ std::optional<uint64_t> seq_of_checkpoint(const Session& session, std::string_vi
   return std::nullopt;
 }
 
-void add_since(history::Criteria& criteria, const std::string& text, const std::optional<Session>& session) {
-  const std::optional<history::Milliseconds> moment = history::parse_moment(text);
+void add_since(review::Criteria& criteria, const std::string& text, const std::optional<Session>& session) {
+  const std::optional<review::Milliseconds> moment = review::parse_moment(text);
   // Checkpoints without a name are numbered, and come before a number of seconds.
   if (session && (!moment || parse_number(text)))
     criteria.first_seq = seq_of_checkpoint(*session, text).value_or(0);
@@ -56,13 +56,13 @@ void add_since(history::Criteria& criteria, const std::string& text, const std::
         "--since: '{}' is neither a time nor a checkpoint; write one like 10m, 14:05 or 2026-03-01T14:05:09Z",
         text);
   }
-  criteria.since = history::to_log_time(*moment);
+  criteria.since = review::to_log_time(*moment);
 }
 
-history::Criteria criteria_from(const Arguments& arguments) {
-  history::Criteria criteria = {.denied = arguments.has("--denied")};
+review::Criteria criteria_from(const Arguments& arguments) {
+  review::Criteria criteria = {.denied = arguments.has("--denied")};
   for (const std::string& list : arguments.all("--type")) {
-    std::ranges::move(history::parse_types(list), std::back_inserter(criteria.types));
+    std::ranges::move(review::parse_types(list), std::back_inserter(criteria.types));
   }
   for (const std::string& host : arguments.all("--host"))
     criteria.hosts.push_back(rules::parse_pasted_host(host));
@@ -82,7 +82,7 @@ int verify(const Arguments& arguments) {
   const Session session = session_to_read(arguments);
   const audit::Verified verified = audit::verify(session.log_path(), {session.running(), kept});
   const std::string head = hex(verified.end.hash);
-  console::Output out({});
+  terminal::Output out({});
   if (arguments.has("--json")) {
     JsonObject json;
     json.text("session", session.name()).number("events", verified.end.events).text("head", head);
@@ -116,35 +116,35 @@ void refuse_misfits(const Arguments& arguments) {
   if (arguments.has("--all-sessions") && !arguments.has("--json")) fail_usage("--all-sessions needs --json");
 }
 
-std::unique_ptr<history::Report> report_for(const Arguments& arguments, const Session& session,
-                                            console::Output& out) {
+std::unique_ptr<views::Report> report_for(const Arguments& arguments, const Session& session,
+                                          terminal::Output& out) {
   const bool as_json = arguments.has("--json");
-  if (arguments.has("--har")) return history::make_har(out);
-  if (arguments.has("--by-host")) return history::make_host_table(out, as_json);
+  if (arguments.has("--har")) return views::make_har(out);
+  if (arguments.has("--by-host")) return views::make_host_table(out, as_json);
   const auto is_given = [&](std::string_view flag) { return arguments.has(flag); };
   if (as_json || is_given("--all") || std::ranges::any_of(kNarrowingFlags, is_given)) {
     return std::make_unique<EventList>(out, as_json);
   }
-  return history::make_story(out, session.description());
+  return views::make_story(out, session.metadata());
 }
 
 int log(const Arguments& arguments) {
   refuse_misfits(arguments);
   if (arguments.has("--verify")) return verify(arguments);
-  history::Criteria criteria = criteria_from(arguments);
+  review::Criteria criteria = criteria_from(arguments);
   std::optional<Session> session;
   if (!arguments.has("--all-sessions")) session = session_to_read(arguments);
   if (const auto since = arguments.value("--since")) add_since(criteria, *since, session);
 
   const bool follow = arguments.has("--follow");
-  console::Output::Options options = paged_output(arguments);
+  terminal::Output::Options options = paged_output(arguments);
   options.paged = options.paged && !follow && !arguments.has("--har");
-  console::Output out(options);
+  terminal::Output out(options);
   bool is_sound = true;
   if (session) {
-    history::read_session(*session, criteria, follow, *report_for(arguments, *session, out), out);
+    views::read_session(*session, criteria, follow, *report_for(arguments, *session, out), out);
   } else {
-    is_sound = history::read_all_sessions(criteria, follow, out);
+    is_sound = views::read_all_sessions(criteria, follow, out);
   }
   out.flush();
   return is_sound ? kDone : kFailed;

@@ -6,9 +6,9 @@
 #include "base/spelling.h"
 #include "shim/cli/parser.h"
 #include "shim/cli/verb.h"
-#include "shim/console/messages.h"
-#include "shim/console/output.h"
-#include "shim/run/run.h"
+#include "shim/terminal/messages.h"
+#include "shim/terminal/output.h"
+#include "supervisor/supervisor.h"
 
 namespace escrow::cli {
 namespace {
@@ -41,7 +41,7 @@ const Verb& find_verb(const std::vector<Verb>& verbs, std::string_view name) {
 }
 
 int print(std::string_view text) {
-  console::Output out({});
+  terminal::Output out({});
   out.write(text);
   out.flush();
   return kDone;
@@ -65,7 +65,7 @@ int dispatch(char** argv, bool is_run) {
   std::vector<std::string> words;
   while (*++argv != nullptr) words.emplace_back(*argv);
   if (words.empty()) {
-    console::Output({.stream = STDERR_FILENO}).write(overview(verbs));
+    terminal::Output({.stream = STDERR_FILENO}).write(overview(verbs));
     return kCalledWrongly;
   }
   if (words[0] == "--version") return print("escrow " ESCROW_VERSION "\n");
@@ -86,11 +86,11 @@ int main(int argc, char** argv) {
   const bool is_run = argc > 1 && std::string_view(argv[1]) == "run";
   try {
     return cli::dispatch(argv, is_run);
-  } catch (const console::ReaderGone&) {
+  } catch (const terminal::ReaderGone&) {
     return 128 + SIGPIPE;
   } catch (const std::exception& error) {
-    console::say(error.what());
-    if (is_run) return run::kEscrowFailed;
+    terminal::say(error.what());
+    if (is_run) return supervisor::kEscrowFailed;
     if (dynamic_cast<const cli::Declined*>(&error)) return cli::kNeedsDecision;
     return dynamic_cast<const UsageError*>(&error) ? cli::kCalledWrongly : cli::kFailed;
   }

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "shim/cli/verb.h"
-#include "shim/console/output.h"
+#include "shim/terminal/output.h"
 
 namespace escrow::cli {
 namespace {
@@ -61,7 +61,7 @@ std::string roff(std::string_view text) {
   return out;
 }
 
-void describe(console::Output& out, const Verb& verb) {
+void describe(terminal::Output& out, const Verb& verb) {
   out.line(".SS " + roff(fmt::format("escrow {} {}", verb.name, verb.operands_help)));
   out.line(roff(verb.summary) + '.');
   for (const Flag& flag : verb.flags) {
@@ -82,7 +82,7 @@ Verb manual_verb(const std::vector<Verb>& verbs) {
           .summary = "Print the man page",
           .examples = {"| man -l -"},
           .act = [&verbs](const Arguments&) {
-            console::Output out({});
+            terminal::Output out({});
             out.write(kOpening);
             for (const Verb& verb : verbs) describe(out, verb);
             out.write(kClosing);

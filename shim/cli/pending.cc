@@ -1,16 +1,16 @@
-#include "shim/gates/pending.h"
+#include "approvals/pending.h"
 
 #include <fcntl.h>
 
 #include <algorithm>
 
+#include "approvals/outbox.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "session/places.h"
 #include "shim/cli/selection.h"
-#include "shim/console/editor.h"
-#include "shim/gates/outbox.h"
-#include "shim/gates/presentation.h"
-#include "shim/session/places.h"
+#include "shim/terminal/editor.h"
+#include "shim/views/pending.h"
 
 namespace escrow::cli {
 namespace {
@@ -26,34 +26,34 @@ const std::string& one_id(const Arguments& arguments) {
 Session session_with(const Arguments& arguments, const std::string& id) {
   const bool is_named = arguments.has("--session");
   for (const Session& session : is_named ? std::vector{session_to_read(arguments)} : Session::all()) {
-    if (gates::Outbox(session).has(id)) return session;
-    if (session.running() && std::ranges::count(gates::list(session), id, &gates::Pending::id) > 0)
+    if (approvals::Outbox(session).has(id)) return session;
+    if (session.running() && std::ranges::count(approvals::list(session), id, &approvals::Pending::id) > 0)
       return session;
   }
-  gates::fail_not_pending(id);
+  approvals::fail_not_pending(id);
 }
 
-JsonObject as_json(const Session& session, const gates::Pending& pending) {
+JsonObject as_json(const Session& session, const approvals::Pending& pending) {
   JsonObject json = pending.json();
   json.text("session", session.name());
   if (pending.is_request()) json.text("body", pending.request.body);
   return json;
 }
 
-const std::string& body_of(const gates::Pending& pending) {
+const std::string& body_of(const approvals::Pending& pending) {
   if (pending.is_unreadable())
     fail("{}. Drop it with `escrow deny {}`", join(pending.reasons, "; "), pending.id);
   return pending.request.body;
 }
 
 // With their bodies, but for those that have gone in the meantime.
-std::vector<gates::Pending> read_all_of(const Session& session) {
-  std::vector<gates::Pending> all;
-  for (const gates::Pending& listed : gates::list(session)) {
+std::vector<approvals::Pending> read_all_of(const Session& session) {
+  std::vector<approvals::Pending> all;
+  for (const approvals::Pending& listed : approvals::list(session)) {
     try {
-      all.push_back(gates::read(session, listed.id));
+      all.push_back(approvals::read(session, listed.id));
     } catch (const Error&) {
-      if (std::ranges::count(gates::list(session), listed.id, &gates::Pending::id) > 0) throw;
+      if (std::ranges::count(approvals::list(session), listed.id, &approvals::Pending::id) > 0) throw;
     }
   }
   return all;
@@ -64,23 +64,23 @@ int pending(const Arguments& arguments) {
   refuse_both(arguments, "--body", "--json");
   const Session session = is_one || arguments.has("--body") ? session_with(arguments, one_id(arguments))
                                                             : session_to_read(arguments);
-  const std::vector<gates::Pending> all =
-      is_one ? std::vector{gates::read(session, one_id(arguments))} : read_all_of(session);
-  console::Output out(arguments.has("--body") ? console::Output::Options() : paged_output(arguments));
+  const std::vector<approvals::Pending> all =
+      is_one ? std::vector{approvals::read(session, one_id(arguments))} : read_all_of(session);
+  terminal::Output out(arguments.has("--body") ? terminal::Output::Options() : paged_output(arguments));
   if (arguments.has("--body")) {
     out.write(out.is_terminal() ? printable_lines(body_of(all[0])) : body_of(all[0]));
   } else if (arguments.has("--json")) {
     std::vector<JsonObject> objects;
     objects.reserve(all.size());
-    for (const gates::Pending& each : all) objects.push_back(as_json(session, each));
+    for (const approvals::Pending& each : all) objects.push_back(as_json(session, each));
     out.line(json_array(objects));
   } else {
-    for (const gates::Pending& each : all) gates::show(out, each, is_one);
+    for (const approvals::Pending& each : all) views::show(out, each, is_one);
     out.line(all.empty() ? fmt::format("session {}: nothing is pending", session.name())
                          : "Next: escrow approve | deny | edit ID");
   }
   out.flush();
-  return std::ranges::any_of(all, &gates::Pending::is_unreadable) ? kFailed : kDone;
+  return std::ranges::any_of(all, &approvals::Pending::is_unreadable) ? kFailed : kDone;
 }
 
 template <typename Decide>
@@ -89,7 +89,7 @@ int decide_each(const Arguments& arguments, Decide decide) {
   std::vector<Session> sessions;
   sessions.reserve(arguments.operands.size());
   for (const std::string& id : arguments.operands) sessions.push_back(session_with(arguments, id));
-  console::Output out({});
+  terminal::Output out({});
   for (size_t i = 0; i < sessions.size(); ++i) {
     out.line(printable(decide(sessions[i], arguments.operands[i])));
     out.flush();
@@ -99,23 +99,23 @@ int decide_each(const Arguments& arguments, Decide decide) {
 
 int approve(const Arguments& arguments) {
   return decide_each(arguments, [&](const Session& session, const std::string& id) {
-    return gates::approve(session, id, arguments.has("--always"));
+    return approvals::approve(session, id, arguments.has("--always"));
   });
 }
 
 int deny(const Arguments& arguments) {
   return decide_each(arguments, [](const Session& session, const std::string& id) {
-    gates::deny(session, id);
+    approvals::deny(session, id);
     return "denied " + id;
   });
 }
 
 void edit_in_editor(const Session& session, const std::string& id) {
-  const std::string before = body_of(gates::read(session, id));
+  const std::string before = body_of(approvals::read(session, id));
   const AbsolutePath draft = session.directory() / fmt::format("draft-{}.txt", id);
   publish_file(draft, before);
   try {
-    console::run_editor(draft);
+    terminal::run_editor(draft);
   } catch (const Error&) {
     remove_tree(draft);
     throw;
@@ -124,7 +124,7 @@ void edit_in_editor(const Session& session, const std::string& id) {
     std::string after = read_all(open_file(draft, O_RDONLY).get(), netproxy::kLargestGatedBody, draft.str());
     // Editors end the last line, which would change the last value of a form.
     if (!before.ends_with('\n') && after.ends_with('\n')) after.pop_back();
-    if (after != before) gates::edit(session, id, after);
+    if (after != before) approvals::edit(session, id, after);
   } catch (const Error& error) {
     fail("{}. Your text is in {}", error.what(), draft.str());
   }
@@ -136,12 +136,13 @@ int edit(const Arguments& arguments) {
   const Session session = session_with(arguments, id);
   if (const std::optional<std::string> name = arguments.value("--body")) {
     const Fd file = *name == "-" ? Fd() : open_file(session::current_directory().resolve(*name), O_RDONLY);
-    gates::edit(session, id, read_all(file ? file.get() : STDIN_FILENO, netproxy::kLargestGatedBody, *name));
+    approvals::edit(session, id,
+                    read_all(file ? file.get() : STDIN_FILENO, netproxy::kLargestGatedBody, *name));
   } else {
     edit_in_editor(session, id);
   }
-  console::Output out({});
-  gates::show(out, gates::read(session, id), false);
+  terminal::Output out({});
+  views::show(out, approvals::read(session, id), false);
   return kDone;
 }
 
@@ -149,8 +150,8 @@ int allow(const Arguments& arguments) {
   if (arguments.operands.empty()) fail_usage("give a rule, as in `escrow allow api.example.com`");
   const std::string rule = join(arguments.operands, " ");
   const Session session = session_to_read(arguments);
-  gates::allow(session, rule);
-  console::Output({}).line(printable(fmt::format("session {} now allows {}", session.name(), rule)));
+  approvals::allow(session, rule);
+  terminal::Output({}).line(printable(fmt::format("session {} now allows {}", session.name(), rule)));
   return kDone;
 }
 

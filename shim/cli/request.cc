@@ -1,6 +1,6 @@
 #include "shim/cli/request.h"
 
-#include "shim/session/places.h"
+#include "session/places.h"
 
 namespace escrow::cli {
 
@@ -10,12 +10,12 @@ void add_policy_flags(Verb& verb) {
   }
 }
 
-run::Request request_from(const Arguments& arguments) {
+session::Request request_from(const Arguments& arguments) {
   refuse_both(arguments, "--session", "--continue");
-  run::Request request = {.workspace = arguments.value("--workspace"),
-                          .session = arguments.value("--session"),
-                          .resume_latest = arguments.has("--continue"),
-                          .verbose = arguments.has("--verbose")};
+  session::Request request = {.workspace = arguments.value("--workspace"),
+                              .session = arguments.value("--session"),
+                              .resume_latest = arguments.has("--continue"),
+                              .verbose = arguments.has("--verbose")};
   const rules::PathContext paths = {session::home_directory(), session::current_directory()};
   for (const rules::SettingKind& kind : rules::setting_kinds()) {
     for (const std::string& value : arguments.all(kind.flag)) {

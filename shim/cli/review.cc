@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "shim/cli/selection.h"
-#include "shim/console/messages.h"
-#include "shim/review/walk.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/interactive_review.h"
 #include "shim/web/site.h"
 
 namespace escrow::cli {
@@ -12,8 +12,8 @@ namespace {
   if (!port || *port > UINT16_MAX) fail_usage("--port takes a number up to 65535, not '{}'", port_text);
   web::Site site(session);
   const web::Server server(*port);
-  console::Output({}).line(server.url());
-  console::say(fmt::format("session {} is at that address until you press Ctrl-C", session.name()));
+  terminal::Output({}).line(server.url());
+  terminal::say(fmt::format("session {} is at that address until you press Ctrl-C", session.name()));
   server.serve([&](const web::Request& request) { return site.answer(request); });
 }
 
@@ -23,8 +23,8 @@ int review(const Arguments& arguments) {
     fail_usage("--web shows every change, and takes no path");
   const session::Session session = session_to_review(arguments);
   if (arguments.has("--web")) serve(session, arguments.value("--port").value_or("0"));
-  const review::WalkOptions options = {.paths = selected_paths(arguments, session.description().workspace)};
-  const review::Ending ending = review::walk(session, options);
+  const views::ReviewOptions options = {.paths = selected_paths(arguments, session.metadata().workspace)};
+  const review::Ending ending = views::review_interactively(session, options);
   return ending == review::Ending::done      ? kDone
          : ending == review::Ending::stopped ? kNeedsDecision
                                              : kFailed;

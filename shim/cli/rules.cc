@@ -2,15 +2,15 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "review/history/learn.h"
+#include "session/policy/check.h"
 #include "shim/cli/request.h"
 #include "shim/cli/selection.h"
-#include "shim/history/learn.h"
-#include "shim/policy/check.h"
 
 namespace escrow::cli {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 // A single value that a later layer replaces is not in force.
 std::vector<rules::Setting> in_force(const std::vector<rules::Setting>& layers) {
@@ -24,9 +24,9 @@ std::vector<rules::Setting> in_force(const std::vector<rules::Setting>& layers) 
   return settings;
 }
 
-void list_rules(console::Output& out, const run::Terms& terms, bool as_json) {
-  std::vector<rules::Setting> layers = terms.layers;
-  layers.push_back({"files.stage", terms.description.workspace.str(), "the workspace"});
+void list_rules(terminal::Output& out, const session::ResolvedPolicy& resolved, bool as_json) {
+  std::vector<rules::Setting> layers = resolved.layers;
+  layers.push_back({"files.stage", resolved.metadata.workspace.str(), "the workspace"});
   std::vector<JsonObject> objects;
   for (const rules::Setting& setting : in_force(layers)) {
     objects.emplace_back()
@@ -48,8 +48,8 @@ int learn(const Arguments& arguments) {
     fail_usage("rules learn does not take {}: it goes by the session's own flags", given[0].source);
   }
   const session::Session session = session_to_read(arguments);
-  const std::vector<history::LearnedSetting> learned = history::learn_policy(session);
-  console::Output out({});
+  const std::vector<review::LearnedSetting> learned = review::learn_policy(session);
+  terminal::Output out({});
   if (arguments.has("--json")) {
     std::vector<JsonObject> objects;
     objects.reserve(learned.size());
@@ -64,7 +64,7 @@ int learn(const Arguments& arguments) {
   } else {
     out.line(fmt::format("# What session {} used. Read it: it allows what the command did, wise or not.",
                          session.name()));
-    out.write(history::as_toml(learned));
+    out.write(review::as_toml(learned));
   }
   out.flush();
   return kDone;
@@ -76,17 +76,17 @@ int show_rules(const Arguments& arguments) {
   if (!operands.empty() && operands[0] != "check")
     fail_usage(
         "rules takes `check URL-or-PATH`, `learn`, or nothing; for a command's profile, add --profile");
-  const run::Request request = request_from(arguments);
+  const session::Request request = request_from(arguments);
   if (request.session) session_named(selected_workspace(arguments), *request.session);
-  const run::Terms terms = run::terms_for(request);
+  const session::ResolvedPolicy resolved = session::resolve_policy(request);
   const bool as_json = arguments.has("--json");
-  console::Output out({.paged = operands.empty() && !as_json && !arguments.has("--no-pager")});
+  terminal::Output out({.paged = operands.empty() && !as_json && !arguments.has("--no-pager")});
   if (operands.empty()) {
-    list_rules(out, terms, as_json);
+    list_rules(out, resolved, as_json);
   } else {
-    const policy::Answer answer =
-        policy::check(join(std::span(operands).subspan(1), " "), terms.policy, terms.description.files,
-                      terms.sensitive ? &*terms.sensitive : nullptr);
+    const session::Answer answer =
+        session::check(join(std::span(operands).subspan(1), " "), resolved.policy, resolved.metadata.files,
+                       resolved.sensitive ? &*resolved.sensitive : nullptr);
     out.line(as_json ? answer.json.str()
                      : out.styled(Style::bold, answer.decision) + "  " + printable(answer.explanation));
   }

@@ -1,14 +1,14 @@
-#include "shim/run/run.h"
+#include "supervisor/supervisor.h"
 
+#include "approvals/outbox.h"
+#include "review/decisions.h"
+#include "review/history/stale_reads.h"
+#include "session/places.h"
 #include "shim/cli/request.h"
 #include "shim/cli/verb.h"
-#include "shim/console/messages.h"
-#include "shim/gates/outbox.h"
-#include "shim/history/stale_reads.h"
-#include "shim/review/decisions.h"
-#include "shim/review/prompt.h"
-#include "shim/review/summary.h"
-#include "shim/session/places.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/prompt.h"
+#include "shim/views/summary.h"
 
 namespace escrow::cli {
 namespace {
@@ -19,38 +19,38 @@ constexpr size_t kMostFilesInSummary = 15;
 
 // Returns the version of what it showed, if anything is staged.
 std::optional<std::string> summarise(const session::Session& session) {
-  review::Staged staged(session, Access::read_only);
+  session::OpenSession staged(session, Access::read_only);
   const review::Review review(staged);
-  console::Output out({.stream = STDERR_FILENO});
-  review::show_summary(out, review, kMostFilesInSummary);
-  if (!review.items().empty()) history::show_stale_reads(out, session, staged.description());
-  if (review.items().empty() && gates::Outbox(session).size() == 0) return std::nullopt;
+  terminal::Output out({.stream = STDERR_FILENO});
+  views::show_summary(out, review, kMostFilesInSummary);
+  if (!review.items().empty()) review::show_stale_reads(out, session, staged.metadata());
+  if (review.items().empty() && approvals::Outbox(session).size() == 0) return std::nullopt;
   return review.version();
 }
 
 // What follows the command. Returns escrow's exit code.
-int conclude(const Arguments& arguments, const run::Outcome& outcome) {
+int conclude(const Arguments& arguments, const supervisor::Outcome& outcome) {
   const bool quiet = arguments.has("--quiet");
   std::optional<std::string> shown = quiet ? std::nullopt : summarise(outcome.session);
   const bool has_changes = shown.has_value();
-  console::Output out({.stream = STDERR_FILENO});
+  terminal::Output out({.stream = STDERR_FILENO});
   if (arguments.has("--discard")) {
-    review::Staged staged(outcome.session, Access::read_write);
+    session::OpenSession staged(outcome.session, Access::read_write);
     const review::Discarded count =
         review::discard(staged, {}, outcome.had_changes ? fs::Keep::dropped : fs::Keep::earlier);
     if (has_changes || count.kept) review::report_discard(out, staged, count);
   } else if (arguments.has("--commit") && outcome.exit_code == 0) {
-    review::Staged staged(outcome.session, Access::read_write);
+    session::OpenSession staged(outcome.session, Access::read_write);
     review::Review review(staged);
     const review::Outcome result = review::commit(review, {}, arguments.has("--accept-risky"));
     const bool has_failed = result.stopped() || result.outbox.has_failed();
     if (has_changes || has_failed) review::report_commit(out, review, result);
-    if (has_failed) return run::kEscrowFailed;
+    if (has_failed) return supervisor::kEscrowFailed;
   } else if (has_changes && arguments.has("--commit")) {
-    console::say(fmt::format("not committed, since the command exited with {}; the changes stay staged",
-                             outcome.exit_code));
-  } else if (has_changes && review::can_prompt()) {
-    while (shown && !review::prompt(outcome.session, *shown)) shown = summarise(outcome.session);
+    terminal::say(fmt::format("not committed, since the command exited with {}; the changes stay staged",
+                              outcome.exit_code));
+  } else if (has_changes && views::can_prompt()) {
+    while (shown && !views::prompt(outcome.session, *shown)) shown = summarise(outcome.session);
   } else if (has_changes) {
     out.line(fmt::format("Next: escrow diff | review | commit | discard -s {}", outcome.session.name()));
   }
@@ -78,13 +78,13 @@ Verb run_verb(std::optional<sandbox::Sandbox>& sandbox) {
   verb.act = [&sandbox](const Arguments& arguments) {
     try {
       refuse_both(arguments, "--commit", "--discard");
-      run::Request request = request_from(arguments);
+      session::Request request = request_from(arguments);
       request.command = arguments.operands;
       if (request.command.empty()) request.command = {session::variable("SHELL").value_or("/bin/sh")};
-      return conclude(arguments, run::run(request, sandbox.value()));
+      return conclude(arguments, supervisor::run(request, sandbox.value()));
     } catch (const sandbox::ExecError& error) {
-      console::say(error.what());
-      return error.code() == ENOENT ? run::kNotFound : run::kCannotExecute;
+      terminal::say(error.what());
+      return error.code() == ENOENT ? supervisor::kNotFound : supervisor::kCannotExecute;
     }
   };
   return verb;

@@ -1,16 +1,16 @@
 #include "shim/cli/selection.h"
 
+#include "approvals/outbox.h"
 #include "base/file.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "fs/changes/change_set.h"
 #include "rules/settings.h"
-#include "shim/console/messages.h"
-#include "shim/gates/outbox.h"
-#include "shim/review/prompt.h"
-#include "shim/review/staged.h"
-#include "shim/session/places.h"
-#include "shim/session/workspace.h"
+#include "session/open_session.h"
+#include "session/places.h"
+#include "session/workspace.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/prompt.h"
 
 namespace escrow::cli {
 namespace {
@@ -28,8 +28,8 @@ std::vector<Session> sessions_of(const AbsolutePath& workspace) {
 // One that cannot be opened may have, so it must not be passed over in silence.
 bool may_have_changes(const Session& session) {
   try {
-    if (gates::Outbox(session).size() > 0) return true;
-    review::Staged staged(session, fs::Overlay::Access::read_only);
+    if (approvals::Outbox(session).size() > 0) return true;
+    session::OpenSession staged(session, fs::Overlay::Access::read_only);
     return !staged.overlay().untouched() && !fs::find_changes(staged.overlay()).empty();
   } catch (const Error&) {
     return true;
@@ -47,7 +47,7 @@ std::vector<Session> earlier_with_changes(std::span<const Session> sessions, siz
 }
 
 void say_not_latest(const Session& chosen, const Session& latest) {
-  console::say(
+  terminal::say(
       fmt::format("session {} has the staged changes; diff and status show the latest, {}, which has none",
                   chosen.name(), latest.name()));
 }
@@ -78,7 +78,7 @@ Session session_named(const AbsolutePath& workspace, std::string_view name) {
   for (const Session& other : Session::all()) {
     if (other.name() == name) {
       fail("session {} is not in this workspace; add --workspace {}", name,
-           shell_word(other.description().workspace.str()));
+           shell_word(other.metadata().workspace.str()));
     }
     names.emplace_back(other.name());
   }
@@ -97,7 +97,7 @@ Session session_to_read(const Arguments& arguments) {
   const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
   const std::vector<Session> others = earlier_with_changes(sessions, 2);
   if (others.size() == 1 && !may_have_changes(sessions.front())) {
-    console::say(
+    terminal::say(
         fmt::format("this is the latest session, {0}, which has nothing staged; commit and discard would "
                     "take {1}: add -s {1} to see it",
                     sessions.front().name(), others[0].name()));
@@ -120,8 +120,8 @@ Session session_to_change(const Arguments& arguments) {
   }
   const Session& chosen = candidates[0];
   say_not_latest(chosen, latest);
-  if (review::can_prompt() && !arguments.has("--dry-run") &&
-      !review::confirm(fmt::format("Go on with session {}?", chosen.name()))) {
+  if (views::can_prompt() && !arguments.has("--dry-run") &&
+      !views::confirm(fmt::format("Go on with session {}?", chosen.name()))) {
     throw Declined(fmt::format("nothing was changed; `escrow diff -s {}` shows that session", chosen.name()));
   }
   return chosen;
@@ -153,8 +153,8 @@ std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const Absol
   return paths;
 }
 
-console::Output::Options paged_output(const Arguments& arguments) {
-  console::Output::Options options = {.paged = !arguments.has("--no-pager") && !arguments.has("--json")};
+terminal::Output::Options paged_output(const Arguments& arguments) {
+  terminal::Output::Options options = {.paged = !arguments.has("--no-pager") && !arguments.has("--json")};
   const std::string when = lower(arguments.value("--color").value_or("auto"));
   if (when == "always" || when == "never") {
     options.colour = when == "always";

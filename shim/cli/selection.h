@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/path.h"
+#include "session/session.h"
 #include "shim/cli/verb.h"
-#include "shim/console/output.h"
-#include "shim/session/session.h"
+#include "shim/terminal/output.h"
 
 // The flags that verbs share, and what they select: a workspace, a session, paths, a way to print.
 namespace escrow::cli {
@@ -42,6 +42,6 @@ session::Session session_to_review(const Arguments& arguments);
 std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const AbsolutePath& workspace);
 
 // For a verb that has `kColourFlag` and `kNoPagerFlag`.
-console::Output::Options paged_output(const Arguments& arguments);
+terminal::Output::Options paged_output(const Arguments& arguments);
 
 }  // namespace escrow::cli

@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <array>
 
+#include "approvals/outbox.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "fs/changes/change_set.h"
 #include "fs/commit/commit.h"
+#include "review/history/times.h"
 #include "rules/limits.h"
+#include "session/open_session.h"
 #include "shim/cli/selection.h"
-#include "shim/console/messages.h"
-#include "shim/gates/outbox.h"
-#include "shim/history/times.h"
-#include "shim/review/staged.h"
+#include "shim/terminal/messages.h"
 
 namespace escrow::cli {
 namespace {
@@ -22,7 +22,7 @@ constexpr size_t kLongestCommandShown = 40;
 
 struct Listing {
   Session session;
-  session::Description description;
+  session::Metadata metadata;
   size_t changes = 0;
   size_t held = 0;
   std::string error;  // why it cannot be opened
@@ -31,9 +31,9 @@ struct Listing {
 Listing examine(const Session& session) {
   Listing listing = {session};
   try {
-    listing.description = session.description();
-    listing.held = gates::Outbox(session).size();
-    review::Staged staged(session, Access::read_only);
+    listing.metadata = session.metadata();
+    listing.held = approvals::Outbox(session).size();
+    session::OpenSession staged(session, Access::read_only);
     if (!staged.overlay().untouched()) listing.changes = fs::find_changes(staged.overlay()).size();
   } catch (const Error& error) {
     listing.error = error.what();
@@ -48,11 +48,11 @@ JsonObject as_json(const Listing& listing) {
   std::strftime(time_text.data(), time_text.size(), "%FT%TZ", ::gmtime_r(&time, &utc));
 
   JsonObject json;
-  json.text("session", listing.session.name()).text("workspace", listing.description.workspace.str());
+  json.text("session", listing.session.name()).text("workspace", listing.metadata.workspace.str());
   json.flag("running", listing.session.running())
       .number("changes", listing.changes)
       .number("held", listing.held);
-  json.text("time", time_text.data()).texts("command", listing.description.command);
+  json.text("time", time_text.data()).texts("command", listing.metadata.command);
   if (!listing.error.empty()) json.text("error", listing.error);
   return json;
 }
@@ -62,7 +62,7 @@ std::vector<std::string> as_row(const Listing& listing, bool with_workspace) {
   if (listing.held > 0)
     state = (listing.changes > 0 ? state + ", " : "") + with_commas(listing.held) + " held";
   if (listing.session.running()) state += ", running";
-  std::string command = join(listing.description.command, " ");
+  std::string command = join(listing.metadata.command, " ");
   if (command.size() > kLongestCommandShown) {
     size_t end = kLongestCommandShown;
     while (end > 0 && (command[end] & 0xc0) == 0x80) --end;
@@ -70,13 +70,13 @@ std::vector<std::string> as_row(const Listing& listing, bool with_workspace) {
   }
   std::vector<std::string> row = {
       printable(listing.session.name()), listing.error.empty() ? state : "unreadable",
-      history::to_local_time(1000 * std::chrono::system_clock::to_time_t(listing.session.last_run()))};
-  if (with_workspace) row.push_back(printable(listing.description.workspace.str()));
+      review::to_local_time(1000 * std::chrono::system_clock::to_time_t(listing.session.last_run()))};
+  if (with_workspace) row.push_back(printable(listing.metadata.workspace.str()));
   row.push_back(printable(listing.error.empty() ? command : listing.error));
   return row;
 }
 
-void show_table(console::Output& out, const std::vector<std::vector<std::string>>& rows) {
+void show_table(terminal::Output& out, const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths(rows[0].size() - 1);
   for (const auto& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
@@ -99,15 +99,15 @@ std::vector<Session> selected_sessions(const Arguments& arguments) {
 int ls(const Arguments& arguments) {
   const bool everywhere = arguments.has("--all");
   const std::vector<Session> sessions = selected_sessions(arguments);
-  console::Output out({});
+  terminal::Output out({});
   if (arguments.has("--json")) {
     std::vector<JsonObject> objects;
     objects.reserve(sessions.size());
     for (const Session& session : sessions) objects.push_back(as_json(examine(session)));
     out.line(json_array(objects));
   } else if (sessions.empty()) {
-    console::say(everywhere ? "there is no session"
-                            : "this workspace has no session; --all lists every workspace's");
+    terminal::say(everywhere ? "there is no session"
+                             : "this workspace has no session; --all lists every workspace's");
   } else {
     std::vector<std::vector<std::string>> rows = {{"SESSION", "STAGED", "LAST RUN", "COMMAND"}};
     if (everywhere) rows[0].insert(rows[0].end() - 1, "WORKSPACE");
@@ -129,8 +129,8 @@ struct Doomed {
 // Opening it recovers a commit that was cut short, and saves what a killed run was to keep.
 Doomed open_to_remove(const Session& session) {
   try {
-    review::Staged staged(session, Access::read_write);
-    const size_t held = gates::Outbox(session).size();
+    session::OpenSession staged(session, Access::read_write);
+    const size_t held = approvals::Outbox(session).size();
     const size_t changes = held > 0 ? 0 : fs::find_changes(staged.overlay()).size();
     return {session, std::move(staged).take_lock(),
             held > 0      ? "has " + counted(held, "held request")
@@ -141,7 +141,7 @@ Doomed open_to_remove(const Session& session) {
     if (fs::needs_recovery(session.overlay_directory())) {
       // Only the session knows how to take half a commit back out. If it is damaged, nothing does.
       if (error.code() != EBADMSG) throw;
-      console::warn(
+      terminal::warn(
           fmt::format("a commit of session {} was cut short, and cannot be taken back: your files "
                       "may hold a part of it, with their old versions beside them as .escrow-*",
                       session.name()));
@@ -166,7 +166,7 @@ int rm(const Arguments& arguments) {
   for (const std::string& name : names) {
     const Doomed& each = doomed.emplace_back(open_to_remove(session_named(workspace, name)));
     if (!each.stake.empty() && !arguments.has("--force")) {
-      console::say(fmt::format("session {} {}; {}", name, each.stake, each.way_out));
+      terminal::say(fmt::format("session {} {}; {}", name, each.stake, each.way_out));
       return kNeedsDecision;
     }
   }
@@ -181,7 +181,7 @@ int prune(const Arguments& arguments) {
     fail_usage("--older-than: '{0}' has no unit; write {0}d for days, or {0}h for hours", written);
   const bool dry_run = arguments.has("--dry-run");
   if (!dry_run) Session::finish_removals();
-  console::Output out({});
+  terminal::Output out({});
   size_t removed = 0;
   for (const Session& session : selected_sessions(arguments)) {
     if (std::chrono::system_clock::now() - session.last_run() < age) continue;

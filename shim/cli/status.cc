@@ -1,29 +1,29 @@
+#include "approvals/pending.h"
+#include "review/history/stale_reads.h"
+#include "session/open_session.h"
 #include "shim/cli/selection.h"
-#include "shim/gates/pending.h"
-#include "shim/history/stale_reads.h"
-#include "shim/review/staged.h"
-#include "shim/review/summary.h"
+#include "shim/views/summary.h"
 
 namespace escrow::cli {
 namespace {
 
 int status(const Arguments& arguments) {
-  review::Staged staged(session_to_read(arguments), fs::Overlay::Access::read_only);
+  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only);
   const review::Review review(staged);
-  console::Output out({.colour = paged_output(arguments).colour});
+  terminal::Output out({.colour = paged_output(arguments).colour});
   if (arguments.has("--json")) {
     JsonObject json;
     json.text("session", staged.session().name()).text("workspace", staged.workspace().str());
     json.flag("running", staged.session().running());
-    json.objects("stale_reads", history::stale_reads_as_json(staged.session(), staged.description()));
-    json.objects("moved", review::host_moves_as_json(review));
+    json.objects("stale_reads", review::stale_reads_as_json(staged.session(), staged.metadata()));
+    json.objects("moved", views::host_moves_as_json(review));
     std::vector<JsonObject> pending;
-    for (const gates::Pending& each : gates::list(staged.session())) pending.push_back(each.json());
+    for (const approvals::Pending& each : approvals::list(staged.session())) pending.push_back(each.json());
     json.objects("pending", pending);
-    review::print_json(out, review, json, {{"changes", review.set().changes}});
+    views::print_json(out, review, json, {{"changes", review.set().changes}});
   } else {
-    review::show_summary(out, review, SIZE_MAX);
-    history::show_stale_reads(out, staged.session(), staged.description());
+    views::show_summary(out, review, SIZE_MAX);
+    review::show_stale_reads(out, staged.session(), staged.metadata());
   }
   out.flush();
   return kDone;

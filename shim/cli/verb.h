@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "shim/sandbox/sandbox.h"
+#include "sandbox/sandbox.h"
 
 namespace escrow::cli {
 

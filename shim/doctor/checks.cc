@@ -13,11 +13,11 @@
 #include "base/text.h"
 #include "fs/fuse/server.h"
 #include "netproxy/capture/capture.h"
-#include "shim/limits/cgroup.h"
-#include "shim/sandbox/confinement.h"
-#include "shim/sandbox/namespaces.h"
-#include "shim/sandbox/root.h"
-#include "shim/session/places.h"
+#include "sandbox/cgroup.h"
+#include "sandbox/confinement.h"
+#include "sandbox/namespaces.h"
+#include "sandbox/root.h"
+#include "session/places.h"
 
 namespace escrow::doctor {
 namespace {
@@ -88,7 +88,7 @@ void try_run() {
 }
 
 void try_cgroups() {
-  if (limits::Cgroup::available(limits::Cgroup::Resource::memory)) return;
+  if (sandbox::Cgroup::available(sandbox::Cgroup::Resource::memory)) return;
   fail(
       "none can be had, so --max-memory is kept by sampling. For an exact limit, start escrow with "
       "`systemd-run --user --scope escrow ...`");

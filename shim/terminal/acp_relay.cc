@@ -1,4 +1,4 @@
-#include "shim/relay/acp_relay.h"
+#include "shim/terminal/acp_relay.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <chrono>
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 using acp::Opening;
@@ -177,4 +177,4 @@ void AcpRelay::end_output() {
   ::eventfd_write(wake_input_.get(), 1);
 }
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

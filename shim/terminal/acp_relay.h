@@ -8,11 +8,11 @@
 #include <string_view>
 
 #include "base/fd.h"
-#include "shim/acp/opening.h"
-#include "shim/acp/output_filter.h"
-#include "shim/relay/standard_input.h"
+#include "shim/terminal/standard_input.h"
+#include "supervisor/acp/opening.h"
+#include "supervisor/acp/output_filter.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 
 // Stands between an editor and an agent, if standard input turns out to be the Agent Client Protocol.
 // One thread drives the input and another the output, and neither waits for the other's reader.
@@ -55,4 +55,4 @@ class AcpRelay {
   std::string for_editor_;
 };
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -1,4 +1,4 @@
-#include "shim/console/editor.h"
+#include "shim/terminal/editor.h"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -8,9 +8,9 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "shim/session/places.h"
+#include "session/places.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 
 void run_editor(const AbsolutePath& file) {
   const std::string editor = session::variable("VISUAL").value_or(session::variable("EDITOR").value_or("vi"));
@@ -28,4 +28,4 @@ void run_editor(const AbsolutePath& file) {
   if (status != 0) fail("the editor ({}) failed, so nothing was changed; $EDITOR chooses another", editor);
 }
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

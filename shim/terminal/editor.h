@@ -2,9 +2,9 @@
 
 #include "base/path.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 
 // Runs $VISUAL, $EDITOR or vi on `file`, and waits. Throws unless it succeeds.
 void run_editor(const AbsolutePath& file);
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

@@ -1,10 +1,10 @@
-#include "shim/review/interruption.h"
+#include "shim/terminal/interruption.h"
 
 #include <atomic>
 
 #include "base/error.h"
 
-namespace escrow::review {
+namespace escrow::terminal {
 namespace {
 
 std::atomic<bool> interrupted = false;
@@ -27,4 +27,4 @@ void Interruption::check() {
   if (interrupted) throw Error("interrupted", EINTR);
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::terminal

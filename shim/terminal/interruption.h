@@ -3,7 +3,7 @@
 #include <array>
 #include <csignal>
 
-namespace escrow::review {
+namespace escrow::terminal {
 
 // While one exists, Ctrl-C, SIGTERM and SIGHUP do not end the process but make `check` throw, so that a
 // commit takes itself back and leaves nothing half done for the next command to mend. One at a time.
@@ -21,4 +21,4 @@ class Interruption {
   std::array<sighandler_t, kSignals.size()> earlier_{};
 };
 
-}  // namespace escrow::review
+}  // namespace escrow::terminal

@@ -1,4 +1,4 @@
-#include "shim/run/job.h"
+#include "shim/terminal/job.h"
 
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -7,9 +7,9 @@
 #include <algorithm>
 
 #include "base/diagnostics.h"
-#include "shim/console/messages.h"
+#include "shim/terminal/messages.h"
 
-namespace escrow::run {
+namespace escrow::terminal {
 namespace {
 
 using sandbox::Stream;
@@ -51,7 +51,7 @@ Job::Job(sandbox::Sandbox& sandbox, FailureMonitor& monitor)
 }
 
 void Job::announce(std::string line) {
-  if (!has_news_) return console::say(line);
+  if (!has_news_) return say(line);
   const std::lock_guard lock(news_mutex_);
   news_.push_back(std::move(line));
   ::eventfd_write(has_news_.get(), 1);
@@ -66,7 +66,7 @@ void Job::pass_on_news() {
   }
 }
 
-Job::Outcome Job::run(const sandbox::Command& command, relay::AcpRelay::OnRefusal on_refusal, bool& started) {
+Job::Outcome Job::run(const sandbox::Command& command, AcpRelay::OnRefusal on_refusal, bool& started) {
   try {
     sandbox::OuterEnds ends = sandbox_.open_streams(streams_);
     pipes_.emplace(std::move(ends.pipes), std::move(on_refusal), monitor_);
@@ -155,4 +155,4 @@ void Job::resume() {
   sandbox_.resume(terminal_ && terminal_->take_keyboard());
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::terminal

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "shim/relay/pipe_relay.h"
-#include "shim/relay/terminal_relay.h"
-#include "shim/run/signals.h"
-#include "shim/sandbox/sandbox.h"
+#include "sandbox/sandbox.h"
+#include "shim/terminal/pipe_relay.h"
+#include "shim/terminal/signals.h"
+#include "shim/terminal/terminal_relay.h"
 
-namespace escrow::run {
+namespace escrow::terminal {
 
 // Makes the command behave as if the user's shell had started it: relays its streams and signals, and stops
 // and continues with it.
@@ -29,7 +29,7 @@ class Job {
   // Returns when the command and all else inside have ended, with the terminal restored.
   // Sets `started` once the command has, whatever happens afterwards.
   // `on_refusal` may be called, on another thread, until `end` has returned.
-  Outcome run(const sandbox::Command& command, relay::AcpRelay::OnRefusal on_refusal, bool& started);
+  Outcome run(const sandbox::Command& command, AcpRelay::OnRefusal on_refusal, bool& started);
 
   // Ends whatever is left inside, and the relay of its pipes.
   void end();
@@ -51,8 +51,8 @@ class Job {
   FailureMonitor& monitor_;
   std::array<sandbox::Stream, 3> streams_;
   Signals signals_;
-  std::optional<relay::TerminalRelay> terminal_;
-  std::optional<relay::PipeRelay> pipes_;
+  std::optional<TerminalRelay> terminal_;
+  std::optional<PipeRelay> pipes_;
   bool asked_to_stop_ = false;
 
   Fd has_news_;  // only with a terminal
@@ -60,4 +60,4 @@ class Job {
   std::vector<std::string> news_;
 };
 
-}  // namespace escrow::run
+}  // namespace escrow::terminal

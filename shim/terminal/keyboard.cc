@@ -1,4 +1,4 @@
-#include "shim/console/keyboard.h"
+#include "shim/terminal/keyboard.h"
 
 #include <poll.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 namespace {
 
 constexpr int kSequenceGapMs = 50;
@@ -60,4 +60,4 @@ void Keyboard::release() {
   if (terminal_) terminal_->restore_settings();
 }
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

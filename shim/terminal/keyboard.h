@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "shim/relay/user_terminal.h"
+#include "shim/terminal/user_terminal.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 
 // Single keys from standard input, which may be a terminal or a pipe.
 class Keyboard {
@@ -26,7 +26,7 @@ class Keyboard {
   void release();
 
  private:
-  std::optional<relay::UserTerminal> terminal_;
+  std::optional<UserTerminal> terminal_;
 };
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

@@ -1,4 +1,4 @@
-#include "shim/console/output.h"
+#include "shim/terminal/output.h"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -9,10 +9,10 @@
 #include "base/handle.h"
 #include "base/pipe.h"
 #include "base/text.h"
-#include "shim/relay/pipe_relay.h"
-#include "shim/session/places.h"
+#include "session/places.h"
+#include "shim/terminal/pipe_relay.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 namespace {
 
 constexpr size_t kBufferSize = 1 << 16;
@@ -43,7 +43,7 @@ Output::Output(const Options& options)
 }
 
 Output::~Output() {
-  relay::write_through(stream_, buffer_);
+  write_through(stream_, buffer_);
   if (pager_ < 0) return;
   to_pager_.reset();
   uninterrupted([&] { return ::waitpid(pager_, nullptr, 0); });
@@ -70,7 +70,7 @@ void Output::write(std::string_view bytes) {
 }
 
 void Output::flush() {
-  const int code = relay::write_through(stream_, buffer_);
+  const int code = write_through(stream_, buffer_);
   buffer_.clear();
   if (code == EPIPE) throw ReaderGone();
   if (code != 0) throw system_failure(code, "cannot write the output");
@@ -99,4 +99,4 @@ void Output::start_pager() {
   on_interrupt_ = std::signal(SIGINT, SIG_IGN);
 }
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 
 enum class Style { plain, bold, dim, red, green, yellow, cyan, magenta, on_red, on_green };
 
@@ -62,4 +62,4 @@ class Output {
   sighandler_t on_interrupt_ = SIG_DFL;
 };
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

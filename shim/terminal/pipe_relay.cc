@@ -1,4 +1,4 @@
-#include "shim/relay/pipe_relay.h"
+#include "shim/terminal/pipe_relay.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include "base/at_exit.h"
 #include "base/error.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 // Waits until the command has read the `offered` bytes in `pipe`, or never will, and uses up what it read.
@@ -104,4 +104,4 @@ void PipeRelay::join() {
   threads_.clear();
 }
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

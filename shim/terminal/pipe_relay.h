@@ -9,10 +9,10 @@
 
 #include "base/failure_monitor.h"
 #include "base/fd.h"
-#include "shim/relay/acp_relay.h"
-#include "shim/relay/standard_input.h"
+#include "shim/terminal/acp_relay.h"
+#include "shim/terminal/standard_input.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 
 // Writes everything, waiting even if `fd` is non-blocking. Returns 0, or the errno that stopped it.
 int write_through(int fd, std::string_view bytes);
@@ -42,4 +42,4 @@ class PipeRelay {
   std::atomic<int> output_error_ = 0;
 };
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -1,13 +1,13 @@
-#include "shim/console/progress.h"
+#include "shim/terminal/progress.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 
 #include "base/text.h"
-#include "shim/relay/pipe_relay.h"
+#include "shim/terminal/pipe_relay.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 namespace {
 
 constexpr std::chrono::milliseconds kSilence(1000);
@@ -53,10 +53,10 @@ void ProgressLine::draw() {
                                                        with_commas(done_), with_commas(total_));
     width = std::max(width, text.size());
     lock.unlock();
-    relay::write_through(stream_, fmt::format("\r{:{}}", text, width));
+    write_through(stream_, fmt::format("\r{:{}}", text, width));
     lock.lock();
   }
-  if (width > 0) relay::write_through(stream_, fmt::format("\r{:{}}\r", "", width));
+  if (width > 0) write_through(stream_, fmt::format("\r{:{}}\r", "", width));
 }
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

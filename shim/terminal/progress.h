@@ -10,7 +10,7 @@
 #include <string_view>
 #include <thread>
 
-namespace escrow::console {
+namespace escrow::terminal {
 
 // One line that says how far a job is. It appears on a terminal once the job has taken a second, and is wiped
 // at its end. A thread of its own draws it, so one long step shows too.
@@ -43,4 +43,4 @@ class ProgressLine {
   std::thread thread_;
 };
 
-}  // namespace escrow::console
+}  // namespace escrow::terminal

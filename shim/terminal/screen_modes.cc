@@ -1,13 +1,13 @@
-#include "shim/relay/screen_modes.h"
+#include "shim/terminal/screen_modes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 
 #include "base/text.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 struct PrivateMode {
@@ -128,4 +128,4 @@ std::string ScreenModes::undo() const {
   return out;
 }
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

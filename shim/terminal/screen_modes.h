@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace escrow::relay {
+namespace escrow::terminal {
 
 // Follows a program's output to know how it leaves a terminal: on the alternate screen, with the cursor
 // hidden, reporting the mouse, and so on. A program that is killed cannot put these back itself.
@@ -45,4 +45,4 @@ class ScreenModes {
   bool styled_ = false;
 };
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

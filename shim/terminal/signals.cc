@@ -1,4 +1,4 @@
-#include "shim/run/signals.h"
+#include "shim/terminal/signals.h"
 
 #include <sys/signalfd.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace escrow::run {
+namespace escrow::terminal {
 namespace {
 
 sigset_t set_of(std::initializer_list<int> numbers) {
@@ -49,4 +49,4 @@ bool Signals::suspend(bool whole_job) {
   return ::sigtimedwait(&resumed, nullptr, &no_wait) == SIGCONT;
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::terminal

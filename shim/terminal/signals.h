@@ -4,7 +4,7 @@
 
 #include "base/fd.h"
 
-namespace escrow::run {
+namespace escrow::terminal {
 
 // While it lives, the signals that are meant for the command wait on a descriptor instead of acting on
 // escrow. Make it before any thread, so that all inherit the mask.
@@ -33,4 +33,4 @@ class Signals {
   Fd fd_;
 };
 
-}  // namespace escrow::run
+}  // namespace escrow::terminal

@@ -1,4 +1,4 @@
-#include "shim/relay/standard_input.h"
+#include "shim/terminal/standard_input.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 constexpr size_t kMostTakenAtOnce = 1 << 16;
@@ -72,4 +72,4 @@ bool StandardInput::use_up(size_t count) {
   return events_now() == 0 || ::read(STDIN_FILENO, buffer_.data(), count) >= 0;
 }
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -8,7 +8,7 @@
 
 #include "base/pipe.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 
 // escrow's standard input, which can be looked at without being used up.
 class StandardInput {
@@ -45,4 +45,4 @@ class StandardInput {
   std::array<char, PIPE_BUF> buffer_;
 };
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -1,4 +1,4 @@
-#include "shim/relay/terminal_relay.h"
+#include "shim/terminal/terminal_relay.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 using Buffer = std::array<char, 16384>;
@@ -151,4 +151,4 @@ void TerminalRelay::take_finished_lines() {
   }
 }
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "base/fd.h"
-#include "shim/relay/user_terminal.h"
+#include "shim/terminal/user_terminal.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 
 // Joins the person's terminal to the sandbox's.
 //
@@ -65,4 +65,4 @@ class TerminalRelay {
   bool output_ended_ = false;
 };
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -1,4 +1,4 @@
-#include "shim/relay/user_terminal.h"
+#include "shim/terminal/user_terminal.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -9,9 +9,9 @@
 
 #include "base/pipe.h"
 #include "base/process.h"
-#include "shim/relay/pipe_relay.h"
+#include "shim/terminal/pipe_relay.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 bool same_modes(const termios& a, const termios& b) {
@@ -111,4 +111,4 @@ void UserTerminal::restore_everything() {
   shared_->screen = {};
 }
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

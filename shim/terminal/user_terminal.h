@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "base/fd.h"
-#include "shim/relay/screen_modes.h"
+#include "shim/terminal/screen_modes.h"
 
-namespace escrow::relay {
+namespace escrow::terminal {
 
 // The person's terminal, borrowed for a run. Its settings and screen modes are put back when this object
 // ends, and by a small guard process if this process is killed.
@@ -48,4 +48,4 @@ class UserTerminal {
   pid_t guard_ = -1;
 };
 
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

@@ -1,15 +1,15 @@
-#include "shim/history/event_text.h"
+#include "shim/views/event_text.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
-#include "shim/history/times.h"
+#include "review/history/times.h"
 
-namespace escrow::history {
+namespace escrow::views {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 // These have a place of their own in the line. Any other key follows as KEY=VALUE.
 constexpr auto kPlacedKeys =
@@ -52,12 +52,13 @@ std::string details_of(const audit::Record& event) {
   return details;
 }
 
-std::string event_text(const console::Output& out, const audit::Record& event) {
+std::string event_text(const terminal::Output& out, const audit::Record& event) {
   std::string details = details_of(event);
   if (!details.empty()) details.insert(0, " ");
   if (event.number("pid") != 0)
     details += fmt::format(" [{} {}]", program_name(event.text("program")), event.number("pid"));
-  return fmt::format("{} {} {}{}{}", out.styled(Style::dim, to_local_time(from_log_time(event.text("time")))),
+  return fmt::format("{} {} {}{}{}",
+                     out.styled(Style::dim, review::to_local_time(review::from_log_time(event.text("time")))),
                      out.styled(Style::cyan, fmt::format("{:7}", event.text("type"))),
                      out.painted(Style::red, event.denied() ? "DENIED " : ""), printable(subject_of(event)),
                      out.styled(Style::dim, details));
@@ -81,4 +82,4 @@ std::string_view program_name(std::string_view program) {
   return program.substr(program.rfind('/') + 1);
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::views

@@ -3,12 +3,12 @@
 #include <string>
 
 #include "audit/record.h"
-#include "shim/console/output.h"
+#include "shim/terminal/output.h"
 
-namespace escrow::history {
+namespace escrow::views {
 
 // An event as one line for a person, in local time.
-std::string event_text(const console::Output& out, const audit::Record& event);
+std::string event_text(const terminal::Output& out, const audit::Record& event);
 
 // Two parts of that line, not yet escaped: what the event is about, and its other keys as KEY=VALUE.
 std::string subject_of(const audit::Record& event);
@@ -26,4 +26,4 @@ std::string place_of(const audit::Record& event);
 // "git", for /usr/bin/git.
 std::string_view program_name(std::string_view program);
 
-}  // namespace escrow::history
+}  // namespace escrow::views

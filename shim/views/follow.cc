@@ -1,4 +1,4 @@
-#include "shim/history/follow.h"
+#include "shim/views/follow.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,9 +9,9 @@
 #include "audit/log_reader.h"
 #include "base/json_writer.h"
 #include "fs/overlay/stat.h"
-#include "shim/console/messages.h"
+#include "shim/terminal/messages.h"
 
-namespace escrow::history {
+namespace escrow::views {
 namespace {
 
 using session::Session;
@@ -22,10 +22,10 @@ constexpr int kStorePollMs = 500;
 // A story is printed after this many polls, so that what belongs together can fold.
 constexpr int kPollsPerPause = 5;
 
-void flush_and_wait(console::Output& out, int milliseconds) {
+void flush_and_wait(terminal::Output& out, int milliseconds) {
   out.flush();
   pollfd output = {STDOUT_FILENO, 0, 0};
-  if (::poll(&output, 1, milliseconds) > 0) throw console::ReaderGone();
+  if (::poll(&output, 1, milliseconds) > 0) throw terminal::ReaderGone();
 }
 
 // How far one session's log has been printed. It holds no descriptor, since there may be thousands.
@@ -35,7 +35,8 @@ struct Bookmark {
   bool is_damaged = false;
 };
 
-void print_news(const Session& session, const Criteria& criteria, Bookmark& bookmark, console::Output& out) {
+void print_news(const Session& session, const review::Criteria& criteria, Bookmark& bookmark,
+                terminal::Output& out) {
   const std::optional<fs::Stat> file = fs::stat_at(AT_FDCWD, session.log_path().c_str());
   if (!file || file->same_version(bookmark.file)) return;
   const bool is_another = !file->same_file(bookmark.file) || std::cmp_less(file->size, bookmark.end.offset);
@@ -50,15 +51,15 @@ void print_news(const Session& session, const Criteria& criteria, Bookmark& book
       step();
     } catch (const Error& error) {
       bookmark.is_damaged = session.exists();
-      if (bookmark.is_damaged) console::warn(error.what());
+      if (bookmark.is_damaged) terminal::warn(error.what());
     }
   };
   attempt([&] {
-    workspace = session.description().workspace;
+    workspace = session.metadata().workspace;
     reader.emplace(session.log_path(), bookmark.end);
   });
   if (!workspace || !reader) return;
-  Filter filter(criteria, *workspace);
+  review::Filter filter(criteria, *workspace);
   const std::string ending =
       ',' + JsonObject().text("session", session.name()).text("workspace", workspace->str()).members() + '}';
   for (;;) {
@@ -74,9 +75,9 @@ void print_news(const Session& session, const Criteria& criteria, Bookmark& book
 
 }  // namespace
 
-void read_session(const Session& session, const Criteria& criteria, bool follow, Report& report,
-                  console::Output& out) {
-  Filter filter(criteria, session.description().workspace);
+void read_session(const Session& session, const review::Criteria& criteria, bool follow, Report& report,
+                  terminal::Output& out) {
+  review::Filter filter(criteria, session.metadata().workspace);
   audit::LogReader reader(session.log_path());
   const auto next = [&] {
     try {
@@ -98,7 +99,7 @@ void read_session(const Session& session, const Criteria& criteria, bool follow,
   }
 }
 
-bool read_all_sessions(const Criteria& criteria, bool follow, console::Output& out) {
+bool read_all_sessions(const review::Criteria& criteria, bool follow, terminal::Output& out) {
   std::map<AbsolutePath, Bookmark> bookmarks;
   for (;; flush_and_wait(out, kStorePollMs)) {
     std::map<AbsolutePath, Bookmark> earlier = std::exchange(bookmarks, {});
@@ -112,4 +113,4 @@ bool read_all_sessions(const Criteria& criteria, bool follow, console::Output& o
   }
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::views

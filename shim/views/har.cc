@@ -1,10 +1,10 @@
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "review/history/contacts.h"
 #include "rules/url_path.h"
-#include "shim/history/contacts.h"
-#include "shim/history/report.h"
+#include "shim/views/report.h"
 
-namespace escrow::history {
+namespace escrow::views {
 namespace {
 
 // The log holds no header, cookie or body.
@@ -15,7 +15,7 @@ std::string_view version_of(const audit::Record& event) {
 }
 
 // A client may send bytes that a URL cannot hold.
-std::string url_of(const Contact& contact) {
+std::string url_of(const review::Contact& contact) {
   const audit::Record& event = contact.event;
   std::string target(event.text("path").starts_with('/') ? event.text("path") : "/");
   if (!event.text("query").empty()) target.append("?").append(event.text("query"));
@@ -29,7 +29,7 @@ std::string url_of(const Contact& contact) {
   return url;
 }
 
-std::string request_of(const Contact& contact) {
+std::string request_of(const review::Contact& contact) {
   const audit::Record& event = contact.event;
   std::vector<JsonObject> parameters;
   for (const std::string_view parameter : split(event.text("query"), '&')) {
@@ -48,7 +48,7 @@ std::string request_of(const Contact& contact) {
   return fmt::format("{{{},{}}}", json.members(), kNoHeaders);
 }
 
-std::string response_of(const Contact& contact) {
+std::string response_of(const review::Contact& contact) {
   const audit::Record& event = contact.event;
   JsonObject json;
   json.number("status", event.number("status")).text("statusText", event.denied() ? "Denied by escrow" : "");
@@ -64,13 +64,13 @@ std::string response_of(const Contact& contact) {
 
 class Har : public Report {
  public:
-  explicit Har(console::Output& out) : out_(out) {
+  explicit Har(terminal::Output& out) : out_(out) {
     out_.write(R"({"log":{"version":"1.2","creator":{"name":"escrow","version":")" ESCROW_VERSION
                R"("},"entries":[)");
   }
 
   void add(std::string_view line) override {
-    if (Contacts::needs(audit::Record::type_of(line))) contacts_.add(audit::Record(line));
+    if (review::Contacts::needs(audit::Record::type_of(line))) contacts_.add(audit::Record(line));
   }
 
   void finish() override {
@@ -79,12 +79,13 @@ class Har : public Report {
   }
 
  private:
-  void print(const Contact& contact) {
+  void print(const review::Contact& contact) {
     if (!contact.is_request()) return;
     const audit::Record& event = contact.event;
-    const Milliseconds time = std::max<Milliseconds>(from_log_time(event.text("time")) - contact.started, 0);
+    const review::Milliseconds time =
+        std::max<review::Milliseconds>(review::from_log_time(event.text("time")) - contact.started, 0);
     JsonObject json;
-    json.text("startedDateTime", to_log_time(contact.started)).number("time", time);
+    json.text("startedDateTime", review::to_log_time(contact.started)).number("time", time);
     json.number("_seq", event.number("seq")).text("_decision", event.text("decision"));
     json.text("_rule", event.text("rule")).text("_program", event.text("program"));
     out_.write(fmt::format(
@@ -92,15 +93,15 @@ class Har : public Report {
         std::exchange(separator_, ",\n"), json.members(), request_of(contact), response_of(contact), time));
   }
 
-  console::Output& out_;
+  terminal::Output& out_;
   std::string_view separator_ = "\n";
-  Contacts contacts_{[this](const Contact& contact) { print(contact); }};
+  review::Contacts contacts_{[this](const review::Contact& contact) { print(contact); }};
 };
 
 }  // namespace
 
-std::unique_ptr<Report> make_har(console::Output& out) {
+std::unique_ptr<Report> make_har(terminal::Output& out) {
   return std::make_unique<Har>(out);
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::views

@@ -3,11 +3,11 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "shim/history/contacts.h"
-#include "shim/history/event_text.h"
-#include "shim/history/report.h"
+#include "review/history/contacts.h"
+#include "shim/views/event_text.h"
+#include "shim/views/report.h"
 
-namespace escrow::history {
+namespace escrow::views {
 namespace {
 
 constexpr size_t kMostPrograms = 8;
@@ -20,8 +20,8 @@ struct Row {
   uint64_t allowed = 0;
   uint64_t denied = 0;
   uint64_t held = 0;
-  Milliseconds first = INT64_MAX;
-  Milliseconds last = 0;
+  review::Milliseconds first = INT64_MAX;
+  review::Milliseconds last = 0;
   std::vector<std::string> programs;
 
   std::string decisions() const {
@@ -35,10 +35,10 @@ struct Row {
 
 class HostTable : public Report {
  public:
-  HostTable(console::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
+  HostTable(terminal::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
 
   void add(std::string_view line) override {
-    if (Contacts::needs(audit::Record::type_of(line))) contacts_.add(audit::Record(line));
+    if (review::Contacts::needs(audit::Record::type_of(line))) contacts_.add(audit::Record(line));
   }
 
   void finish() override {
@@ -54,7 +54,7 @@ class HostTable : public Report {
  private:
   using Rows = std::map<std::pair<std::string, uint64_t>, Row>;
 
-  void count(const Contact& contact) {
+  void count(const review::Contact& contact) {
     const audit::Record& event = contact.event;
     Row& row = rows_[{std::string(contact.host()), event.number("port")}];
     ++(contact.is_request() ? row.requests : row.connections);
@@ -65,7 +65,7 @@ class HostTable : public Report {
       row.received += event.number("received");
     }
     row.first = std::min(row.first, contact.started);
-    row.last = std::max(row.last, from_log_time(event.text("time")));
+    row.last = std::max(row.last, review::from_log_time(event.text("time")));
     const std::string_view program = event.text("program");
     if (!program.empty() && row.programs.size() < kMostPrograms &&
         std::ranges::count(row.programs, program) == 0)
@@ -79,7 +79,7 @@ class HostTable : public Report {
       JsonObject& json = objects.emplace_back().text("host", place.first).number("port", place.second);
       json.number("requests", row.requests).number("connections", row.connections);
       json.number("sent", row.sent).number("received", row.received);
-      json.text("first", to_log_time(row.first)).text("last", to_log_time(row.last));
+      json.text("first", review::to_log_time(row.first)).text("last", review::to_log_time(row.last));
       json.number("allowed", row.allowed).number("held", row.held).number("denied", row.denied);
       json.texts("programs", row.programs);
     }
@@ -98,8 +98,8 @@ class HostTable : public Report {
       std::vector<std::string> programs;
       programs.reserve(row.programs.size());
       for (const std::string& program : row.programs) programs.emplace_back(program_name(program));
-      const std::string first = to_local_time(row.first);
-      std::string last = to_local_time(row.last);
+      const std::string first = review::to_local_time(row.first);
+      std::string last = review::to_local_time(row.last);
       if (const size_t day = first.find(' ') + 1; last.starts_with(first.substr(0, day))) last.erase(0, day);
       table.push_back({printable(port == 443 || port == 0 ? name : fmt::format("{}:{}", name, port)),
                        with_commas(row.requests), with_commas(row.connections), byte_size(row.sent),
@@ -117,20 +117,20 @@ class HostTable : public Report {
         line += (i > 0 && i <= kLastNumber ? padding + cells[i] : cells[i] + padding) + "  ";
       }
       out_.line(
-          out_.painted(&cells == table.data() ? console::Style::dim : console::Style::plain, trim(line)));
+          out_.painted(&cells == table.data() ? terminal::Style::dim : terminal::Style::plain, trim(line)));
     }
   }
 
-  console::Output& out_;
+  terminal::Output& out_;
   bool as_json_;
   Rows rows_;
-  Contacts contacts_{[this](const Contact& contact) { count(contact); }};
+  review::Contacts contacts_{[this](const review::Contact& contact) { count(contact); }};
 };
 
 }  // namespace
 
-std::unique_ptr<Report> make_host_table(console::Output& out, bool as_json) {
+std::unique_ptr<Report> make_host_table(terminal::Output& out, bool as_json) {
   return std::make_unique<HostTable>(out, as_json);
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::views

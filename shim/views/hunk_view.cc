@@ -1,18 +1,18 @@
-#include "shim/review/hunk_view.h"
+#include "shim/views/hunk_view.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
 
-namespace escrow::review {
+namespace escrow::views {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 class Page {
  public:
-  Page(console::Output& out, Room room) : out_(out), room_(room) {}
+  Page(terminal::Output& out, Room room) : out_(out), room_(room) {}
 
   // Takes the rows for `width` characters, if nothing has been left out yet and they are there.
   bool fits(size_t width) {
@@ -25,13 +25,13 @@ class Page {
     return true;
   }
 
-  void show(const fs::Hunk& hunk, const Comparison& comparison) {
+  void show(const fs::Hunk& hunk, const review::Comparison& comparison) {
     if (hunk.old_line + hunk.new_line > 0 && fits(0))
-      out_.line(
-          out_.painted(Style::cyan, fmt::format("@@ line {}  {}", hunk.new_line + 1, visible(hunk.heading))));
+      out_.line(out_.painted(
+          Style::cyan, fmt::format("@@ line {}  {}", hunk.new_line + 1, review::visible(hunk.heading))));
     const auto lines =
         std::span(hunk.lines).first(left_out_ > 0 ? 0 : std::min(hunk.lines.size(), room_.rows));
-    const std::vector<std::vector<Piece>> pieces = pieces_of(lines, comparison.crlf);
+    const std::vector<std::vector<review::Piece>> pieces = review::pieces_of(lines, comparison.crlf);
     size_t old_line = hunk.old_line;
     size_t new_line = hunk.new_line;
     const size_t digits = std::to_string(std::max(old_line, new_line) + hunk.lines.size()).size();
@@ -41,7 +41,7 @@ class Page {
           fmt::format("{:>{}} {:>{}} ", sign == '+' ? "" : std::to_string(++old_line), digits + 1,
                       sign == '-' ? "" : std::to_string(++new_line), digits);
       size_t width = numbers.size();
-      for (const Piece& piece : pieces[i])
+      for (const review::Piece& piece : pieces[i])
         width += piece.text.size() + 7 * std::ranges::count(piece.text, '\t');
       if (!fits(width)) continue;
       out_.line(out_.painted(Style::dim, numbers) + painted_line(out_, sign, pieces[i]) +
@@ -55,19 +55,19 @@ class Page {
   size_t left_out() const { return left_out_; }
 
  private:
-  console::Output& out_;
+  terminal::Output& out_;
   Room room_;
   size_t left_out_ = 0;
 };
 
 }  // namespace
 
-std::string painted_line(const console::Output& out, char sign, std::span<const Piece> pieces) {
+std::string painted_line(const terminal::Output& out, char sign, std::span<const review::Piece> pieces) {
   const Style plain = sign == '+' ? Style::green : sign == '-' ? Style::red : Style::plain;
   const Style marked = sign == '+' ? Style::on_green : Style::on_red;
   std::string line;
   std::string run(1, sign);
-  for (const Piece& piece : pieces) {
+  for (const review::Piece& piece : pieces) {
     if (!piece.changed && !piece.escape) {
       run += piece.text;
       continue;
@@ -78,11 +78,11 @@ std::string painted_line(const console::Output& out, char sign, std::span<const 
   return line + out.painted(plain, run);
 }
 
-void show_comparison(console::Output& out, const Comparison& comparison, std::span<const fs::Hunk> hunks,
-                     Room room) {
+void show_comparison(terminal::Output& out, const review::Comparison& comparison,
+                     std::span<const fs::Hunk> hunks, Room room) {
   Page page(out, room);
   for (const std::string& note : comparison.notes) {
-    const std::string text = visible(note);
+    const std::string text = review::visible(note);
     if (page.fits(text.size() + 4)) out.line("    " + text);
   }
   for (const fs::Hunk& hunk : hunks) page.show(hunk, comparison);
@@ -92,4 +92,4 @@ void show_comparison(console::Output& out, const Comparison& comparison, std::sp
   }
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::views

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "shim/console/output.h"
-#include "shim/review/comparison.h"
-#include "shim/review/visible.h"
+#include "review/comparison.h"
+#include "review/visible.h"
+#include "shim/terminal/output.h"
 
 // Changed lines as a terminal shows them: escaped, coloured, and with the changed words marked.
-namespace escrow::review {
+namespace escrow::views {
 
-std::string painted_line(const console::Output& out, char sign, std::span<const Piece> pieces);
+std::string painted_line(const terminal::Output& out, char sign, std::span<const review::Piece> pieces);
 
 // How much to show.
 struct Room {
@@ -20,7 +20,7 @@ struct Room {
 };
 
 // The notes, then `hunks` with their line numbers. Says how much did not fit.
-void show_comparison(console::Output& out, const Comparison& comparison, std::span<const fs::Hunk> hunks,
-                     Room room);
+void show_comparison(terminal::Output& out, const review::Comparison& comparison,
+                     std::span<const fs::Hunk> hunks, Room room);
 
-}  // namespace escrow::review
+}  // namespace escrow::views

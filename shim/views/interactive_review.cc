@@ -1,4 +1,4 @@
-#include "shim/review/walk.h"
+#include "shim/views/interactive_review.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -10,20 +10,20 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "fs/overlay/contents.h"
-#include "shim/console/editor.h"
-#include "shim/console/keyboard.h"
-#include "shim/console/messages.h"
-#include "shim/history/traffic.h"
-#include "shim/review/answers.h"
-#include "shim/review/hunk_view.h"
-#include "shim/review/requests.h"
-#include "shim/review/summary.h"
+#include "review/answers.h"
+#include "review/history/traffic.h"
+#include "review/requests.h"
+#include "shim/terminal/editor.h"
+#include "shim/terminal/keyboard.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/hunk_view.h"
+#include "shim/views/summary.h"
 
-namespace escrow::review {
+namespace escrow::views {
 namespace {
 
-using console::Keyboard;
-using console::Style;
+using terminal::Keyboard;
+using terminal::Style;
 
 // Of the screen, for an item's name and the question.
 constexpr size_t kRowsAround = 7;
@@ -37,17 +37,17 @@ struct Key {
 // The person has given up.
 struct Abandoned {};
 
-class Walk {
+class InteractiveReview {
  public:
-  Walk(const session::Session& session, const WalkOptions& options)
+  InteractiveReview(const session::Session& session, const ReviewOptions& options)
       : session_(session), options_(options), out_({.stream = options.stream}) {}
 
-  ~Walk() {
+  ~InteractiveReview() {
     for (const AbsolutePath& draft : drafts_)
       out_.line("An edit of yours was not committed. It is in " + printable(draft.str()));
   }
 
-  Ending run() {
+  review::Ending run() {
     look();
     out_.line(fmt::format(
         "session {}: {}", out_.styled(Style::bold, session_.name()),
@@ -61,7 +61,7 @@ class Walk {
       keyboard_.release();
       try {
         return finish();
-      } catch (const Stale& stale) {
+      } catch (const review::Stale& stale) {
         out_.line('\n' + out_.styled(Style::yellow, stale.what()) +
                   "\nHere is what is new. Your other answers stand.");
         look();
@@ -79,14 +79,14 @@ class Walk {
     size_t hunk = 0;
   };
 
-  const Review& review() const { return snapshot_->review; }
+  const review::Review& review() const { return snapshot_->review; }
 
   // Lines up all that has no answer yet.
   void look() {
-    snapshot_ = std::make_unique<Snapshot>(session_);
+    snapshot_ = std::make_unique<review::Snapshot>(session_);
     std::erase_if(answers_, [&](const auto& each) { return review().find(each.first) == nullptr; });
     items_.clear();
-    for (const Item& item : review().items()) {
+    for (const review::Item& item : review().items()) {
       if (!answers_.contains(item.id) && is_named(item)) items_.push_back(&item);
     }
     if (items_.empty() && answers_.empty() && !options_.paths.empty())
@@ -96,8 +96,8 @@ class Walk {
     compared_.reset();
   }
 
-  bool is_named(const Item& item) const {
-    if (options_.is_patch && item.kind == Item::Kind::request) return false;
+  bool is_named(const review::Item& item) const {
+    if (options_.is_patch && item.kind == review::Item::Kind::request) return false;
     return options_.paths.empty() || std::ranges::any_of(options_.paths, [&](const AbsolutePath& path) {
              return std::ranges::any_of(item.changes, [&](const fs::Change* change) {
                return path.contains(change->path) || (change->from && path.contains(*change->from));
@@ -150,18 +150,18 @@ class Walk {
     trail_.pop_back();
   }
 
-  Choice choice_for(char key) const {
-    if (key == 'y' || key == 'a' || key == 'Y') return Choice::accept;
-    return key == 's' || key == 'S' || options_.is_patch ? Choice::skip : Choice::reject;
+  review::Choice choice_for(char key) const {
+    if (key == 'y' || key == 'a' || key == 'Y') return review::Choice::accept;
+    return key == 's' || key == 'S' || options_.is_patch ? review::Choice::skip : review::Choice::reject;
   }
 
-  std::vector<Key> keys_for(const Item& item, const Comparison& comparison) const {
+  std::vector<Key> keys_for(const review::Item& item, const review::Comparison& comparison) const {
     const bool is_patch = options_.is_patch;
     const bool has_hunks = comparison.divisible;
     const bool has_like = place_.step + 1 < items_.size() && items_[place_.step + 1]->group == item.group;
-    return {{'y', item.kind == Item::Kind::request ? "accept: send it, after the files"
-                  : item.conflict.empty()          ? "accept: commit it"
-                                                   : "accept: commit it in place of what you have there"},
+    return {{'y', item.kind == review::Item::Kind::request ? "accept: send it, after the files"
+                  : item.conflict.empty()                  ? "accept: commit it"
+                                          : "accept: commit it in place of what you have there"},
             {'n', is_patch ? "leave it staged" : "reject: drop it"},
             {'s', "skip: leave it staged", !is_patch},
             {'a', "y for this hunk and the file's later ones", has_hunks},
@@ -176,17 +176,17 @@ class Walk {
   }
 
   void ask_about_item() {
-    const Item& item = *items_[place_.step];
-    Answer& answer = answers_[item.id];
-    if (compared_ != place_.step) comparison_ = compare(review(), item, answer.edited);
+    const review::Item& item = *items_[place_.step];
+    review::Answer& answer = answers_[item.id];
+    if (compared_ != place_.step) comparison_ = review::compare(review(), item, answer.edited);
     compared_ = place_.step;
     const size_t parts = comparison_.divisible ? comparison_.hunks.size() : 1;
-    answer.choices.resize(parts, Choice::skip);
+    answer.choices.resize(parts, review::Choice::skip);
     place_.hunk = std::min(place_.hunk, parts - 1);
 
-    show_heading(title_of(item.section), place_.step + 1, items_.size());
+    show_heading(review::title_of(item.section), place_.step + 1, items_.size());
     out_.line(line_for(out_, item) + out_.painted(Style::yellow, answer.edited ? "  as you edited it" : ""));
-    if (item.kind == Item::Kind::file && item.needs_own_answer())
+    if (item.kind == review::Item::Kind::file && item.needs_own_answer())
       out_.line("  " + out_.styled(Style::dim, fmt::format("{}  {}", fs::name_of(item.changes.front()->kind),
                                                            item.details)));
     const std::span<const fs::Hunk> hunks = comparison_.hunks;
@@ -210,10 +210,10 @@ class Walk {
 
   // The command is waiting, so these answers take effect at once.
   void ask_questions() {
-    const std::vector<gates::Pending> questions = questions_of(session_);
+    const std::vector<approvals::Pending> questions = review::questions_of(session_);
     for (size_t i = 0; i < questions.size();) {
-      const Comparison comparison = describe(questions[i]);
-      const std::string title = visible(questions[i].title());
+      const review::Comparison comparison = review::describe(questions[i]);
+      const std::string title = review::visible(questions[i].title());
       show_heading("Waiting for you", i + 1, questions.size());
       out_.line(title);
       show_comparison(out_, comparison, comparison.hunks, room());
@@ -227,25 +227,27 @@ class Walk {
         view(title, comparison);
         continue;
       }
-      const gates::Pending& question = questions[i++];
+      const approvals::Pending& question = questions[i++];
       if (key == 's' || key == 'q') continue;
       try {
-        const Reply how = key == 'y' ? Reply::approve : key == 'a' ? Reply::always : Reply::deny;
-        out_.line(printable(reply(session_, question.id, version_of(question), how)));
+        const review::Reply how = key == 'y'   ? review::Reply::approve
+                                  : key == 'a' ? review::Reply::always
+                                               : review::Reply::deny;
+        out_.line(printable(review::reply(session_, question.id, review::version_of(question), how)));
       } catch (const Error& error) {
         out_.line(out_.styled(Style::red, error.what()));
       }
     }
   }
 
-  void view(const std::string& title, const Comparison& comparison) {
+  void view(const std::string& title, const review::Comparison& comparison) {
     out_.flush();
     keyboard_.release();
     try {
-      console::Output paged({.stream = options_.stream, .paged = true});
+      terminal::Output paged({.stream = options_.stream, .paged = true});
       paged.line(title);
       show_comparison(paged, comparison, comparison.hunks, {});
-    } catch (const console::ReaderGone&) {
+    } catch (const terminal::ReaderGone&) {
       // The person has left the pager.
     }
   }
@@ -257,7 +259,7 @@ class Walk {
     keyboard_.release();
     try {
       publish_file(draft, text);
-      console::run_editor(draft);
+      terminal::run_editor(draft);
       drafts_.insert(draft);
       return read_all(open_file(draft, O_RDONLY).get(), fs::kLargestMerge, draft.str());
     } catch (const Error& error) {
@@ -268,7 +270,7 @@ class Walk {
   }
 
   // Of the command's name for it, only a plain extension reaches the editor.
-  static std::string draft_name(const Item& item) {
+  static std::string draft_name(const review::Item& item) {
     const std::string_view name = item.changes.empty() ? "" : item.changes.front()->path.name();
     const std::string_view extension = name.substr(name.rfind('.') + 1);
     const bool is_plain =
@@ -277,17 +279,17 @@ class Walk {
     return fmt::format("edit-{}.{}", item.id, is_plain ? extension : "txt");
   }
 
-  void edit(const Item& item, Answer& answer) {
-    const std::string draft = draft_of(review(), item, comparison_, answer);
+  void edit(const review::Item& item, review::Answer& answer) {
+    const std::string draft = review::draft_of(review(), item, comparison_, answer);
     std::optional<std::string> text = edited(draft_name(item), draft);
     if (!text) return;
     // Editors end the last line, which would change the last value of a form.
     if (comparison_.is_body && !draft.ends_with('\n') && text->ends_with('\n')) text->pop_back();
-    answer = {{Choice::skip}, std::move(text)};
+    answer = {{review::Choice::skip}, std::move(text)};
     compared_.reset();
   }
 
-  size_t count(Choice choice) const {
+  size_t count(review::Choice choice) const {
     return std::ranges::count_if(
         answers_, [&](const auto& each) { return std::ranges::count(each.second.choices, choice) > 0; });
   }
@@ -296,65 +298,66 @@ class Walk {
   bool confirm() {
     if (options_.is_patch) return true;
     out_.line("");
-    history::show_traffic(out_, session_.log_path());
-    if (count(Choice::accept) + count(Choice::reject) == 0) return true;
+    review::show_traffic(out_, session_.log_path());
+    if (count(review::Choice::accept) + count(review::Choice::reject) == 0) return true;
     const auto sends = std::ranges::count_if(answers_, [&](const auto& each) {
-      return review().find(each.first)->kind == Item::Kind::request &&
-             each.second.choices.front() == Choice::accept;
+      return review().find(each.first)->kind == review::Item::Kind::request &&
+             each.second.choices.front() == review::Choice::accept;
     });
     if (sends > 0)
       out_.line(out_.painted(Style::yellow, fmt::format("This sends {}. No undo can take that back.",
                                                         counted(sends, "held request"))));
-    const char key = ask(fmt::format("Commit {} accepted and drop {} rejected?",
-                                     with_commas(count(Choice::accept)), with_commas(count(Choice::reject))),
-                         {{'y', "do it; the rest stays staged, and `escrow undo` takes it back"},
-                          {'n', "leave, with nothing changed"},
-                          {'k', "go back", !trail_.empty()}});
+    const char key = ask(
+        fmt::format("Commit {} accepted and drop {} rejected?", with_commas(count(review::Choice::accept)),
+                    with_commas(count(review::Choice::reject))),
+        {{'y', "do it; the rest stays staged, and `escrow undo` takes it back"},
+         {'n', "leave, with nothing changed"},
+         {'k', "go back", !trail_.empty()}});
     if (key == 'k') go_back();
     if (key == 'n' || key == 'q') throw Abandoned();
     return key == 'y';
   }
 
-  Ending finish() {
-    if (count(Choice::accept) + count(Choice::reject) == 0) {
+  review::Ending finish() {
+    if (count(review::Choice::accept) + count(review::Choice::reject) == 0) {
       if (!items_.empty()) out_.line("Nothing was changed.");
-      return Ending::done;
+      return review::Ending::done;
     }
     out_.flush();
-    const Ending ending = carry_out(session_, review().version(), answers_, out_);
-    if (ending != Ending::done) return ending;
+    const review::Ending ending = review::carry_out(session_, review().version(), answers_, out_);
+    if (ending != review::Ending::done) return ending;
     for (const auto& [id, answer] : answers_) {
-      if (!answer.edited || answer.choices.front() != Choice::accept) continue;
+      if (!answer.edited || answer.choices.front() != review::Choice::accept) continue;
       const AbsolutePath draft = session_.directory() / draft_name(*review().find(id));
       remove_tree(draft);
       drafts_.erase(draft);
     }
-    return Ending::done;
+    return review::Ending::done;
   }
 
   const session::Session& session_;
-  const WalkOptions& options_;
-  console::Output out_;
+  const ReviewOptions& options_;
+  terminal::Output out_;
   Keyboard keyboard_;
-  std::unique_ptr<Snapshot> snapshot_;
-  std::vector<const Item*> items_;
-  Answers answers_;
+  std::unique_ptr<review::Snapshot> snapshot_;
+  std::vector<const review::Item*> items_;
+  review::Answers answers_;
   Place place_;
   std::vector<Place> trail_;
   std::optional<size_t> compared_;  // the step that `comparison_` is of
-  Comparison comparison_;
+  review::Comparison comparison_;
   std::set<AbsolutePath> drafts_;
 };
 
 }  // namespace
 
-Ending walk(const session::Session& session, const WalkOptions& options) {
+review::Ending review_interactively(const session::Session& session, const ReviewOptions& options) {
   try {
-    return Walk(session, options).run();
+    return InteractiveReview(session, options).run();
   } catch (const Abandoned&) {
-    console::say("nothing was changed");
-    return Ending::stopped;
+    terminal::say("nothing was changed");
+    return review::Ending::stopped;
   }
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::views

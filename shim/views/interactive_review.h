@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "base/path.h"
-#include "shim/review/answers.h"
+#include "review/answers.h"
 
-namespace escrow::review {
+namespace escrow::views {
 
-struct WalkOptions {
+struct ReviewOptions {
   int stream = STDOUT_FILENO;
   std::vector<AbsolutePath> paths;  // only what is at or beneath these; none means everything
 
@@ -19,6 +19,6 @@ struct WalkOptions {
 
 // Asks about each change in the terminal, a key at a time, and carries the answers out.
 // It has `stopped` too if the person gives up.
-Ending walk(const session::Session& session, const WalkOptions& options);
+review::Ending review_interactively(const session::Session& session, const ReviewOptions& options);
 
-}  // namespace escrow::review
+}  // namespace escrow::views

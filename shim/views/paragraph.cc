@@ -1,13 +1,13 @@
-#include "shim/history/paragraph.h"
+#include "shim/views/paragraph.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace escrow::history {
+namespace escrow::views {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 constexpr size_t kMostLines = 200;
 constexpr size_t kMostSubjects = 200'000;
@@ -34,7 +34,8 @@ size_t hash_of(const std::string& key, const Deed& deed) {
 
 }  // namespace
 
-void StoryLines::heading(Milliseconds time, Style style, std::string_view text, std::string_view detail) {
+void StoryLines::heading(review::Milliseconds time, Style style, std::string_view text,
+                         std::string_view detail) {
   out_.line(fmt::format("{} {}{}", clock(time), out_.styled(style, shortened(text)),
                         out_.styled(Style::dim, after("  ", detail))));
 }
@@ -47,8 +48,8 @@ void StoryLines::deed(const Deed& deed) {
                         out_.styled(Style::dim, after("  ", shortened(deed.detail)) + after("  ", program))));
 }
 
-std::string StoryLines::clock(Milliseconds time) {
-  const std::string_view text = to_local_time(time);
+std::string StoryLines::clock(review::Milliseconds time) {
+  const std::string_view text = review::to_local_time(time);
   const size_t space = text.find(' ');
   if (text.substr(0, space) != day_) {
     day_ = text.substr(0, space);
@@ -117,4 +118,4 @@ void Paragraph::print(StoryLines& lines) {
   *this = {};
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::views

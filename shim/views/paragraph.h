@@ -7,19 +7,19 @@
 #include <unordered_set>
 #include <vector>
 
-#include "shim/console/output.h"
-#include "shim/history/times.h"
+#include "review/history/times.h"
+#include "shim/terminal/output.h"
 
-namespace escrow::history {
+namespace escrow::views {
 
 // One thing that a program did. No text is escaped yet.
 struct Deed {
-  Milliseconds time = 0;
+  review::Milliseconds time = 0;
   std::string verb;
   std::string subject;
   std::string detail;
   std::string program;
-  console::Style style = console::Style::plain;
+  terminal::Style style = terminal::Style::plain;
 
   // Deeds with the same verb, program and `group` fold into one line once they have more than `most_lines`
   // subjects. That line counts `noun`s, and names the directory that the subjects share.
@@ -31,15 +31,16 @@ struct Deed {
 // Prints a story's lines, with the date before each day's first.
 class StoryLines {
  public:
-  explicit StoryLines(console::Output& out) : out_(out) {}
+  explicit StoryLines(terminal::Output& out) : out_(out) {}
 
-  void heading(Milliseconds time, console::Style style, std::string_view text, std::string_view detail = "");
+  void heading(review::Milliseconds time, terminal::Style style, std::string_view text,
+               std::string_view detail = "");
   void deed(const Deed& deed);
 
  private:
-  std::string clock(Milliseconds time);
+  std::string clock(review::Milliseconds time);
 
-  console::Output& out_;
+  terminal::Output& out_;
   std::string day_;
 };
 
@@ -75,4 +76,4 @@ class Paragraph {
   std::unordered_set<size_t> seen_;  // hashes of a group's key with a subject
 };
 
-}  // namespace escrow::history
+}  // namespace escrow::views

@@ -1,13 +1,13 @@
-#include "shim/review/patch_view.h"
+#include "shim/views/patch_view.h"
 
 #include "base/text.h"
-#include "shim/console/progress.h"
-#include "shim/review/hunk_view.h"
+#include "shim/terminal/progress.h"
+#include "shim/views/hunk_view.h"
 
-namespace escrow::review {
+namespace escrow::views {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 constexpr size_t kLongestPiece = 1 << 20;
 constexpr size_t kLongestRun = 1000;
@@ -16,7 +16,7 @@ constexpr size_t kLongestRun = 1000;
 // changed words marked.
 class Painter {
  public:
-  explicit Painter(console::Output& out) : out_(out) {}
+  explicit Painter(terminal::Output& out) : out_(out) {}
 
   void write(std::string_view bytes) {
     for (size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
@@ -27,7 +27,7 @@ class Painter {
   }
 
   void finish() {
-    const std::vector<std::vector<Piece>> pieces = pieces_of(run_);
+    const std::vector<std::vector<review::Piece>> pieces = review::pieces_of(run_);
     for (size_t i = 0; i < run_.size(); ++i) out_.line(painted_line(out_, run_[i].sign, pieces[i]));
     run_.clear();
   }
@@ -44,7 +44,7 @@ class Painter {
                            printable_lines(line)));
   }
 
-  console::Output& out_;
+  terminal::Output& out_;
   std::string unended_;
   std::vector<fs::Hunk::Line> run_;
   bool in_header_ = false;
@@ -52,8 +52,8 @@ class Painter {
 
 }  // namespace
 
-void show_patch(console::Output& out, Staged& staged, fs::PatchOptions options) {
-  console::ProgressLine progress("comparing");
+void show_patch(terminal::Output& out, session::OpenSession& staged, fs::PatchOptions options) {
+  terminal::ProgressLine progress("comparing");
   options.session = staged.session().name();
   options.progress = progress.reporter();
   options.binary = !out.is_terminal();
@@ -68,7 +68,7 @@ void show_patch(console::Output& out, Staged& staged, fs::PatchOptions options) 
   painter.finish();
 }
 
-void show_file(console::Output& out, const fs::Overlay& overlay, const AbsolutePath& path) {
+void show_file(terminal::Output& out, const fs::Overlay& overlay, const AbsolutePath& path) {
   if (!out.is_terminal()) return overlay.read_file(path, [&](std::string_view bytes) { out.write(bytes); });
   // Whole lines where possible, so that no character is cut in two.
   std::string pending;
@@ -81,4 +81,4 @@ void show_file(console::Output& out, const fs::Overlay& overlay, const AbsoluteP
   out.write(printable_lines(pending));
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::views

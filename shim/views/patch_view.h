@@ -4,13 +4,13 @@
 #include <string_view>
 
 #include "fs/changes/patch.h"
-#include "shim/console/output.h"
-#include "shim/review/staged.h"
+#include "session/open_session.h"
+#include "shim/terminal/output.h"
 
 // Staged contents go to a pipe byte for byte, and to a terminal with control characters escaped.
-namespace escrow::review {
+namespace escrow::views {
 
-void show_patch(console::Output& out, Staged& staged, fs::PatchOptions options);
-void show_file(console::Output& out, const fs::Overlay& overlay, const AbsolutePath& path);
+void show_patch(terminal::Output& out, session::OpenSession& staged, fs::PatchOptions options);
+void show_file(terminal::Output& out, const fs::Overlay& overlay, const AbsolutePath& path);
 
-}  // namespace escrow::review
+}  // namespace escrow::views

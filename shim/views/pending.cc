@@ -1,17 +1,17 @@
-#include "shim/gates/presentation.h"
+#include "shim/views/pending.h"
 
 #include "base/text.h"
 
-namespace escrow::gates {
+namespace escrow::views {
 namespace {
 
-using console::Style;
+using terminal::Style;
 
 constexpr size_t kLongestExcerpt = 2048;
 constexpr size_t kMostInSummary = 8;
 
 // Behind a bar, so that no line of it can pass for escrow's own.
-void quote(console::Output& out, std::string_view text) {
+void quote(terminal::Output& out, std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
   for (const std::string_view line : split(text, '\n'))
     out.line(out.painted(Style::dim, "    | ") + printable_lines(line));
@@ -19,20 +19,20 @@ void quote(console::Output& out, std::string_view text) {
 
 }  // namespace
 
-std::string headline(const console::Output& out, const Pending& pending) {
+std::string headline(const terminal::Output& out, const approvals::Pending& pending) {
   return fmt::format("{}  {}  {}", out.styled(Style::bold, pending.id),
                      out.painted(Style::yellow, pending.state_name()), printable(pending.title()));
 }
 
-void show(console::Output& out, const Pending& pending, bool whole) {
-  const netproxy::Parcel& request = pending.request;
+void show(terminal::Output& out, const approvals::Pending& pending, bool whole) {
+  const netproxy::BufferedRequest& request = pending.request;
   const auto note = [&](const std::string& text) { out.line("    " + out.styled(Style::dim, text)); };
   out.line(headline(out, pending));
   if (request.pid != 0) note(fmt::format("from {} (pid {})", request.program, request.pid));
   if (!pending.cwd.empty()) note("in " + pending.cwd);
   for (const std::string& reason : pending.reasons) note("why: " + reason);
-  if (pending.state == Pending::State::unknown) note("a send broke off, so it may have arrived");
-  if (pending.state == Pending::State::rejected)
+  if (pending.state == approvals::Pending::State::unknown) note("a send broke off, so it may have arrived");
+  if (pending.state == approvals::Pending::State::rejected)
     note("the server has answered it with an error or a redirect");
   if (request.fields.count("upgrade") > 0 || pending.is_connection())
     note("what follows on this connection is not shown to you");
@@ -48,9 +48,9 @@ void show(console::Output& out, const Pending& pending, bool whole) {
         fmt::format("{} more: escrow pending {}", byte_size(request.body.size() - shown.size()), pending.id));
 }
 
-void summarise(console::Output& out, const session::Session& session) {
+void summarise(terminal::Output& out, const session::Session& session) {
   try {
-    const std::vector<Pending> all = list(session);
+    const std::vector<approvals::Pending> all = approvals::list(session);
     for (size_t i = 0; i < std::min(all.size(), kMostInSummary); ++i)
       out.line(fmt::format("  {:8} {}", i == 0 ? "pending:" : "", headline(out, all[i])));
     if (all.size() > kMostInSummary)
@@ -61,4 +61,4 @@ void summarise(console::Output& out, const session::Session& session) {
   }
 }
 
-}  // namespace escrow::gates
+}  // namespace escrow::views

@@ -1,4 +1,4 @@
-#include "shim/review/prompt.h"
+#include "shim/views/prompt.h"
 
 #include <sys/stat.h>
 #include <termios.h>
@@ -6,12 +6,12 @@
 #include <array>
 
 #include "base/text.h"
-#include "shim/console/messages.h"
-#include "shim/review/answers.h"
-#include "shim/review/patch_view.h"
-#include "shim/review/walk.h"
+#include "review/answers.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/interactive_review.h"
+#include "shim/views/patch_view.h"
 
-namespace escrow::review {
+namespace escrow::views {
 namespace {
 
 using Access = fs::Overlay::Access;
@@ -20,33 +20,33 @@ using Access = fs::Overlay::Access;
 // the terminal for a report, which arrives as input and may end in a "c".
 std::string ask(std::string_view question) {
   ::tcflush(STDIN_FILENO, TCIFLUSH);
-  console::Output({.stream = STDERR_FILENO}).write(question);
+  terminal::Output({.stream = STDERR_FILENO}).write(question);
   std::array<char, 4096> line;
   const ssize_t size = uninterrupted([&] { return ::read(STDIN_FILENO, line.data(), line.size()); });
   if (size > 0) return lower(trim(std::string_view(line.data(), size)));
-  console::Output({.stream = STDERR_FILENO}).line("");
+  terminal::Output({.stream = STDERR_FILENO}).line("");
   return "keep";
 }
 
 // Returns whether the matter is settled.
 bool act(const session::Session& session, std::string_view version, std::string_view answer) {
   const bool wants_diff = answer == "d" || answer == "diff";
-  console::Output out({.stream = STDERR_FILENO, .paged = wants_diff});
+  terminal::Output out({.stream = STDERR_FILENO, .paged = wants_diff});
   if (wants_diff) {
-    Staged staged(session, Access::read_only);
+    session::OpenSession staged(session, Access::read_only);
     show_patch(out, staged, {staged.workspace()});
   } else if (answer == "r" || answer == "review") {
-    return walk(session, {.stream = STDERR_FILENO}) != Ending::stopped;
+    return review_interactively(session, {.stream = STDERR_FILENO}) != review::Ending::stopped;
   } else if (answer == "c" || answer == "commit") {
-    Staged staged(session, Access::read_write);
-    Review review(staged);
-    if (review.version() != version) throw Stale();
-    const Outcome result = commit(review, {});
-    report_commit(out, review, result);
+    session::OpenSession staged(session, Access::read_write);
+    review::Review review(staged);
+    if (review.version() != version) throw review::Stale();
+    const review::Outcome result = review::commit(review, {});
+    review::report_commit(out, review, result);
     return !result.stopped();
   } else if (answer == "x" || answer == "discard") {
     if (!confirm("Discard all that is staged?")) return false;
-    discard_shown(session, version, out);
+    review::discard_shown(session, version, out);
     return true;
   } else if (answer == "k" || answer == "keep" || answer == "q") {
     out.line(fmt::format("Kept. Later: escrow diff | review | commit | discard -s {}", session.name()));
@@ -74,15 +74,15 @@ bool prompt(const session::Session& session, std::string_view version) {
     const std::string answer = ask("[d]iff  [r]eview  [c]ommit  [x] discard  [k]eep for later > ");
     try {
       if (act(session, version, answer)) return true;
-    } catch (const Stale& stale) {
-      console::say(stale.what());
+    } catch (const review::Stale& stale) {
+      terminal::say(stale.what());
       return false;
-    } catch (const console::ReaderGone&) {
+    } catch (const terminal::ReaderGone&) {
       // The person has left the pager.
     } catch (const Error& error) {
-      console::say(error.what());
+      terminal::say(error.what());
     }
   }
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::views

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "shim/session/session.h"
+#include "session/session.h"
 
-namespace escrow::review {
+namespace escrow::views {
 
 // Whether a person is at the terminal, and no other program of a pipeline may be using it.
 bool can_prompt();
@@ -15,4 +15,4 @@ bool confirm(std::string_view question);
 // Returns false if what is staged is no longer the `version` that was shown.
 bool prompt(const session::Session& session, std::string_view version);
 
-}  // namespace escrow::review
+}  // namespace escrow::views

@@ -3,10 +3,10 @@
 #include <memory>
 #include <string_view>
 
-#include "shim/console/output.h"
-#include "shim/session/description.h"
+#include "session/metadata.h"
+#include "shim/terminal/output.h"
 
-namespace escrow::history {
+namespace escrow::views {
 
 // One way to print a log. It is given the events in order, and holds only a bounded part of them.
 class Report {
@@ -22,12 +22,12 @@ class Report {
 
 // Commands, with what they changed, requested and were denied. Reads are counted, and those of system files
 // left out.
-std::unique_ptr<Report> make_story(console::Output& out, const session::Description& session);
+std::unique_ptr<Report> make_story(terminal::Output& out, const session::Metadata& session);
 
 // A row for each host and port.
-std::unique_ptr<Report> make_host_table(console::Output& out, bool as_json);
+std::unique_ptr<Report> make_host_table(terminal::Output& out, bool as_json);
 
 // The requests as an HTTP Archive, version 1.2.
-std::unique_ptr<Report> make_har(console::Output& out);
+std::unique_ptr<Report> make_har(terminal::Output& out);
 
-}  // namespace escrow::history
+}  // namespace escrow::views

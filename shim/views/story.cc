@@ -1,19 +1,19 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "shim/history/contacts.h"
-#include "shim/history/event_text.h"
-#include "shim/history/paragraph.h"
-#include "shim/history/report.h"
+#include "review/history/contacts.h"
+#include "shim/views/event_text.h"
+#include "shim/views/paragraph.h"
+#include "shim/views/report.h"
 
-namespace escrow::history {
+namespace escrow::views {
 namespace {
 
 using audit::Record;
-using console::Style;
+using terminal::Style;
 
 // Nothing is folded across a pause as long as this.
-constexpr Milliseconds kPause = 3000;
+constexpr review::Milliseconds kPause = 3000;
 constexpr size_t kMostAlike = 10;
 
 struct FileVerb {
@@ -64,7 +64,7 @@ Deed with_verb(std::string_view verb, Deed deed) {
 
 class Story : public Report {
  public:
-  Story(console::Output& out, const session::Description& session)
+  Story(terminal::Output& out, const session::Metadata& session)
       : lines_(out), workspace_(session.workspace), home_(session.home), own_{session.workspace} {
     for (const auto& [path, root] : session.files.roots()) {
       if (root.named || root.placement.kind == rules::FileClass::stage) own_.emplace_back(path);
@@ -76,7 +76,7 @@ class Story : public Report {
     const auto* verb = std::ranges::find(kFileVerbs, type, &FileVerb::type);
     if (verb != std::end(kFileVerbs)) return tell_of_file(*verb, line);
     const Record event(line);
-    if (Contacts::needs(type)) contacts_.add(event);
+    if (review::Contacts::needs(type)) contacts_.add(event);
     if (type == "run") {
       heading(event, Style::bold, "run " + command_line(event), "in " + name_from_home(event.text("cwd")));
       expected_ = event.texts("argv");
@@ -96,7 +96,7 @@ class Story : public Report {
       tell(std::move(deed));
     } else if (type == "dns") {
       if (event.denied()) tell(denial(event, fmt::format("lookup {}", event.text("host"))));
-    } else if (!Contacts::needs(type)) {
+    } else if (!review::Contacts::needs(type)) {
       Deed deed = deed_for(event, type, subject_of(event), event.denied() ? Style::red : Style::yellow);
       deed.group = deed.detail = details_of(event);
       tell(std::move(deed));
@@ -113,7 +113,7 @@ class Story : public Report {
  private:
   void heading(const Record& event, Style style, const std::string& text, const std::string& detail) {
     pause();
-    lines_.heading(from_log_time(event.text("time")), style, text, detail);
+    lines_.heading(review::from_log_time(event.text("time")), style, text, detail);
   }
 
   void tell(Deed deed) {
@@ -123,7 +123,7 @@ class Story : public Report {
   }
 
   static Deed deed_for(const Record& event, std::string_view verb, std::string subject, Style style) {
-    return {.time = from_log_time(event.text("time")),
+    return {.time = review::from_log_time(event.text("time")),
             .verb = std::string(verb),
             .subject = std::move(subject),
             .program = std::string(program_name(event.text("program"))),
@@ -174,7 +174,7 @@ class Story : public Report {
     const bool is_directory = Record::text_in(line, "directory") == "true";
     if (is_read && is_directory && !is_denied) return;
 
-    Deed deed = {.time = from_log_time(Record::text_in(line, "time")),
+    Deed deed = {.time = review::from_log_time(Record::text_in(line, "time")),
                  .verb = std::string(verb.done),
                  .subject = name_of(path) + (is_directory ? "/" : ""),
                  .program = std::string(program_name(Record::text_in(line, "program"))),
@@ -222,7 +222,7 @@ class Story : public Report {
     tell(std::move(deed));
   }
 
-  void tell_of_contact(const Contact& contact) {
+  void tell_of_contact(const review::Contact& contact) {
     const Record& event = contact.event;
     const std::string subject = contact.place().append(event.text("path"));
     const std::string_view verb = contact.is_request() ? event.text("method") : event.text("protocol");
@@ -243,7 +243,7 @@ class Story : public Report {
     tell(std::move(deed));
   }
 
-  static std::string outcome_of(const Contact& contact) {
+  static std::string outcome_of(const review::Contact& contact) {
     const Record& event = contact.event;
     if (!contact.has_ended) return "started, and no end is logged";
     if (!event.text("error").empty()) return fmt::format("failed: {}", event.text("error"));
@@ -270,18 +270,18 @@ class Story : public Report {
 
   StoryLines lines_;
   Paragraph paragraph_;
-  Contacts contacts_{[this](const Contact& contact) { tell_of_contact(contact); }};
+  review::Contacts contacts_{[this](const review::Contact& contact) { tell_of_contact(contact); }};
   AbsolutePath workspace_;
   AbsolutePath home_;
   std::vector<AbsolutePath> own_;  // where the person's files are, as opposed to the system's
   std::vector<std::string> expected_;
-  Milliseconds latest_ = 0;
+  review::Milliseconds latest_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Report> make_story(console::Output& out, const session::Description& session) {
+std::unique_ptr<Report> make_story(terminal::Output& out, const session::Metadata& session) {
   return std::make_unique<Story>(out, session);
 }
 
-}  // namespace escrow::history
+}  // namespace escrow::views

@@ -1,20 +1,20 @@
-#include "shim/review/summary.h"
+#include "shim/views/summary.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/text.h"
-#include "shim/gates/presentation.h"
-#include "shim/history/traffic.h"
-#include "shim/review/visible.h"
+#include "review/history/traffic.h"
+#include "review/visible.h"
+#include "shim/views/pending.h"
 
-namespace escrow::review {
+namespace escrow::views {
 namespace {
 
-using console::Style;
 using fs::Change;
 using fs::ChangeKind;
+using terminal::Style;
 
 constexpr size_t kMostFoldsInHeadline = 2;
 constexpr size_t kMostStrayFiles = 5;
@@ -29,10 +29,10 @@ Style style_of(char mark) {
 }
 
 // Files that someone may want, as opposed to what programs keep in the home's dot directories.
-std::vector<std::string> stray_files(const session::Description& description, const fs::ChangeSet& changes) {
+std::vector<std::string> stray_files(const session::Metadata& metadata, const fs::ChangeSet& changes) {
   std::vector<std::string> names;
   for (const AbsolutePath& path : changes.scratch) {
-    const std::optional<std::string_view> in_home = path.relative_to(description.home);
+    const std::optional<std::string_view> in_home = path.relative_to(metadata.home);
     if (in_home && (in_home->starts_with('.') || in_home->starts_with("go/pkg/"))) continue;
     if (std::ranges::any_of(changes.work_trees, [&](const auto& tree) { return tree.folder.contains(path); }))
       continue;
@@ -47,7 +47,7 @@ std::vector<std::string> stray_files(const session::Description& description, co
 }
 
 // With nothing staged, the session's git just follows.
-std::span<const fs::HostMove> host_moves(const Review& review) {
+std::span<const fs::HostMove> host_moves(const review::Review& review) {
   return review.set().changes.empty() ? std::span<const fs::HostMove>() : review.set().moves;
 }
 
@@ -55,7 +55,8 @@ std::string describe(const AbsolutePath& workspace, const fs::HostMove& move) {
   const auto place = [](const fs::GitHead& head) {
     return head.branch.empty() ? "a detached HEAD" : head.branch;
   };
-  const std::string where = move.work_tree == workspace ? "" : " in " + name_in(workspace, move.work_tree);
+  const std::string where =
+      move.work_tree == workspace ? "" : " in " + session::name_in(workspace, move.work_tree);
   if (move.pinned.branch != move.host.branch) {
     return fmt::format("your HEAD{} has moved under the session, from {} to {}", where, place(move.pinned),
                        place(move.host));
@@ -64,11 +65,11 @@ std::string describe(const AbsolutePath& workspace, const fs::HostMove& move) {
                      move.host.branch.empty() ? "HEAD" : "branch " + move.host.branch, where);
 }
 
-JsonObject as_json(const Review& review, const Change& change) {
+JsonObject as_json(const review::Review& review, const Change& change) {
   const AbsolutePath& workspace = review.staged().workspace();
   JsonObject object;
-  object.text("path", name_in(workspace, change.path)).text("kind", fs::name_of(change.kind));
-  if (change.from) object.text("from", name_in(workspace, *change.from));
+  object.text("path", session::name_in(workspace, change.path)).text("kind", fs::name_of(change.kind));
+  if (change.from) object.text("from", session::name_in(workspace, *change.from));
   object.flag("conflict", !change.conflict.empty());
   if (!change.conflict.empty()) object.text("conflict_reason", change.conflict);
   object.texts("risks", review.risks_of(change)).flag("ignored", change.ignored);
@@ -86,7 +87,7 @@ std::string headline(const AbsolutePath& workspace, std::span<const Change> chan
   std::set<AbsolutePath> work_trees;
   for (const Change& change : changes) {
     if (change.is_checked_out()) work_trees.insert(change.checkout->folder);
-    if (!is_listed(change)) continue;
+    if (!review::is_listed(change)) continue;
     ++(change.kind == ChangeKind::deleted ? deleted : changed);
     if (change.kind == ChangeKind::deleted) continue;
     added_lines += change.lines_added;
@@ -104,7 +105,7 @@ std::string headline(const AbsolutePath& workspace, std::span<const Change> chan
     parts.push_back((changed > 0 ? with_commas(deleted) : counted(deleted, "file")) + " deleted");
   if (commits > 0) parts.push_back(counted(commits, "git commit"));
   if (!work_trees.empty()) parts.push_back(counted(work_trees.size(), "git work tree"));
-  const std::vector<Fold> folds = fold_ignored(workspace, changes);
+  const std::vector<review::Fold> folds = review::fold_ignored(workspace, changes);
   uint64_t other_ignored = 0;
   for (size_t i = 0; i < folds.size(); ++i) {
     if (i < kMostFoldsInHeadline && folds[i].changes.size() > 1) {
@@ -119,31 +120,31 @@ std::string headline(const AbsolutePath& workspace, std::span<const Change> chan
   return join(parts, ", ");
 }
 
-std::string line_for(const console::Output& out, const Item& item) {
+std::string line_for(const terminal::Output& out, const review::Item& item) {
   std::string line =
       fmt::format("{} {}",
                   !item.risks.empty()      ? out.painted(Style::red, "!")
                   : !item.conflict.empty() ? out.painted(Style::red, "C")
                                            : out.painted(style_of(item.mark), std::string(1, item.mark)),
-                  visible(item.name));
-  if (!item.risks.empty()) line += "  " + out.painted(Style::red, visible(join(item.risks, "; ")));
+                  review::visible(item.name));
+  if (!item.risks.empty()) line += "  " + out.painted(Style::red, review::visible(join(item.risks, "; ")));
   if (!item.conflict.empty()) line += "  " + out.styled(Style::red, "conflict: " + item.conflict);
-  const bool says_enough = item.kind == Item::Kind::file && item.section <= Section::conflict;
+  const bool says_enough = item.kind == review::Item::Kind::file && item.section <= review::Section::conflict;
   return says_enough || item.details.empty() ? line : line + "  " + out.styled(Style::dim, item.details);
 }
 
-void list_items(console::Output& out, const Review& review, const std::function<bool(const Change&)>& wanted,
-                size_t most_files) {
+void list_items(terminal::Output& out, const review::Review& review,
+                const std::function<bool(const Change&)>& wanted, size_t most_files) {
   std::map<std::vector<std::string>, size_t> by_reason;
   size_t shown = 0;
   size_t left_out = 0;
   const auto is_wanted = [&](const Change* change) { return !wanted || wanted(*change); };
-  for (const Item& item : review.items()) {
-    if (item.section == Section::git || std::ranges::none_of(item.changes, is_wanted)) continue;
+  for (const review::Item& item : review.items()) {
+    if (item.section == review::Section::git || std::ranges::none_of(item.changes, is_wanted)) continue;
     // Conflicts are never cut off, and of risks only what repeats.
-    if (item.section == Section::risky && most_files != SIZE_MAX && item.conflict.empty()) {
+    if (item.section == review::Section::risky && most_files != SIZE_MAX && item.conflict.empty()) {
       if (++by_reason[item.risks] > kMostWithOneReason) continue;
-    } else if (item.section > Section::conflict && shown++ >= most_files) {
+    } else if (item.section > review::Section::conflict && shown++ >= most_files) {
       left_out += item.changes.size();
       continue;
     }
@@ -152,47 +153,47 @@ void list_items(console::Output& out, const Review& review, const std::function<
   for (const auto& [reasons, count] : by_reason) {
     if (count > kMostWithOneReason) {
       out.line(fmt::format("  {} {} more, each of which {}", out.painted(Style::red, "!"),
-                           with_commas(count - kMostWithOneReason), visible(join(reasons, "; "))));
+                           with_commas(count - kMostWithOneReason), review::visible(join(reasons, "; "))));
     }
   }
   if (left_out > 0)
     out.line(fmt::format("  ... and {} more; `escrow status` lists them", with_commas(left_out)));
 }
 
-void show_work_trees(console::Output& out, const Review& review) {
+void show_work_trees(terminal::Output& out, const review::Review& review) {
   for (const fs::NewWorkTree& tree : review.set().work_trees) {
-    if (const std::string fate = fate_of(review.staged(), tree); !fate.empty())
+    if (const std::string fate = review::fate_of(review.staged(), tree); !fate.empty())
       out.line("  git:     " + printable(fate));
   }
 }
 
-void show_summary(console::Output& out, const Review& review, size_t most_files) {
+void show_summary(terminal::Output& out, const review::Review& review, size_t most_files) {
   const session::Session& session = review.staged().session();
-  const session::Description& description = review.staged().description();
+  const session::Metadata& metadata = review.staged().metadata();
   const fs::ChangeSet& changes = review.set();
   out.line(fmt::format("session {}{}: {}", out.styled(Style::bold, session.name()),
                        session.running() ? " (running)" : "",
-                       printable(headline(description.workspace, changes.changes, changes.branches))));
+                       printable(headline(metadata.workspace, changes.changes, changes.branches))));
   list_items(out, review, {}, most_files);
-  for (const Item& item : review.items()) {
+  for (const review::Item& item : review.items()) {
     for (const std::string& branch : item.branches) out.line("  git:     " + printable(branch));
   }
   show_work_trees(out, review);
   for (const fs::HostMove& move : host_moves(review))
-    out.line("  git:     " + out.styled(Style::yellow, describe(description.workspace, move)));
-  if (const std::vector<std::string> stray = stray_files(description, changes); !stray.empty()) {
+    out.line("  git:     " + out.styled(Style::yellow, describe(metadata.workspace, move)));
+  if (const std::vector<std::string> stray = stray_files(metadata, changes); !stray.empty()) {
     out.line(fmt::format("  outside: {}   {}", printable(join(stray, ", ")),
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
-  gates::summarise(out, session);
-  history::show_traffic(out, session.log_path());
+  summarise(out, session);
+  review::show_traffic(out, session.log_path());
 }
 
-std::vector<JsonObject> host_moves_as_json(const Review& review) {
+std::vector<JsonObject> host_moves_as_json(const review::Review& review) {
   std::vector<JsonObject> objects;
   for (const auto& [work_tree, pinned, host] : host_moves(review)) {
     objects.emplace_back()
-        .text("work_tree", name_in(review.staged().workspace(), work_tree))
+        .text("work_tree", session::name_in(review.staged().workspace(), work_tree))
         .text("from_branch", pinned.branch)
         .text("from_commit", pinned.commit)
         .text("branch", host.branch)
@@ -201,7 +202,8 @@ std::vector<JsonObject> host_moves_as_json(const Review& review) {
   return objects;
 }
 
-void print_json(console::Output& out, const Review& review, const JsonObject& rest, ChangeLists lists) {
+void print_json(terminal::Output& out, const review::Review& review, const JsonObject& rest,
+                ChangeLists lists) {
   out.write('{' + rest.members());
   for (const auto& [key, changes] : lists) {
     out.write(fmt::format(",\"{}\":[", key));
@@ -214,4 +216,4 @@ void print_json(console::Output& out, const Review& review, const JsonObject& re
   out.line("}");
 }
 
-}  // namespace escrow::review
+}  // namespace escrow::views

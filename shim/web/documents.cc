@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "shim/review/comparison.h"
-#include "shim/review/requests.h"
-#include "shim/review/summary.h"
-#include "shim/review/visible.h"
+#include "review/comparison.h"
+#include "review/requests.h"
+#include "review/visible.h"
+#include "shim/views/summary.h"
 
 namespace escrow::web {
 namespace {
@@ -43,7 +43,7 @@ JsonObject hunk_document(const fs::Hunk& hunk, std::span<const fs::Hunk::Line> l
 }  // namespace
 
 JsonObject review_document(const review::Review& review) {
-  const review::Staged& staged = review.staged();
+  const session::OpenSession& staged = review.staged();
   std::vector<JsonObject> items;
   items.reserve(review.items().size());
   for (const review::Item& item : review.items()) {
@@ -59,7 +59,7 @@ JsonObject review_document(const review::Review& review) {
   json.text("version", review.version()).text("session", staged.session().name());
   json.text("workspace", visible(staged.workspace().str()));
   json.text("headline",
-            visible(review::headline(staged.workspace(), review.set().changes, review.set().branches)));
+            visible(views::headline(staged.workspace(), review.set().changes, review.set().branches)));
   return json.objects("items", items);
 }
 
@@ -86,7 +86,7 @@ JsonObject item_document(const review::Review& review, const review::Item& item,
 
 std::vector<JsonObject> question_documents(const session::Session& session) {
   std::vector<JsonObject> documents;
-  for (const gates::Pending& question : review::questions_of(session)) {
+  for (const approvals::Pending& question : review::questions_of(session)) {
     const std::string_view body = question.request.body;
     std::vector<std::string> notes = review::describe(question, "").notes;
     if (body.size() > kLongestExcerpt) {
@@ -106,11 +106,11 @@ std::vector<JsonObject> question_documents(const session::Session& session) {
   return documents;
 }
 
-JsonObject activity_document(const history::Activity& activity, size_t first) {
+JsonObject activity_document(const review::Activity& activity, size_t first) {
   first = std::max(first, activity.forgotten());
   std::vector<JsonObject> moments;
   for (size_t i = first - activity.forgotten(); i < activity.moments().size(); ++i) {
-    const history::Activity::Moment& moment = activity.moments()[i];
+    const review::Activity::Moment& moment = activity.moments()[i];
     JsonObject& json = moments.emplace_back();
     json.text("time", moment.time).text("lane", moment.lane).text("program", visible(moment.program));
     json.texts("lines", all_visible(moment.lines))

@@ -3,8 +3,8 @@
 #include <cstddef>
 
 #include "base/json_writer.h"
-#include "shim/history/activity.h"
-#include "shim/review/review.h"
+#include "review/history/activity.h"
+#include "review/review.h"
 
 // The review model as the page reads it. Each text is made visible first, as for a terminal.
 namespace escrow::web {
@@ -18,6 +18,6 @@ JsonObject item_document(const review::Review& review, const review::Item& item,
 std::vector<JsonObject> question_documents(const session::Session& session);
 
 // The moments from number `first` on, and every host.
-JsonObject activity_document(const history::Activity& activity, size_t first);
+JsonObject activity_document(const review::Activity& activity, size_t first);
 
 }  // namespace escrow::web

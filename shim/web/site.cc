@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "fs/overlay/contents.h"
-#include "shim/review/requests.h"
+#include "review/requests.h"
 #include "shim/web/documents.h"
 #include "shim/web/page_files.h"
 
@@ -53,7 +53,7 @@ review::Answers parse_answers(std::string_view text) {
 template <typename Decision>
 Response report_of(Decision decide) {
   const Fd memory(check(::memfd_create("report", MFD_CLOEXEC), "cannot make room for a report"));
-  console::Output out({.stream = memory.get()});
+  terminal::Output out({.stream = memory.get()});
   const bool done = decide(out);
   out.flush();
   JsonObject json;
@@ -63,7 +63,7 @@ Response report_of(Decision decide) {
 }  // namespace
 
 Site::Site(const session::Session& session)
-    : session_(session), activity_(session.log_path(), session.description().workspace) {}
+    : session_(session), activity_(session.log_path(), session.metadata().workspace) {}
 
 Response Site::answer(const Request& request) {
   try {
@@ -115,11 +115,11 @@ Response Site::get(Path path) {
 Response Site::post(Path path, std::string_view body) {
   const auto is = [&](std::string_view name, size_t size) { return path[0] == name && path.size() == size; };
   if (is("commit", 2))
-    return report_of([&](console::Output& out) {
+    return report_of([&](terminal::Output& out) {
       return review::carry_out(session_, path[1], parse_answers(body), out) == review::Ending::done;
     });
   if (is("discard", 2)) {
-    return report_of([&](console::Output& out) {
+    return report_of([&](terminal::Output& out) {
       review::discard_shown(session_, path[1], out);
       return true;
     });
@@ -133,8 +133,8 @@ Response Site::post(Path path, std::string_view body) {
     return with(json.text("report", printable(review::reply(session_, path[1], path[2], how))));
   }
   if (is("undo", 1)) {
-    return report_of([&](console::Output& out) {
-      review::Staged staged(session_, fs::Overlay::Access::read_write);
+    return report_of([&](terminal::Output& out) {
+      session::OpenSession staged(session_, fs::Overlay::Access::read_write);
       const fs::UndoResult result = review::undo(staged);
       review::report_undo(out, staged, result);
       return result.conflicts.empty();

@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "shim/history/activity.h"
-#include "shim/review/answers.h"
+#include "review/answers.h"
+#include "review/history/activity.h"
 #include "shim/web/server.h"
 
 namespace escrow::web {
@@ -26,7 +26,7 @@ class Site {
 
   const session::Session session_;
   std::unique_ptr<review::Snapshot> snapshot_;
-  history::Activity activity_;
+  review::Activity activity_;
 };
 
 }  // namespace escrow::web

@@ -1,8 +1,8 @@
-#include "shim/run/editor_event.h"
+#include "supervisor/acp/editor_event.h"
 
-#include "netproxy/credentials/log_text.h"
+#include "secrets/log_text.h"
 
-namespace escrow::run {
+namespace escrow::supervisor {
 namespace {
 
 constexpr size_t kLongestMethod = 128;
@@ -16,15 +16,15 @@ std::string cut(const std::string& text, size_t most) {
 
 }  // namespace
 
-audit::Event editor_event(const acp::Refusal& refusal, const netproxy::Credentials& credentials) {
+audit::Event editor_event(const acp::Refusal& refusal, const secrets::Credentials& credentials) {
   audit::Event event("editor", audit::Decision::deny);
   event.text("reason", refusal.reason);
   if (!refusal.method.empty())
-    event.text("method", cut(netproxy::fit_for_log(credentials, refusal.method), kLongestMethod));
+    event.text("method", cut(secrets::fit_for_log(credentials, refusal.method), kLongestMethod));
   if (!refusal.path.empty())
-    event.text("path", cut(netproxy::fit_for_log(credentials, refusal.path), kLongestText));
+    event.text("path", cut(secrets::fit_for_log(credentials, refusal.path), kLongestText));
   if (!refusal.argv.empty()) {
-    std::vector<std::string> argv = netproxy::fit_for_log(credentials, refusal.argv);
+    std::vector<std::string> argv = secrets::fit_for_log(credentials, refusal.argv);
     if (argv.size() > kMostArguments) {
       argv.resize(kMostArguments);
       argv.emplace_back("...");
@@ -35,4 +35,4 @@ audit::Event editor_event(const acp::Refusal& refusal, const netproxy::Credentia
   return event;
 }
 
-}  // namespace escrow::run
+}  // namespace escrow::supervisor

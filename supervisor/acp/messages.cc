@@ -1,12 +1,12 @@
-#include "shim/acp/messages.h"
+#include "supervisor/acp/messages.h"
 
 #include <algorithm>
 #include <optional>
 #include <set>
 
 #include "base/text.h"
-#include "shim/acp/opening.h"
-#include "shim/acp/sax_reader.h"
+#include "supervisor/acp/opening.h"
+#include "supervisor/acp/sax_reader.h"
 
 namespace escrow::acp {
 namespace {

@@ -1,10 +1,10 @@
-#include "shim/acp/opening.h"
+#include "supervisor/acp/opening.h"
 
 #include <algorithm>
 #include <string>
 #include <vector>
 
-#include "shim/acp/sax_reader.h"
+#include "supervisor/acp/sax_reader.h"
 
 namespace escrow::acp {
 namespace {

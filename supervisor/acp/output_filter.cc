@@ -1,4 +1,4 @@
-#include "shim/acp/output_filter.h"
+#include "supervisor/acp/output_filter.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "shim/acp/messages.h"
+#include "supervisor/acp/messages.h"
 
 namespace escrow::acp {
 

@@ -1,4 +1,4 @@
-#include "shim/limits/disk_share.h"
+#include "supervisor/limits/disk_share.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 
-namespace escrow::limits {
+namespace escrow::supervisor {
 namespace {
 
 // A tmpfs of size 0 has no limit at all.
@@ -71,4 +71,4 @@ bool DiskShare::resize_tmp(uint64_t size) {
   return size > tmp_size_;
 }
 
-}  // namespace escrow::limits
+}  // namespace escrow::supervisor

@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 
-namespace escrow::limits {
+namespace escrow::supervisor {
 
 // Splits one limit between the session's store and the sandbox's tmpfs: whatever the store takes, the tmpfs
 // shrinks by. So the kernel enforces its part, and the sum is never exceeded. One thread at a time may
@@ -36,4 +36,4 @@ class DiskShare {
   std::optional<uint64_t> exempt_;  // what the store held before, if that does not count
 };
 
-}  // namespace escrow::limits
+}  // namespace escrow::supervisor

@@ -1,7 +1,7 @@
-#include "shim/limits/usage.h"
+#include "supervisor/limits/usage.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace escrow::limits {
+namespace escrow::supervisor {
 namespace {
 
 std::vector<std::string> processes_in(int proc) {
@@ -69,4 +69,4 @@ uint64_t figure_in(std::string_view table, std::string_view key) {
   return 0;
 }
 
-}  // namespace escrow::limits
+}  // namespace escrow::supervisor

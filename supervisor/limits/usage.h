@@ -7,7 +7,7 @@
 #include "base/fd.h"
 
 // What the sandbox's processes use, read from `proc`, a descriptor of its /proc. Init is left out.
-namespace escrow::limits {
+namespace escrow::supervisor {
 
 // Threads count too, as they do for the kernel.
 uint64_t count_tasks(int proc);
@@ -25,4 +25,4 @@ MemoryUse measure_memory(int proc, bool exact);
 // The number after `key` at the start of a line of one of the kernel's tables, or 0.
 uint64_t figure_in(std::string_view table, std::string_view key);
 
-}  // namespace escrow::limits
+}  // namespace escrow::supervisor

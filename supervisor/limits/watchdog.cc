@@ -1,4 +1,4 @@
-#include "shim/limits/watchdog.h"
+#include "supervisor/limits/watchdog.h"
 
 #include <sys/syscall.h>
 
@@ -7,9 +7,9 @@
 
 #include "base/headroom.h"
 #include "fs/overlay/quota.h"
-#include "shim/limits/usage.h"
+#include "supervisor/limits/usage.h"
 
-namespace escrow::limits {
+namespace escrow::supervisor {
 namespace {
 
 using std::chrono::milliseconds;
@@ -31,9 +31,11 @@ Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandb
       disk_(limits.disk, store, std::move(gauges.tmp), std::move(gauges.tmp_settings)) {
   require_usable_descriptor_limit();
   // Moving a process to a group takes the kernel many milliseconds, so the default gets none.
-  if (limits.memory) memory_group_ = Cgroup::make(Cgroup::Resource::memory, *limits.memory, sandbox.init());
+  if (limits.memory)
+    memory_group_ = sandbox::Cgroup::make(sandbox::Cgroup::Resource::memory, *limits.memory, sandbox.init());
   if (limits.processes != rules::Limits().processes && limits.processes)
-    process_group_ = Cgroup::make(Cgroup::Resource::processes, *limits.processes + 1, sandbox.init());
+    process_group_ =
+        sandbox::Cgroup::make(sandbox::Cgroup::Resource::processes, *limits.processes + 1, sandbox.init());
   if (limits.processes && !process_group_) sandbox.limit_processes(*limits.processes);
   overlay.limit_to({.resize = [this](uint64_t total) { return disk_.resize_store(total); },
                     .on_full = [this] { report_disk(); },
@@ -115,4 +117,4 @@ void Watchdog::report(std::string_view limit, uint64_t value, std::string_view k
   log_.record(event);
 }
 
-}  // namespace escrow::limits
+}  // namespace escrow::supervisor

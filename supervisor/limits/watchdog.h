@@ -12,11 +12,11 @@
 #include "base/failure_monitor.h"
 #include "fs/overlay/overlay.h"
 #include "rules/limits.h"
-#include "shim/limits/cgroup.h"
-#include "shim/limits/disk_share.h"
-#include "shim/sandbox/sandbox.h"
+#include "sandbox/cgroup.h"
+#include "sandbox/sandbox.h"
+#include "supervisor/limits/disk_share.h"
 
-namespace escrow::limits {
+namespace escrow::supervisor {
 
 // Holds a sandbox to its limits, and logs each that it reaches. docs/policy.md says how each is enforced.
 class Watchdog {
@@ -46,8 +46,8 @@ class Watchdog {
   audit::Sink& log_;
   const Fd proc_;
   DiskShare disk_;
-  std::unique_ptr<Cgroup> memory_group_;
-  std::unique_ptr<Cgroup> process_group_;
+  std::unique_ptr<sandbox::Cgroup> memory_group_;
+  std::unique_ptr<sandbox::Cgroup> process_group_;
 
   uint64_t memory_kills_ = 0;
   bool processes_reported_ = false;
@@ -61,4 +61,4 @@ class Watchdog {
   std::thread thread_;
 };
 
-}  // namespace escrow::limits
+}  // namespace escrow::supervisor

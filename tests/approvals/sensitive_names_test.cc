@@ -1,4 +1,4 @@
-#include "shim/gates/sensitive_names.h"
+#include "approvals/sensitive_names.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace escrow::gates {
+namespace escrow::approvals {
 namespace {
 
 AbsolutePath at(std::string_view path) {
@@ -113,4 +113,4 @@ TEST(SensitiveNames, AgreesWithAModelThatKeepsEveryRename) {
 }
 
 }  // namespace
-}  // namespace escrow::gates
+}  // namespace escrow::approvals

@@ -3,19 +3,18 @@
 
 #include <set>
 
-#include "shim/gates/outbox.h"
-#include "shim/session/masking.h"
+#include "approvals/outbox.h"
+#include "session/masking.h"
 #include "tests/support/faults.h"
 #include "tests/support/temporary_directory.h"
 
 namespace escrow::test {
 namespace {
 
-using gates::Pending;
 using session::Session;
 
-gates::Entry request(const std::string& id, const std::string& body = "body") {
-  Pending pending = {.id = id, .state = Pending::State::held, .size = body.size()};
+approvals::Entry request(const std::string& id, const std::string& body = "body") {
+  approvals::Pending pending = {.id = id, .state = approvals::Pending::State::held, .size = body.size()};
   pending.request.origin = {*rules::Host::parse("api.test"), 443, true};
   pending.request.method = "POST";
   pending.request.body = body;
@@ -30,7 +29,7 @@ class Scene {
   ~Scene() { ::unsetenv("XDG_STATE_HOME"); }
 
   Session session() const { return {state_.path(), "s"}; }
-  gates::Outbox outbox() const { return gates::Outbox(session()); }
+  approvals::Outbox outbox() const { return approvals::Outbox(session()); }
   void start() const {
     session().begin_run(session().lock(Session::Purpose::run), {state_.path(), state_.path()});
   }
@@ -43,10 +42,10 @@ class Scene {
   // The ids, each with what is unusual about its request.
   std::string held() const {
     std::string text;
-    for (const Pending& listed : outbox().list()) {
-      const Pending pending = outbox().show(listed.id);
+    for (const approvals::Pending& listed : outbox().list()) {
+      const approvals::Pending pending = outbox().show(listed.id);
       text += pending.id;
-      if (pending.state != Pending::State::held) text += fmt::format("({})", pending.state_name());
+      if (pending.state != approvals::Pending::State::held) text += fmt::format("({})", pending.state_name());
       if (pending.request.body != "body") text += fmt::format("({})", pending.request.body);
     }
     return text;
@@ -101,7 +100,7 @@ void expect_atomic(const Action& act, const std::string& result) {
 TEST(OutboxFault, EachChangeIsAtomicAndDurable) {
   expect_atomic([](const Scene& scene) { scene.hold("c"); }, "abc|xy");
   expect_atomic([](const Scene& scene) { scene.outbox().replace(request("a", "edited")); }, "a(edited)b|xy");
-  expect_atomic([](const Scene& scene) { scene.outbox().mark("a", Pending::State::unknown); },
+  expect_atomic([](const Scene& scene) { scene.outbox().mark("a", approvals::Pending::State::unknown); },
                 "a(unknown)b|xy");
   expect_atomic([](const Scene& scene) { scene.outbox().remove("a"); }, "b|xy");
   expect_atomic([](const Scene& scene) { scene.outbox().set_aside(); }, "|ab");
@@ -114,7 +113,7 @@ TEST(OutboxFault, TheFirstRequestMakesItsNewSessionDurable) {
   };
   const auto observe = [](const Scene& scene) {
     const std::string held = scene.held();
-    EXPECT_TRUE(held.empty() || !scene.session().description().workspace.is_root());
+    EXPECT_TRUE(held.empty() || !scene.session().metadata().workspace.is_root());
     return held;
   };
   EXPECT_EQ(results_of([](const Scene&) {}, act, observe, "a"), (Results{"", "a"}));

@@ -1,1 +1,1 @@
-escrow_test(audit log_test.cc)
+escrow_test(audit)

@@ -1,1 +1,1 @@
-escrow_test(base file_test.cc path_test.cc text_test.cc volatile_disk_test.cc)
+escrow_test(base)

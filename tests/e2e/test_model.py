@@ -92,6 +92,7 @@ class Model:
 
 # A commit of some names of a file parts them from the others, so the twin would no longer be the truth.
 @pytest.mark.parametrize("links", [True, False], ids=["hard links", "partial commits"])
+@pytest.mark.deadline(max(300, OPERATIONS // 10))
 def test_random_operations_agree_with_a_plain_directory(escrow, links):
     model = Model(escrow, links)
     pauses = [model.resume, model.resume, model.commit, model.commit_and_undo, model.stray_and_rewind]

@@ -36,8 +36,8 @@ def test_user_directory_and_umask_are_the_same(escrow):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_reaches_the_command(escrow, number):
-    script = (f"import os, signal; signal.signal({int(number)}, lambda *_: os._exit(42));"
-              "print('ready', flush=True); input()")
+    script = (f"import os, signal as s; wanted = [{int(number)}]; s.pthread_sigmask(s.SIG_BLOCK, wanted);"
+              "print('ready', flush=True); s.sigwait(wanted); os._exit(42)")
     run = escrow.start("run", "--", "python3", "-c", script)
     assert run.stdout.readline() == "ready\n"
     run.send_signal(number)

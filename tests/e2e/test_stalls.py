@@ -76,7 +76,7 @@ def assert_ends_saying(escrow, run, reason):
 @pytest.mark.parametrize("thread, consequence", [
     ("exec", "No more programs could start"), ("control", "Other escrow commands could not be answered"),
     ("watcher", "The host's changes could not be followed"),
-    ("fuse", "The command's files could not be served"), ("lookout", "The command could not go on"),
+    ("fuse", "The command's files could not be served"), ("exec-monitor", "The command could not go on"),
     ("relay", "The command's streams could not be relayed")])
 def test_a_thread_that_fails_ends_the_run_and_says_why(escrow, thread, consequence):
     run = start_busy_run(escrow, env=with_faults(escrow, thread))

@@ -13,6 +13,8 @@ import select
 import shutil
 from collections import Counter
 
+import pytest
+
 from support.escrow import TIMEOUT, Escrow
 from support.shell import Shell
 
@@ -231,6 +233,7 @@ class Episode:
             raise
 
 
+@pytest.mark.deadline(max(300, STEPS))
 def test_nothing_of_the_persons_is_lost(tmp_path):
     seen = Counter()
     for number in range(int(os.environ.get("ESCROW_MODEL_FIRST", 0)), STEPS // STEPS_OF_EPISODE):

@@ -1,9 +1,1 @@
-escrow_test(fs
-  commit_fault_test.cc
-  commit_race_test.cc
-  discard_fault_test.cc
-  journal_test.cc
-  kept_test.cc
-  staging.cc
-  store_test.cc
-)
+escrow_test(fs)

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/file.h"
-#include "fs/overlay/layers.h"
+#include "fs/overlay/state.h"
 #include "tests/fs/staging.h"
 #include "tests/support/faults.h"
 
@@ -132,7 +132,7 @@ TEST(Kept, WhatWasSavedBeforeOutlivesAPowerCutInTheNextRun) {
 TEST(Kept, AFileThatHasLostItsBytesDoesNotReplaceTheSavedOne) {
   Scene scene({"talk"});
   scene.put("talk", "talk, and more");
-  open_file(scene.overlay().layers().store.path_of(scene.node("home/kept/talk").content()),
+  open_file(scene.overlay().state().store.path_of(scene.node("home/kept/talk").content()),
             O_WRONLY | O_TRUNC);
   EXPECT_EQ(scene.save().size(), 1);
   EXPECT_EQ(scene.saved(), (Listing{{"talk", "talk"}}));

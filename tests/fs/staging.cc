@@ -37,13 +37,13 @@ void add_host(const AbsolutePath& directory, const std::string& prefix, Listing&
   }
 }
 
-fs::Files files_of(fs::Layers& layers) {
-  return {layers, [](const std::function<void()>& work) { work(); }};
+fs::Files files_of(fs::OverlayState& state) {
+  return {state, [](const std::function<void()>& work) { work(); }};
 }
 
 // `path` must outlive it.
-fs::Place place_of(fs::Layers& layers, const AbsolutePath& path) {
-  return {layers.resolver.walk(path.parent()), path.name()};
+fs::Place place_of(fs::OverlayState& state, const AbsolutePath& path) {
+  return {state.resolver.walk(path.parent()), path.name()};
 }
 
 }  // namespace
@@ -91,15 +91,15 @@ Listing Staging::host() const {
 }
 
 fs::Node& Staging::node(std::string_view name) {
-  return overlay_->layers().resolver.walk(*this / name);
+  return overlay_->state().resolver.walk(*this / name);
 }
 
 void Staging::write(std::string_view name, std::string_view bytes) {
-  fs::Layers& layers = overlay_->layers();
+  fs::OverlayState& state = overlay_->state();
   const AbsolutePath path = *this / name;
-  if (look_up(layers, place_of(layers, path)).node == nullptr) make(name, S_IFREG | 0644);
-  const std::lock_guard lock(layers.mutex);
-  fs::Files files = files_of(layers);
+  if (look_up(state, place_of(state, path)).node == nullptr) make(name, S_IFREG | 0644);
+  const std::lock_guard lock(state.mutex);
+  fs::Files files = files_of(state);
   fs::Node& file = node(name);
   files.open({}, file, O_WRONLY | O_TRUNC, false);
   files.write(file, bytes, 0);
@@ -107,29 +107,29 @@ void Staging::write(std::string_view name, std::string_view bytes) {
 }
 
 void Staging::make(std::string_view name, mode_t mode, std::string_view target) {
-  fs::Layers& layers = overlay_->layers();
-  make_node(layers, {}, place_of(layers, *this / name), mode, target);
+  fs::OverlayState& state = overlay_->state();
+  make_node(state, {}, place_of(state, *this / name), mode, target);
 }
 
 void Staging::link(std::string_view from, std::string_view to) {
-  fs::Layers& layers = overlay_->layers();
-  link_node(layers, {}, node(from), place_of(layers, *this / to));
+  fs::OverlayState& state = overlay_->state();
+  link_node(state, {}, node(from), place_of(state, *this / to));
 }
 
 void Staging::rename(std::string_view from, std::string_view to) {
-  fs::Layers& layers = overlay_->layers();
-  rename_node(layers, {}, place_of(layers, *this / from), place_of(layers, *this / to), 0);
-  layers.collect();
+  fs::OverlayState& state = overlay_->state();
+  rename_node(state, {}, place_of(state, *this / from), place_of(state, *this / to), 0);
+  state.collect();
 }
 
 void Staging::remove(std::string_view name) {
-  fs::Layers& layers = overlay_->layers();
-  remove_name(layers, {}, place_of(layers, *this / name), node(name).directory != nullptr);
-  layers.collect();
+  fs::OverlayState& state = overlay_->state();
+  remove_name(state, {}, place_of(state, *this / name), node(name).directory != nullptr);
+  state.collect();
 }
 
 void Staging::chmod(std::string_view name, mode_t permissions) {
-  files_of(overlay_->layers()).set_attributes({}, node(name), {.permissions = permissions});
+  files_of(overlay_->state()).set_attributes({}, node(name), {.permissions = permissions});
 }
 
 Listing Staging::view() {
@@ -139,7 +139,7 @@ Listing Staging::view() {
 }
 
 void Staging::add_view(fs::Node& directory, const std::string& prefix, Listing& listing) {
-  fs::Resolver& resolver = overlay_->layers().resolver;
+  fs::Resolver& resolver = overlay_->state().resolver;
   for (const std::string& name : resolver.candidates(directory)) {
     fs::Node* child = resolver.child(directory, name).node;
     if (child == nullptr) continue;

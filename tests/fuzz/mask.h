@@ -1,17 +1,17 @@
 #pragma once
 
-#include "netproxy/credentials/masker.h"
+#include "secrets/masker.h"
 #include "tests/fuzz/expect.h"
 
 namespace escrow::fuzz {
 
 // A file of settings and, after a NUL, an edit of it.
 inline void mask(std::string_view input) {
-  static const netproxy::Masker masker("0123456789abcdef0123456789abcdef");
+  static const secrets::Masker masker("0123456789abcdef0123456789abcdef");
   const std::string_view text = input.substr(0, input.find('\0'));
-  const netproxy::Masker::Masked masked = masker.mask(text);
+  const secrets::Masker::Masked masked = masker.mask(text);
   expect(masked.text.size() == text.size(), "a masked file keeps its length");
-  for (const netproxy::Span& span : masked.spans) {
+  for (const secrets::Span& span : masked.spans) {
     expect(span.start < span.end && span.end <= text.size(), "a credential lies within the file");
   }
   expect(masker.restore(masked.text, text) == text,

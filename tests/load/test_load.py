@@ -146,6 +146,7 @@ for turn in itertools.count():
 """
 
 
+@pytest.mark.deadline(SOAK_SECONDS + 300)
 def test_a_soak_leaves_memory_and_descriptors_flat(escrow, web):
     sites = [web.https(), web.https("h2", port=444)]
     (escrow.workspace / "host").write_text("text\n" * 1000)

@@ -40,9 +40,11 @@ class Codings : public testing::TestWithParam<Coding> {
 
  private:
   Task<> read_scrubbed(std::string packed, bool takes_plain) {
-    const Scanner scanner(Needle::forms("KEY", kValue, kPlaceholder), Placeholders("key"));
+    const secrets::Scanner scanner(secrets::Needle::forms("KEY", kValue, kPlaceholder),
+                                   secrets::Placeholders("key"));
     BufferedBody source(std::move(packed));
-    ScrubbedBody body(source, scanner, Filter::Tokens::replace, [](const Find&) { return true; });
+    ScrubbedBody body(source, scanner, secrets::Filter::Tokens::replace,
+                      [](const secrets::Find&) { return true; });
     const ScrubbedBody::Options options{GetParam(), takes_plain};
     co_await body.prepare(head_, options);
     for (std::string_view piece = "?"; !piece.empty(); passed_ += piece) piece = co_await body.read();

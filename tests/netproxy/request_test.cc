@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "netproxy/credentials/authentication.h"
-#include "netproxy/credentials/base64.h"
+#include "base/base64.h"
+#include "netproxy/scrub/authentication.h"
 #include "netproxy/scrub/issued_tokens.h"
 #include "netproxy/upstream/company_proxy.h"
 
@@ -17,7 +17,7 @@ rules::Origin origin(std::string_view host, uint16_t port = 443, bool tls = true
 
 class Binding : public testing::Test {
  protected:
-  static Credentials make() {
+  static secrets::Credentials make() {
     ::setenv("MADE_UP", "real-key-0123456789", 1);
     rules::SecretBindings bindings;
     bindings.bind("MADE_UP@api.test,*.cdn.test:8443", "a test");
@@ -45,7 +45,7 @@ class Binding : public testing::Test {
     }
   }
 
-  const Credentials credentials_ = make();
+  const secrets::Credentials credentials_ = make();
   const std::string placeholder_ = credentials_.placeholders().at("MADE_UP");
 };
 
@@ -69,7 +69,7 @@ TEST_F(Binding, ExclusiveLeavesNoRoomForASecondCredential) {
 
 TEST(IssuedTokens, GoBackToTheirIssuerItsSiblingsAndTheirUrl) {
   IssuedTokens issued;
-  const Find token{.text = "token", .before = R"({"url": "https:\/\/store.example\/blob?jwt=)"};
+  const secrets::Find token{.text = "token", .before = R"({"url": "https:\/\/store.example\/blob?jwt=)"};
   issued.note(token, origin("auth.registry.test").host);
   for (const auto* host : {"auth.registry.test", "registry.test", "www.registry.test", "store.example"}) {
     EXPECT_TRUE(issued.may_go_to(token, origin(host).host)) << host;

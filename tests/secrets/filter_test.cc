@@ -1,4 +1,4 @@
-#include "netproxy/credentials/filter.h"
+#include "secrets/filter.h"
 
 #include <gtest/gtest.h>
 
@@ -6,9 +6,9 @@
 #include <random>
 #include <set>
 
-#include "netproxy/credentials/base64.h"
+#include "base/base64.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 constexpr std::string_view kKey = "a key of sixteen bytes or more";
@@ -209,4 +209,4 @@ TEST(Filter, GivesTheSameResultHoweverAStreamIsCut) {
 }
 
 }  // namespace
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,10 +1,10 @@
-#include "netproxy/credentials/log_text.h"
+#include "secrets/log_text.h"
 
 #include <gtest/gtest.h>
 
-#include "netproxy/credentials/credentials.h"
+#include "secrets/credentials.h"
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -80,4 +80,4 @@ TEST(LogText, AnArgumentIsAWholeValueUnlessItIsAScript) {
 }
 
 }  // namespace
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

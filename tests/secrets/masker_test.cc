@@ -1,10 +1,10 @@
-#include "netproxy/credentials/masker.h"
+#include "secrets/masker.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-namespace escrow::netproxy {
+namespace escrow::secrets {
 namespace {
 
 const Masker& masker() {
@@ -178,4 +178,4 @@ TEST(Masker, AnyTextKeepsItsLengthAndComesBack) {
 }
 
 }  // namespace
-}  // namespace escrow::netproxy
+}  // namespace escrow::secrets

@@ -1,8 +1,8 @@
-#include "shim/run/environment.h"
+#include "session/view/environment.h"
 
 #include <gtest/gtest.h>
 
-namespace escrow::run {
+namespace escrow::session {
 namespace {
 
 TEST(Environment, OnlyWhatIsNamedPasses) {
@@ -25,4 +25,4 @@ TEST(Environment, GitSettingsFromTwoSidesJoin) {
 }
 
 }  // namespace
-}  // namespace escrow::run
+}  // namespace escrow::session

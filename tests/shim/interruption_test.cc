@@ -1,10 +1,10 @@
-#include "shim/review/interruption.h"
+#include "shim/terminal/interruption.h"
 
 #include <gtest/gtest.h>
 
 #include "base/error.h"
 
-namespace escrow::review {
+namespace escrow::terminal {
 namespace {
 
 TEST(Interruption, TurnsASignalIntoAnErrorForAsLongAsItExists) {
@@ -29,4 +29,4 @@ TEST(Interruption, LeavesAnIgnoredSignalIgnored) {
 }
 
 }  // namespace
-}  // namespace escrow::review
+}  // namespace escrow::terminal

@@ -1,11 +1,11 @@
-#include "shim/console/progress.h"
+#include "shim/terminal/progress.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
 
 #include "base/file.h"
 
-namespace escrow::console {
+namespace escrow::terminal {
 namespace {
 
 class Progress : public testing::Test {
@@ -36,4 +36,4 @@ TEST_F(Progress, LongWorkShowsAndIsWiped) {
 }
 
 }  // namespace
-}  // namespace escrow::console
+}  // namespace escrow::terminal

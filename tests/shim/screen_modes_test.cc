@@ -1,8 +1,8 @@
-#include "shim/relay/screen_modes.h"
+#include "shim/terminal/screen_modes.h"
 
 #include <gtest/gtest.h>
 
-namespace escrow::relay {
+namespace escrow::terminal {
 namespace {
 
 constexpr std::string_view kFullScreen =
@@ -41,4 +41,4 @@ TEST(ScreenModes, AnUnfinishedSequenceCannotSwallowTheSummary) {
 }
 
 }  // namespace
-}  // namespace escrow::relay
+}  // namespace escrow::terminal

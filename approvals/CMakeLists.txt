@@ -1,0 +1,3 @@
+add_library(approvals STATIC)
+escrow_sources(approvals)
+target_link_libraries(approvals PUBLIC session)

@@ -1,0 +1,5 @@
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+
+add_library(sandbox STATIC)
+escrow_sources(sandbox)
+target_link_libraries(sandbox PUBLIC base fs netproxy PRIVATE PkgConfig::SECCOMP)

@@ -1,0 +1,1 @@
+escrow_test(supervisor)
