@@ -36,7 +36,7 @@ void make_link(const char* target, std::string_view path) {
   check(::symlink(target, in_view(path).c_str()), "cannot make {} in the sandbox", path);
 }
 
-void bind(const std::string& source, std::string_view path, bool is_directory) {
+void bind_mount(const std::string& source, std::string_view path, bool is_directory) {
   if (is_directory) {
     make_directories(in_view(path));
   } else {
@@ -63,7 +63,7 @@ void mount_dev() {
   mount_new("tmpfs", "/dev", MS_NOEXEC, "mode=755,size=64k,nr_inodes=1k");
   for (const char* device :
        {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
-    bind(device, device, false);
+    bind_mount(device, device, false);
   }
   make_directory("/dev/pts");
   mount_new("devpts", "/dev/pts", MS_NOEXEC, "newinstance,ptmxmode=666,mode=620");
@@ -103,7 +103,7 @@ void mount_back(int source, const std::string& path) {
     target.resize(check(::readlinkat(source, "", target.data(), target.size()), "cannot read {}", path));
     make_link(target.c_str(), path);
   } else {
-    bind(fmt::format("/proc/self/fd/{}", source), path, S_ISDIR(status.st_mode));
+    bind_mount(fmt::format("/proc/self/fd/{}", source), path, S_ISDIR(status.st_mode));
   }
 }
 
