@@ -18,7 +18,7 @@ constexpr size_t kShortId = 7;
 constexpr uint64_t kWidestBar = 40;
 
 // As git writes a name with core.quotePath on.
-std::string quoted(std::string_view name) {
+std::string quoted_name(std::string_view name) {
   constexpr std::string_view kSpecial = "\a\b\t\n\v\f\r\"\\";
   constexpr std::string_view kLetters = "abtnvfr\"\\";
   std::string text;
@@ -41,7 +41,7 @@ uint32_t git_mode(uint32_t mode) {
 }
 
 std::string prefixed(char side, const std::string& name) {
-  return quoted(side + std::string(name.starts_with('/') ? "" : "/") + name);
+  return quoted_name(side + std::string(name.starts_with('/') ? "" : "/") + name);
 }
 
 class Printer {
@@ -54,11 +54,11 @@ class Printer {
     if (options_.format == PatchFormat::name_status) {
       constexpr std::string_view kLetters = "AMDR";
       output_(fmt::format("{}\t{}{}\n", kLetters[static_cast<size_t>(change.kind)],
-                          change.from ? quoted(old_name) + '\t' : "", quoted(name)));
+                          change.from ? quoted_name(old_name) + '\t' : "", quoted_name(name)));
     } else if (before.mode == 0 && after.mode == 0) {
       // Git has no words for directories, FIFOs and sockets.
     } else if (options_.format == PatchFormat::stat) {
-      rows_.push_back({change.from ? quoted(old_name) + " => " + quoted(name) : quoted(name),
+      rows_.push_back({change.from ? quoted_name(old_name) + " => " + quoted_name(name) : quoted_name(name),
                        count_lines(before, after)});
     } else if (before.mode != 0 && after.mode != 0 &&
                (S_ISLNK(before.mode) != S_ISLNK(after.mode) || (S_ISLNK(before.mode) && change.from))) {
@@ -120,7 +120,7 @@ class Printer {
     }
     if (old_name != name) {
       if (!differs) head += "similarity index 100%\n";
-      head += fmt::format("rename from {}\nrename to {}\n", quoted(old_name), quoted(name));
+      head += fmt::format("rename from {}\nrename to {}\n", quoted_name(old_name), quoted_name(name));
     }
     if (differs && !diff.omitted) {
       const size_t length = diff.binary ? std::string::npos : kShortId;

@@ -97,7 +97,7 @@ Settings read_settings(const AbsolutePath& workspace) {
   return settings;
 }
 
-std::string quoted(std::string_view value) {
+std::string quoted_value(std::string_view value) {
   std::string out = "\"";
   for (const char c : value) {
     if (c == '"' || c == '\\' || c == '\n') out += '\\';
@@ -109,9 +109,10 @@ std::string quoted(std::string_view value) {
 std::string setting(std::string_view key, std::string_view value) {
   const size_t first = key.find('.');
   const size_t last = key.rfind('.');
-  const std::string subsection = first == last ? "" : ' ' + quoted(key.substr(first + 1, last - first - 1));
+  const std::string subsection =
+      first == last ? "" : ' ' + quoted_value(key.substr(first + 1, last - first - 1));
   return fmt::format("[{}{}]\n\t{} = {}\n", key.substr(0, first), subsection, key.substr(last + 1),
-                     quoted(value));
+                     quoted_value(value));
 }
 
 // With a placeholder for its key, a program might succeed and write something else.
