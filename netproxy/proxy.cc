@@ -13,7 +13,7 @@
 #include "netproxy/gate/gate.h"
 #include "netproxy/io/task_group.h"
 #include "netproxy/listener.h"
-#include "netproxy/login/refresher.h"
+#include "netproxy/pipeline_stack.h"
 #include "netproxy/relay/port_bridge.h"
 #include "netproxy/relay/ssh_agent.h"
 #include "netproxy/scrub/authentication.h"
@@ -123,13 +123,10 @@ class Proxy::Service {
   }
 
   Task<> serve() {
-    TlsSessions tls(authority_, std::move(extra_roots_));
-    Dialer dialer(policy_, company_, tls);
-    Pool pool(dialer);
-    Refresher refresher(logins_, pool, log_);
-    Pipeline pipeline{policy_, credentials_, logins_, refresher, access_log_, ids_, pool, gate_};
+    PipelineStack stack({policy_, credentials_, company_, logins_, log_, access_log_, ids_, gate_},
+                        authority_, std::move(extra_roots_));
     Callers callers(std::move(capture_[kSocketDiag]), std::move(capture_[kConntrack]), init_);
-    Listener listener(pipeline, tls, dialer, callers);
+    Listener listener(stack.pipeline, stack.tls, stack.dialer, callers);
 
     TaskGroup services;
     const auto start = [&](Task<> service) { services.spawn(essential(std::move(service))); };
@@ -148,7 +145,7 @@ class Proxy::Service {
       for (const auto& [rule, source] : orders.rules) policy_.set("allow", rule, source);
       if (orders.ssh_listener) start(ssh_agent_.value().serve(std::move(orders.ssh_listener), access_log_));
     }
-    co_await refresher.finish();
+    co_await stack.refresher.finish();
   }
 
   rules::NetPolicy policy_;

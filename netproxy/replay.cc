@@ -7,8 +7,7 @@
 #include "netproxy/gate/gate.h"
 #include "netproxy/io/readable.h"
 #include "netproxy/io/task_group.h"
-#include "netproxy/login/refresher.h"
-#include "netproxy/request/pipeline.h"
+#include "netproxy/pipeline_stack.h"
 #include "netproxy/scrub/authentication.h"
 #include "netproxy/tls/trust.h"
 
@@ -92,20 +91,17 @@ Task<> until_overdue(int run_ended) {
 Task<> travel(const BufferedRequest& buffered, const rules::NetPolicy& policy,
               const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended,
               Delivery& delivery) {
-  TlsSessions tls(nullptr, read_certificates(policy.ca_files()));
   const CompanyProxy company(std::getenv);
-  Dialer dialer(policy, company, tls);
-  Pool pool(dialer);
   Logins logins(policy.logins(), credentials);
-  Refresher refresher(logins, pool, log);
   AccessLog access_log(log, credentials);
   Gate gate(nullptr, Budget({}, log));
-  Pipeline pipeline{policy, credentials, logins, refresher, access_log, ids, pool, gate};
+  PipelineStack stack({policy, credentials, company, logins, log, access_log, ids, gate}, nullptr,
+                      read_certificates(policy.ca_files()));
   Sender sender(head_of(buffered, *logins.credentials_for(buffered.origin)), buffered.body);
 
   delivery.fate = Delivery::Fate::unknown;
   const Caller caller;
-  Task<> carrying = pipeline.carry(sender, buffered.origin, "", caller, -1);
+  Task<> carrying = stack.pipeline.carry(sender, buffered.origin, "", caller, -1);
   co_await either(until_overdue(run_ended), std::move(carrying));
   delivery = sender.result();
 }

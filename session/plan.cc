@@ -16,7 +16,6 @@
 #include "session/view/inherited_json.h"
 #include "session/view/workspace_secrets.h"
 #include "session/workspace.h"
-#include "shim/terminal/messages.h"
 
 namespace escrow::session {
 namespace {
@@ -85,25 +84,25 @@ std::vector<GeneratedFile> files_for(const Plan& plan, const rules::PathContext&
 }
 
 // A stand-in there would be staged as the user's own file, so none is made.
-void warn_of_staged_logins(const ResolvedPolicy& resolved) {
+void warn_of_staged_logins(const ResolvedPolicy& resolved, std::vector<std::string>& warnings) {
   if (!resolved.logged_in) return;
   std::set<AbsolutePath> files;
   for (const rules::Login& login : resolved.policy.net.logins()) {
     const std::optional<AbsolutePath> folder = real_path(login.file.parent());
     if (!folder || resolved.metadata.files.classify(*folder, true).kind != rules::FileClass::stage) continue;
     if (!real_path(login.file) || !files.insert(login.file).second) continue;
-    terminal::warn(
+    warnings.push_back(
         fmt::format("the login in {} cannot be used while its folder is staged; stage only what you need "
                     "there, or set a key",
                     login.file.str()));
   }
 }
 
-void warn_of_unseen_git_directory(const Metadata& metadata) {
+void warn_of_unseen_git_directory(const Metadata& metadata, std::vector<std::string>& warnings) {
   const std::optional<NamedGitDirectory> git = named_git_directory(metadata.workspace);
   if (!git || git->mutual || metadata.files.classify(git->common, true).host == rules::HostEntry::visible)
     return;
-  terminal::warn(
+  warnings.push_back(
       fmt::format("git will not work inside: .git names {0}, which does not name this workspace in return; "
                   "if that is its git directory, add --stage {0}",
                   shell_word(git->common.str())));
@@ -117,12 +116,14 @@ Plan make_plan(const Request& request) {
   ResolvedPolicy resolved = resolve_policy(request);
   const Metadata& described = resolved.metadata;
   const MaskedValues masked = masked_values(described.files, described.workspace);
-  warn_of_tracked_secrets(described.files, described.workspace, !masked.empty());
-  warn_of_idle_hides(request.settings, described.files);
-  warn_of_staged_logins(resolved);
-  warn_of_unseen_git_directory(described);
+  std::vector<std::string> warnings = unmatched_hide_warnings(request.settings, described.files);
+  if (const auto tracked = tracked_secrets_warning(described.files, described.workspace, !masked.empty()))
+    warnings.insert(warnings.begin(), *tracked);
+  warn_of_staged_logins(resolved, warnings);
+  warn_of_unseen_git_directory(described, warnings);
   secrets::Credentials credentials(resolved.policy.secrets, key, masked);
   Plan plan = {std::move(resolved), std::move(credentials)};
+  plan.warnings = std::move(warnings);
   for (const std::string& word : request.command) plan.arguments.push_back(plan.credentials.conceal(word));
   plan.metadata.command = secrets::fit_for_log(plan.credentials, request.command);
   for (rules::Setting& setting : plan.metadata.settings)

@@ -18,6 +18,8 @@ struct Plan : ResolvedPolicy {
   std::vector<std::string> arguments;
   Environment environment;
   std::vector<GeneratedFile> files;
+
+  std::vector<std::string> warnings;  // for the user, before the command starts
 };
 
 // Reads the credentials, which may run a command that asks the user. Throws `UsageError` for a bad request.

@@ -156,6 +156,7 @@ Outcome supervise(session::Plan& plan, const Session& session, const session::Lo
 
 Outcome run(const session::Request& request, sandbox::Sandbox& sandbox) {
   session::Plan plan = session::make_plan(request);
+  for (const std::string& warning : plan.warnings) terminal::warn(warning);
   sandbox::Sandbox::Devices devices = sandbox.take_devices();
 
   const Session session = plan.session ? *plan.session : Session::with_fresh_name(plan.metadata.workspace);

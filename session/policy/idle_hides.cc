@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "rules/literal_pattern.h"
-#include "shim/terminal/messages.h"
 
 namespace escrow::session {
 namespace {
@@ -44,13 +43,16 @@ bool may_match(std::string_view pattern, const rules::FileRules& view) {
 
 }  // namespace
 
-void warn_of_idle_hides(std::span<const rules::Setting> flags, const rules::FileRules& view) {
+std::vector<std::string> unmatched_hide_warnings(std::span<const rules::Setting> flags,
+                                                 const rules::FileRules& view) {
+  std::vector<std::string> warnings;
   for (const rules::Setting& flag : flags) {
     if (flag.key != "files.hide" || flag.value.starts_with('!')) continue;
     if (flag.value.find_first_of(rules::kWildcards) == std::string::npos &&
         !may_match(trim(flag.value), view))
-      terminal::warn(fmt::format("--hide {} matches nothing; check its spelling", printable(flag.value)));
+      warnings.push_back(fmt::format("--hide {} matches nothing; check its spelling", printable(flag.value)));
   }
+  return warnings;
 }
 
 }  // namespace escrow::session

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "secrets/settings_text.h"
 #include "session/workspace.h"
-#include "shim/terminal/messages.h"
 
 namespace escrow::session {
 namespace {
@@ -59,31 +58,29 @@ std::map<std::string, std::string> masked_values(const rules::FileRules& view,
   return values;
 }
 
-void warn_of_tracked_secrets(const rules::FileRules& view, const AbsolutePath& workspace,
-                             bool has_masked_values) {
+std::optional<std::string> tracked_secrets_warning(const rules::FileRules& view,
+                                                   const AbsolutePath& workspace, bool has_masked_values) {
   // Reading the index costs by the size of the workspace, so it needs a reason.
   const auto by_user = [](const rules::FileRules::Pattern& pattern) { return !pattern.built_in; };
   if (!has_masked_values && std::ranges::none_of(view.hides(), by_user) &&
       std::ranges::none_of(view.masks(), by_user))
-    return;
+    return std::nullopt;
   const std::optional<std::vector<fs::GitIndexEntry>> tracked = tracked_files(workspace);
   if (!tracked) {
-    return terminal::warn(
-        "cannot read git's index: if git tracks a hidden or masked file, the command can read it "
-        "from the history, and commit its placeholders");
+    return "cannot read git's index: if git tracks a hidden or masked file, the command can read it "
+           "from the history, and commit its placeholders";
   }
   std::vector<std::string> names;
   for (const fs::GitIndexEntry& entry : *tracked) {
     if (is_secret(view, workspace.resolve(entry.path))) names.push_back(entry.path);
   }
-  if (names.empty()) return;
+  if (names.empty()) return std::nullopt;
   if (const size_t count = names.size(); count > kMostNames) {
     names.resize(kMostNames);
     names.push_back(with_commas(count - kMostNames) + " more");
   }
-  terminal::warn(
-      fmt::format("git tracks {}, so the command can read what is hidden or masked there from the history",
-                  join(names, ", ")));
+  return fmt::format("git tracks {}, so the command can read what is hidden or masked there from the history",
+                     join(names, ", "));
 }
 
 }  // namespace escrow::session

@@ -24,8 +24,8 @@ std::vector<AbsolutePath> dotenv_files(const AbsolutePath& workspace);
 // NAME -> value, of the credentials in those that are masked.
 std::map<std::string, std::string> masked_values(const rules::FileRules& view, const AbsolutePath& workspace);
 
-// Hiding and masking cannot reach git's history. Warns of the tracked files that they are meant to cover.
-void warn_of_tracked_secrets(const rules::FileRules& view, const AbsolutePath& workspace,
-                             bool has_masked_values);
+// Hiding and masking cannot reach git's history. Names the tracked files that they are meant to cover.
+std::optional<std::string> tracked_secrets_warning(const rules::FileRules& view,
+                                                   const AbsolutePath& workspace, bool has_masked_values);
 
 }  // namespace escrow::session
