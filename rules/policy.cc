@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "rules/ignore_pattern.h"
+#include "rules/moved_paths.h"
 
 namespace escrow::rules {
 namespace {
@@ -34,6 +35,8 @@ void apply_setting(Policy& policy, const Setting& setting) {
     policy.keep.push_back(setting);
   } else if (key == "files.unkept") {
     policy.unkept.push_back(setting.value);
+  } else if (key.starts_with(kMovedKey)) {
+    if (setting.value.starts_with('/')) policy.moved.push_back(setting);
   } else if (key == "files.hide" || key == "files.mask") {
     [[maybe_unused]] const IgnorePattern well_formed(setting.value);
     (key == "files.hide" ? policy.hide : policy.mask).push_back(setting);

@@ -1,7 +1,5 @@
 #include "rules/settings.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -31,6 +29,7 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"files.mask", "--mask", "GLOB", "Readable, with placeholders for the credentials in it", pattern},
     {"files.sensitive", "--sensitive", "GLOB",
      "Once it is read, requests beyond the profile's hosts need approval", pattern},
+    {"files.moved.*"},
     {"files.inherit.*"},
     {"files.generate.*", "", "", "", verbatim, true},
 
@@ -104,7 +103,10 @@ bool starts_at_home(std::string_view text) {
 }
 
 bool fits(std::string_view pattern, const std::string& key) {
-  return ::fnmatch(std::string(pattern).c_str(), key.c_str(), 0) == 0;
+  const size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return pattern == key;
+  return key.size() + 1 >= pattern.size() && key.starts_with(pattern.substr(0, star)) &&
+         key.ends_with(pattern.substr(star + 1));
 }
 
 std::string_view table_of(std::string_view key) {
@@ -134,7 +136,7 @@ const SettingKind& kind_of(const std::string& key) {
       std::ranges::find_if(kKinds, [&](const SettingKind& each) { return fits(each.key, key); });
   if (kind != kKinds.end()) return *kind;
 
-  // A key in the wrong table is as likely as a slip of the hand.
+  // A key in the wrong table is as likely as a typing error.
   const std::vector<std::string> keys = keys_like(key);
   const auto last_name = [](std::string_view text) { return text.substr(text.rfind('.') + 1); };
   const auto elsewhere = std::ranges::find(keys, last_name(key), last_name);

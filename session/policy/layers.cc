@@ -4,11 +4,13 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "rules/moved_paths.h"
 #include "rules/policy.h"
 #include "rules/policy_file.h"
 #include "rules/profiles.h"
 #include "session/places.h"
 #include "session/policy/trust.h"
+#include "session/view/environment.h"
 
 namespace escrow::session {
 namespace {
@@ -89,7 +91,8 @@ std::vector<rules::Setting> all_layers(const AbsolutePath& workspace, std::span<
   for (const rules::Setting& flag : flags) {
     if (flag.key != "policy") chosen.push_back(flag);
   }
-  return rules::with_profiles(chosen, command, own_profiles());
+  return rules::follow_moves(rules::with_profiles(chosen, command, own_profiles()), own_environment(),
+                             {home_directory(), current_directory()});
 }
 
 }  // namespace escrow::session

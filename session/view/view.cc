@@ -55,7 +55,12 @@ bool is_covered_directory(const AbsolutePath& path) {
   return std::ranges::count(sandbox::kCoveredDirectories, path.str()) > 0;
 }
 
-// Those deeper down are passed over: they may have come with someone else's plugin.
+bool is_in_covered_directory(const AbsolutePath& path) {
+  return !path.is_root() && is_covered_directory(AbsolutePath() / path.components().front());
+}
+
+// Adds the symlinks directly in `folder`. Those deeper down are passed over: they may have come with someone
+// else's plugin.
 void add_links_in(const AbsolutePath& folder, std::vector<AbsolutePath>& links) {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder.str(), error); !error && entry != end(entry);
@@ -109,9 +114,30 @@ class ViewBuilder {
         is_kernel_interface(*real)) {
       return;
     }
+    if (leaves_workspace(path, *real) && is_moved(path)) return;
     if (view_.classify(*real, true).host != HostEntry::visible && !is_covered_directory(*real))
       view_.add_root(*real, {{kind, HostEntry::visible}, false, std::string(source)});
     if (*real != path) linked_.push_back(path);
+  }
+
+  // A place to which a variable has moved a program's files takes writes, as the home does. Like the home it
+  // starts empty, unless it lies in a system folder, as /usr/local/cargo does.
+  void add_moved(const rules::Setting& setting) {
+    const AbsolutePath named(setting.value);
+    const AbsolutePath path = nearly_real(named);
+    moved_.push_back(named);
+    if (leaves_workspace(named, path) || is_kernel_interface(path) || state_.contains(path)) return;
+    if (path != named) linked_.push_back(named);
+    const auto contains_path = [&](const AbsolutePath& root) { return root.contains(path); };
+    if (home_.contains(path) || path.contains(home_) || std::ranges::any_of(named_, contains_path)) return;
+    std::error_code error;
+    const bool is_directory = std::filesystem::is_directory(path.str(), error);
+    // The sandbox's own /tmp takes writes already.
+    if (is_covered_directory(path) || (!is_directory && (exists(path) || is_in_covered_directory(path))))
+      return;
+    const bool is_shown = view_.classify(path, true).host == HostEntry::visible;
+    const HostEntry host = is_shown ? HostEntry::visible : HostEntry::active;
+    view_.add_root(path, {{FileClass::scratch, host}, false, setting.source});
   }
 
   // A program's settings may hold credentials, and are often links into a collection elsewhere.
@@ -220,6 +246,19 @@ class ViewBuilder {
   }
 
  private:
+  // A link in the workspace may be a stranger's or a command's work, and must not decide what is visible.
+  bool leaves_workspace(const AbsolutePath& path, const AbsolutePath& real) const {
+    if (path == real || surroundings_.workspace.contains(real)) return false;
+    std::vector<AbsolutePath> links;
+    collect_links(path, links);
+    return std::ranges::any_of(links,
+                               [&](const auto& link) { return surroundings_.workspace.contains(link); });
+  }
+
+  bool is_moved(const AbsolutePath& path) const {
+    return std::ranges::any_of(moved_, [&](const AbsolutePath& place) { return place.contains(path); });
+  }
+
   // gitignore reads "/lib" as the workspace's lib, and a shell turns "~/x" into "/home/me/x".
   bool means_host_path(const std::string& pattern) const {
     const AbsolutePath path(pattern);
@@ -245,6 +284,7 @@ class ViewBuilder {
   const AbsolutePath state_;
   rules::FileRules view_;
   std::vector<AbsolutePath> named_;
+  std::vector<AbsolutePath> moved_;
   std::vector<AbsolutePath> linked_;
   std::set<AbsolutePath> personal_;  // around what profiles show
   std::vector<AbsolutePath> setting_links_;
@@ -266,6 +306,12 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
   builder.name(surroundings.workspace, FileClass::stage, "the workspace");
   if (const auto git = named_git_directory(surroundings.workspace)) builder.offer_git_directory(*git);
 
+  // The system's folders come first, so that a moved folder inside one is known to be visible.
+  for (const rules::Setting& setting : policy.read) {
+    const AbsolutePath path(setting.value);
+    if (is_default(setting) && path.parent().is_root()) builder.offer(path, FileClass::read, setting.source);
+  }
+  for (const rules::Setting& setting : policy.moved) builder.add_moved(setting);
   for (const auto& [list, kind] : lists) {
     for (const rules::Setting& setting : *list) {
       if (is_default(setting)) {
