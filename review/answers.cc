@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "review/requests.h"
+#include "shim/terminal/observer.h"
 
 namespace escrow::review {
 namespace {
@@ -80,7 +81,7 @@ Ending carry_out(const session::Session& session, std::string_view version, cons
                  terminal::Output& out) {
   std::vector<Item> requests;
   {
-    session::OpenSession staged(session, fs::Overlay::Access::read_write);
+    session::OpenSession staged(session, fs::Overlay::Access::read_write, terminal::observer());
     Review review(staged);
     if (review.version() != version) throw Stale();
     if (!settle_files(review, answers, out)) return Ending::stopped;
@@ -104,7 +105,7 @@ Ending carry_out(const session::Session& session, std::string_view version, cons
 }
 
 void discard_shown(const session::Session& session, std::string_view version, terminal::Output& out) {
-  session::OpenSession staged(session, fs::Overlay::Access::read_write);
+  session::OpenSession staged(session, fs::Overlay::Access::read_write, terminal::observer());
   if (Review(staged).version() != version) throw Stale();
   report_discard(out, staged, discard(staged));
 }

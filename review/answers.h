@@ -7,6 +7,7 @@
 
 #include "review/comparison.h"
 #include "review/decisions.h"
+#include "shim/terminal/observer.h"
 #include "shim/terminal/output.h"
 
 // What a person's answers mean, whichever view took them.
@@ -29,7 +30,7 @@ using Answers = std::map<std::string, Answer, std::less<>>;
 // A session as it is now, without its lock.
 struct Snapshot {
   explicit Snapshot(const session::Session& session)
-      : staged(session, fs::Overlay::Access::read_only), review(staged) {}
+      : staged(session, fs::Overlay::Access::read_only, terminal::observer()), review(staged) {}
 
   session::OpenSession staged;
   Review review;

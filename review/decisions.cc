@@ -10,6 +10,7 @@
 #include "session/control.h"
 #include "shim/terminal/interruption.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "shim/terminal/progress.h"
 #include "shim/views/pending.h"
 #include "shim/views/summary.h"
@@ -249,7 +250,7 @@ void report_undo(terminal::Output& out, const session::OpenSession& staged, cons
 
 std::string checkpoint(const session::Session& session, std::string_view name) {
   if (session.running()) return session::ask_running_session(session, "checkpoint", name);
-  session::OpenSession staged(session, fs::Overlay::Access::read_write);
+  session::OpenSession staged(session, fs::Overlay::Access::read_write, terminal::observer());
   std::string chosen = staged.overlay().checkpoint(name);
   staged.overlay().sync();
   staged.record(checkpoint_event(chosen));

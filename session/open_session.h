@@ -6,6 +6,7 @@
 #include "audit/event.h"
 #include "base/path.h"
 #include "fs/overlay/overlay.h"
+#include "session/observer.h"
 #include "session/session.h"
 #include "session/workspace.h"
 
@@ -15,26 +16,30 @@ namespace escrow::session {
 class OpenSession {
  public:
   // To write, it waits for the workspace's lock and takes the session's, and throws if the session is
-  // running.
-  OpenSession(Session session, fs::Overlay::Access access);
+  // running. `observer` must outlive it, and also serves the operations on it.
+  OpenSession(Session session, fs::Overlay::Access access, Observer& observer);
 
   const Session& session() const { return session_; }
   const Metadata& metadata() const { return metadata_; }
   const AbsolutePath& workspace() const { return metadata_.workspace; }
   fs::Overlay& overlay() { return *overlay_; }
+  Observer& observer() const { return observer_; }
 
-  // Lets other sessions commit, once the files are done with.
+  // Releases the workspace lock early, so that other sessions can commit.
   void release_workspace() { workspace_lock_.reset(); }
 
   // Closes a session that is open to write, and keeps its lock.
   Lock take_lock() && { return std::move(*lock_); }
 
-  // Adds to the log of a session that is open to write. A log that cannot take it earns a warning and no
-  // more: it must not stand between the person and their work.
+  // Adds to the log of a session that is open to write. A failure is only a warning: a full or damaged
+  // log must not stop a commit or a discard.
   void record(const audit::Event& event) const;
 
  private:
+  void open_overlay(fs::Overlay::Access access);
+
   Session session_;
+  Observer& observer_;
   Fd workspace_lock_;
   std::optional<Lock> lock_;
   Metadata metadata_;

@@ -19,6 +19,7 @@
 #include "session/view/view.h"
 #include "shim/terminal/job.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "supervisor/acp/editor_event.h"
 #include "supervisor/exec_gate.h"
 #include "supervisor/limits/watchdog.h"
@@ -89,7 +90,7 @@ Outcome supervise(session::Plan& plan, const Session& session, const session::Lo
   std::set<std::string> placeholders;
   for (const auto& [name, placeholder] : plan.credentials.placeholders()) placeholders.insert(placeholder);
   session::remember_placeholders(session, placeholders);
-  session::recover(session, overlay);
+  session::recover(session, overlay, terminal::observer());
   if (session.exists()) fs::remove_leftovers(overlay);
   // What the agent saved there in an earlier run stands in for tokens that the host no longer has.
   for (const rules::Login& login : plan.policy.net.logins())
@@ -160,7 +161,7 @@ Outcome run(const session::Request& request, sandbox::Sandbox& sandbox) {
   sandbox::Sandbox::Devices devices = sandbox.take_devices();
 
   const Session session = plan.session ? *plan.session : Session::with_fresh_name(plan.metadata.workspace);
-  session::recover_before_run(session, plan.metadata.files);
+  session::recover_before_run(session, plan.metadata.files, terminal::observer());
   session::Lock lock = session.lock(Session::Purpose::run);
   bool worth_keeping = session.exists() || request.verbose;
   if (request.verbose) start_diagnostics(session);

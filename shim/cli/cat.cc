@@ -1,5 +1,6 @@
 #include "session/open_session.h"
 #include "shim/cli/selection.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/patch_view.h"
 
 namespace escrow::cli {
@@ -7,7 +8,8 @@ namespace {
 
 int cat(const Arguments& arguments) {
   if (arguments.operands.empty()) fail_usage("cat needs the path of a file");
-  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only);
+  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only,
+                              terminal::observer());
   terminal::Output out({});
   for (const AbsolutePath& path : selected_paths(arguments, staged.workspace())) {
     views::show_file(out, staged.overlay(), path);

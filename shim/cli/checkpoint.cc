@@ -4,6 +4,7 @@
 #include "review/decisions.h"
 #include "review/history/times.h"
 #include "shim/cli/selection.h"
+#include "shim/terminal/observer.h"
 
 namespace escrow::cli {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 using Access = fs::Overlay::Access;
 
 void list(terminal::Output& out, const session::Session& session) {
-  session::OpenSession staged(session, Access::read_only);
+  session::OpenSession staged(session, Access::read_only, terminal::observer());
   for (const fs::Checkpoint& each : staged.overlay().checkpoints()) {
     out.line(fmt::format("{}  {}", review::to_local_time(each.time * 1000), printable(each.name)));
   }
@@ -35,7 +36,7 @@ int checkpoint(const Arguments& arguments) {
 
 bool has_checkpoint(const session::Session& session, std::string_view name) {
   try {
-    session::OpenSession staged(session, Access::read_only);
+    session::OpenSession staged(session, Access::read_only, terminal::observer());
     return std::ranges::count(staged.overlay().checkpoints(), name, &fs::Checkpoint::name) > 0;
   } catch (const Error&) {
     return false;
@@ -60,7 +61,7 @@ int rewind(const Arguments& arguments) {
     fail_usage("rewind needs the name of one checkpoint; `escrow checkpoint --list` shows them");
   }
   const std::string& name = arguments.operands[0];
-  session::OpenSession staged(session_to_rewind(arguments, name), Access::read_write);
+  session::OpenSession staged(session_to_rewind(arguments, name), Access::read_write, terminal::observer());
   const std::optional<std::string> left = review::rewind(staged, name);
   terminal::Output out({});
   out.line(fmt::format("session {}: back at checkpoint {}", staged.session().name(), printable(name)));

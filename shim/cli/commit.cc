@@ -2,6 +2,7 @@
 #include "review/decisions.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/interactive_review.h"
 #include "shim/views/summary.h"
 
@@ -55,7 +56,8 @@ int commit_by_hunk(const Arguments& arguments) {
 int commit(const Arguments& arguments) {
   if (arguments.has("--patch")) return commit_by_hunk(arguments);
   fs::CommitOptions options = {.on_conflict = on_conflict(arguments), .dry_run = arguments.has("--dry-run")};
-  session::OpenSession staged(session_to_change(arguments), fs::Overlay::Access::read_write);
+  session::OpenSession staged(session_to_change(arguments), fs::Overlay::Access::read_write,
+                              terminal::observer());
   options.paths = selected_paths(arguments, staged.workspace());
   review::Review review(staged);
   const review::Outcome result = review::commit(review, options, arguments.has("--accept-risky"));
@@ -71,7 +73,8 @@ int commit(const Arguments& arguments) {
 }
 
 int discard(const Arguments& arguments) {
-  session::OpenSession staged(session_to_change(arguments), fs::Overlay::Access::read_write);
+  session::OpenSession staged(session_to_change(arguments), fs::Overlay::Access::read_write,
+                              terminal::observer());
   terminal::Output out({});
   const fs::Keep keep = arguments.has("--purge") ? fs::Keep::nothing : fs::Keep::dropped;
   review::report_discard(out, staged,
@@ -88,7 +91,8 @@ session::Session session_to_undo(const Arguments& arguments) {
   for (const session::Session& session : session::Session::of(selected_workspace(arguments))) {
     const AbsolutePath directory = session.overlay_directory();
     // One that was cut short may turn out to be the last.
-    if (fs::needs_recovery(directory)) session::OpenSession(session, fs::Overlay::Access::read_only);
+    if (fs::needs_recovery(directory))
+      session::OpenSession(session, fs::Overlay::Access::read_only, terminal::observer());
     if (const std::optional<fs::Time> time = fs::last_commit(directory); time > latest) {
       latest = time;
       chosen = session;
@@ -102,7 +106,8 @@ session::Session session_to_undo(const Arguments& arguments) {
 }
 
 int undo(const Arguments& arguments) {
-  session::OpenSession staged(session_to_undo(arguments), fs::Overlay::Access::read_write);
+  session::OpenSession staged(session_to_undo(arguments), fs::Overlay::Access::read_write,
+                              terminal::observer());
   const fs::UndoResult result = review::undo(staged);
   const bool stopped = !result.conflicts.empty();
   terminal::Output out({.stream = stopped ? STDERR_FILENO : STDOUT_FILENO});

@@ -1,5 +1,6 @@
 #include "session/open_session.h"
 #include "shim/cli/selection.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/patch_view.h"
 
 namespace escrow::cli {
@@ -13,7 +14,8 @@ fs::PatchFormat format_of(const Arguments& arguments) {
 }
 
 int diff(const Arguments& arguments) {
-  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only);
+  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only,
+                              terminal::observer());
   const fs::PatchOptions options = {.workspace = staged.workspace(),
                                     .paths = selected_paths(arguments, staged.workspace()),
                                     .all = arguments.has("--all"),

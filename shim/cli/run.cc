@@ -7,6 +7,7 @@
 #include "shim/cli/request.h"
 #include "shim/cli/verb.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/prompt.h"
 #include "shim/views/summary.h"
 
@@ -19,7 +20,7 @@ constexpr size_t kMostFilesInSummary = 15;
 
 // Returns the version of what it showed, if anything is staged.
 std::optional<std::string> summarise(const session::Session& session) {
-  session::OpenSession staged(session, Access::read_only);
+  session::OpenSession staged(session, Access::read_only, terminal::observer());
   const review::Review review(staged);
   terminal::Output out({.stream = STDERR_FILENO});
   views::show_summary(out, review, kMostFilesInSummary);
@@ -35,12 +36,12 @@ int conclude(const Arguments& arguments, const supervisor::Outcome& outcome) {
   const bool has_changes = shown.has_value();
   terminal::Output out({.stream = STDERR_FILENO});
   if (arguments.has("--discard")) {
-    session::OpenSession staged(outcome.session, Access::read_write);
+    session::OpenSession staged(outcome.session, Access::read_write, terminal::observer());
     const review::Discarded count =
         review::discard(staged, {}, outcome.had_changes ? fs::Keep::dropped : fs::Keep::earlier);
     if (has_changes || count.kept) review::report_discard(out, staged, count);
   } else if (arguments.has("--commit") && outcome.exit_code == 0) {
-    session::OpenSession staged(outcome.session, Access::read_write);
+    session::OpenSession staged(outcome.session, Access::read_write, terminal::observer());
     review::Review review(staged);
     const review::Outcome result = review::commit(review, {}, arguments.has("--accept-risky"));
     const bool has_failed = result.stopped() || result.outbox.has_failed();

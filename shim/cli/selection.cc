@@ -10,6 +10,7 @@
 #include "session/places.h"
 #include "session/workspace.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/prompt.h"
 
 namespace escrow::cli {
@@ -29,7 +30,7 @@ std::vector<Session> sessions_of(const AbsolutePath& workspace) {
 bool may_have_changes(const Session& session) {
   try {
     if (approvals::Outbox(session).size() > 0) return true;
-    session::OpenSession staged(session, fs::Overlay::Access::read_only);
+    session::OpenSession staged(session, fs::Overlay::Access::read_only, terminal::observer());
     return !staged.overlay().untouched() && !fs::find_changes(staged.overlay()).empty();
   } catch (const Error&) {
     return true;

@@ -11,6 +11,7 @@
 #include "session/open_session.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 
 namespace escrow::cli {
 namespace {
@@ -33,7 +34,7 @@ Listing examine(const Session& session) {
   try {
     listing.metadata = session.metadata();
     listing.held = approvals::Outbox(session).size();
-    session::OpenSession staged(session, Access::read_only);
+    session::OpenSession staged(session, Access::read_only, terminal::observer());
     if (!staged.overlay().untouched()) listing.changes = fs::find_changes(staged.overlay()).size();
   } catch (const Error& error) {
     listing.error = error.what();
@@ -129,7 +130,7 @@ struct Doomed {
 // Opening it recovers a commit that was cut short, and saves what a killed run was to keep.
 Doomed open_to_remove(const Session& session) {
   try {
-    session::OpenSession staged(session, Access::read_write);
+    session::OpenSession staged(session, Access::read_write, terminal::observer());
     const size_t held = approvals::Outbox(session).size();
     const size_t changes = held > 0 ? 0 : fs::find_changes(staged.overlay()).size();
     return {session, std::move(staged).take_lock(),

@@ -2,13 +2,15 @@
 #include "review/history/stale_reads.h"
 #include "session/open_session.h"
 #include "shim/cli/selection.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/summary.h"
 
 namespace escrow::cli {
 namespace {
 
 int status(const Arguments& arguments) {
-  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only);
+  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only,
+                              terminal::observer());
   const review::Review review(staged);
   terminal::Output out({.colour = paged_output(arguments).colour});
   if (arguments.has("--json")) {

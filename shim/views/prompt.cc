@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "review/answers.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/interactive_review.h"
 #include "shim/views/patch_view.h"
 
@@ -33,12 +34,12 @@ bool act(const session::Session& session, std::string_view version, std::string_
   const bool wants_diff = answer == "d" || answer == "diff";
   terminal::Output out({.stream = STDERR_FILENO, .paged = wants_diff});
   if (wants_diff) {
-    session::OpenSession staged(session, Access::read_only);
+    session::OpenSession staged(session, Access::read_only, terminal::observer());
     show_patch(out, staged, {staged.workspace()});
   } else if (answer == "r" || answer == "review") {
     return review_interactively(session, {.stream = STDERR_FILENO}) != review::Ending::stopped;
   } else if (answer == "c" || answer == "commit") {
-    session::OpenSession staged(session, Access::read_write);
+    session::OpenSession staged(session, Access::read_write, terminal::observer());
     review::Review review(staged);
     if (review.version() != version) throw review::Stale();
     const review::Outcome result = review::commit(review, {});

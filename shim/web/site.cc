@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "fs/overlay/contents.h"
 #include "review/requests.h"
+#include "shim/terminal/observer.h"
 #include "shim/web/documents.h"
 #include "shim/web/page_files.h"
 
@@ -134,7 +135,7 @@ Response Site::post(Path path, std::string_view body) {
   }
   if (is("undo", 1)) {
     return report_of([&](terminal::Output& out) {
-      session::OpenSession staged(session_, fs::Overlay::Access::read_write);
+      session::OpenSession staged(session_, fs::Overlay::Access::read_write, terminal::observer());
       const fs::UndoResult result = review::undo(staged);
       review::report_undo(out, staged, result);
       return result.conflicts.empty();
