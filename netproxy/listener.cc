@@ -40,7 +40,7 @@ Endpoint original_destination(int socket) {
 
 }  // namespace
 
-Task<> Listener::answer_questions(Fd socket) {
+Task<> Listener::serve_dns(Fd socket) {
   Descriptor server(std::move(socket));
   std::array<char, 1500> question{};
   for (;;) {
@@ -170,7 +170,7 @@ Task<> Listener::inspect(Connection& client, LoggedConnection& logged) {
 
   record.protocol = origin.tls ? "https" : "http";
   const RequestHandler handle = [&](Downstream& request) {
-    return pipeline_.carry(request, origin, server_name, record.caller, client.fd());
+    return pipeline_.handle(request, origin, server_name, record.caller, client.fd());
   };
   if (origin.tls ? agreed_on_http2(client) : client.input().starts_with(kHttp2Preface)) {
     co_await serve_http2(client, handle);

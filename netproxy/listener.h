@@ -7,14 +7,14 @@
 
 namespace escrow::netproxy {
 
-// Where all that the capture catches arrives: DNS questions, connections, and word of refused packets.
+// Serves what the firewall redirects: DNS queries, TCP connections, and reports of refused packets.
 // Each call serves one of the capture's sockets until it is cancelled.
 class Listener {
  public:
   Listener(Pipeline& pipeline, TlsSessions& tls, Dialer& dialer, Callers& callers)
       : pipeline_(pipeline), tls_(tls), dialer_(dialer), callers_(callers) {}
 
-  Task<> answer_questions(Fd socket);
+  Task<> serve_dns(Fd socket);
   Task<> log_refused_packets(Fd socket);
   Task<> accept_connections(Fd listener);
 

@@ -6,9 +6,9 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
-#include <mutex>
 #include <thread>
 
+#include "base/mutex.h"
 #include "netproxy/capture/layout.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/io/task_group.h"
@@ -34,7 +34,7 @@ std::string hosts_file() {
 
 class Proxy::Service {
  public:
-  // All that can fail for the user's reasons fails here, on the caller's thread.
+  // Every error that the user can cause is thrown here, on the caller's thread.
   Service(rules::NetPolicy policy, const secrets::Credentials& credentials, audit::Sink& log, Sandbox sandbox,
           Approver& approver, Budget budget, RequestIds& ids, FailureMonitor& monitor)
       : policy_(std::move(policy)),
@@ -65,17 +65,17 @@ class Proxy::Service {
 
   void stop() {
     if (!thread_.joinable()) return;
-    tell([](Orders& orders) { orders.stop = true; });
+    post([](Commands& commands) { commands.stop = true; });
     thread_.join();
     gate_.finish();
   }
 
   void relay_ssh_agent(Fd listener) {
-    tell([&](Orders& orders) { orders.ssh_listener = std::move(listener); });
+    post([&](Commands& commands) { commands.ssh_listener = std::move(listener); });
   }
 
   void allow(std::string rule, std::string source) {
-    tell([&](Orders& orders) { orders.rules.emplace_back(std::move(rule), std::move(source)); });
+    post([&](Commands& commands) { commands.rules.emplace_back(std::move(rule), std::move(source)); });
   }
 
   std::vector<GeneratedFile> files() const {
@@ -94,26 +94,26 @@ class Proxy::Service {
   }
 
  private:
-  // What other threads ask of the proxy's.
-  struct Orders {
+  // Requests from other threads, which the event loop carries out when `wake_` is signalled.
+  struct Commands {
     bool stop = false;
     Fd ssh_listener;
     std::vector<std::pair<std::string, std::string>> rules;  // to allow, and their sources
   };
 
   template <typename Add>
-  void tell(Add add) {
-    const std::lock_guard lock(mutex_);
-    add(orders_);
+  void post(Add add) {
+    const MutexLock lock(mutex_);
+    add(commands_);
     ::eventfd_write(wake_.get(), 1);
   }
 
-  Orders take_orders() {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(orders_, {});
+  Commands take_commands() {
+    const MutexLock lock(mutex_);
+    return std::exchange(commands_, {});
   }
 
-  // For what must last as long as the run, unlike a connection.
+  // Wraps a service whose failure must end the run, unlike that of one connection.
   Task<> essential(Task<> service) {
     try {
       co_await service;
@@ -130,7 +130,7 @@ class Proxy::Service {
 
     TaskGroup services;
     const auto start = [&](Task<> service) { services.spawn(essential(std::move(service))); };
-    start(listener.answer_questions(std::move(capture_[kNameServer])));
+    start(listener.serve_dns(std::move(capture_[kNameServer])));
     start(listener.log_refused_packets(std::move(capture_[kPacketLog])));
     for (const size_t index : {kTcpListener, kTcpListener6}) {
       if (index < capture_.size()) start(listener.accept_connections(std::move(capture_[index])));
@@ -140,10 +140,11 @@ class Proxy::Service {
     Descriptor wake(Fd(check(::fcntl(wake_.get(), F_DUPFD_CLOEXEC, 0), "cannot start the proxy")));
     for (;;) {
       for (eventfd_t count = 0; ::eventfd_read(wake.get(), &count) < 0;) co_await wake.readable();
-      Orders orders = take_orders();
-      if (orders.stop) break;
-      for (const auto& [rule, source] : orders.rules) policy_.set("allow", rule, source);
-      if (orders.ssh_listener) start(ssh_agent_.value().serve(std::move(orders.ssh_listener), access_log_));
+      Commands commands = take_commands();
+      if (commands.stop) break;
+      for (const auto& [rule, source] : commands.rules) policy_.set("allow", rule, source);
+      if (commands.ssh_listener)
+        start(ssh_agent_.value().serve(std::move(commands.ssh_listener), access_log_));
     }
     co_await stack.refresher.finish();
   }
@@ -165,8 +166,8 @@ class Proxy::Service {
   FailureMonitor& monitor_;
   std::vector<PortBridge> bridges_;
   std::optional<SshAgentRelay> ssh_agent_;
-  std::mutex mutex_;
-  Orders orders_;
+  Mutex mutex_;
+  Commands commands_ GUARDED_BY(mutex_);
   Fd wake_;
   std::thread thread_;
 };

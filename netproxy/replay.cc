@@ -18,13 +18,13 @@ constexpr size_t kLongestText = 2048;
 constexpr Duration kLongestDelivery{120'000};
 constexpr Duration kLongestAfterRun{5'000};
 
-// The ways to fail before a byte of the request has left.
+// The errors that occur before any of the request is sent.
 constexpr std::string_view kDialFailures[] = {"dns", "unreachable", "proxy", "tls", "certificate"};
 
-// Plays the command's part.
-class Sender : public Downstream {
+// Feeds a stored request to the pipeline in the command's place, and collects the answer.
+class StoredClient : public Downstream {
  public:
-  Sender(RequestHead head, std::string body) : request_(std::move(head)), body_(std::move(body)) {}
+  StoredClient(RequestHead head, std::string body) : request_(std::move(head)), body_(std::move(body)) {}
 
   Task<RequestHead> read_head() override { co_return request_; }
   Task<std::string_view> read() override { return body_.read(); }
@@ -88,22 +88,22 @@ Task<> until_overdue(int run_ended) {
   if (has_ended) co_await sleep_for(kLongestAfterRun);
 }
 
-Task<> travel(const BufferedRequest& buffered, const rules::NetPolicy& policy,
-              const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended,
-              Delivery& delivery) {
+Task<> send_once(const BufferedRequest& buffered, const rules::NetPolicy& policy,
+                 const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended,
+                 Delivery& delivery) {
   const CompanyProxy company(std::getenv);
   Logins logins(policy.logins(), credentials);
   AccessLog access_log(log, credentials);
   Gate gate(nullptr, Budget({}, log));
   PipelineStack stack({policy, credentials, company, logins, log, access_log, ids, gate}, nullptr,
                       read_certificates(policy.ca_files()));
-  Sender sender(head_of(buffered, *logins.credentials_for(buffered.origin)), buffered.body);
+  StoredClient client(head_of(buffered, *logins.credentials_for(buffered.origin)), buffered.body);
 
   delivery.fate = Delivery::Fate::unknown;
   const Caller caller;
-  Task<> carrying = stack.pipeline.carry(sender, buffered.origin, "", caller, -1);
-  co_await either(until_overdue(run_ended), std::move(carrying));
-  delivery = sender.result();
+  Task<> handling = stack.pipeline.handle(client, buffered.origin, "", caller, -1);
+  co_await either(until_overdue(run_ended), std::move(handling));
+  delivery = client.result();
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ Delivery deliver(const BufferedRequest& buffered, const rules::NetPolicy& policy
                  const secrets::Credentials& credentials, audit::Sink& log, RequestIds& ids, int run_ended) {
   Delivery delivery = {Delivery::Fate::not_sent};
   try {
-    run_loop(travel(buffered, policy, credentials, log, ids, run_ended, delivery));
+    run_loop(send_once(buffered, policy, credentials, log, ids, run_ended, delivery));
   } catch (const Error& error) {
     delivery.text = error.what();
   }

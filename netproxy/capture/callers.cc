@@ -14,7 +14,7 @@
 namespace escrow::netproxy {
 namespace {
 
-// Processes end while they are looked at, so these three take a failure for "nothing there".
+// Processes end while they are looked at, so these three functions treat an error as not found.
 
 std::string link_at(const std::string& path) {
   std::array<char, PATH_MAX> buffer;

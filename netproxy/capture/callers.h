@@ -8,7 +8,7 @@
 
 namespace escrow::netproxy {
 
-// Puts a name to whoever holds the other end of a socket. Ask before answering: a client that waits for a
+// Finds the process that holds the other end of a socket. Ask before answering: a client that waits for a
 // handshake or a reply is then still there, however short its life. One that has already closed its socket,
 // or that has made itself undumpable, is unknown. Not safe for several threads.
 class Callers {

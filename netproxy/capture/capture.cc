@@ -69,7 +69,7 @@ Fd firewall_or_remedy() {
 }  // namespace
 
 std::vector<Fd> set_up_capture() {
-  // Comforts, not protections: servers inside may take any port, and a ping is refused in the log's sight.
+  // Optional: lets servers inside bind any port, and lets a ping reach the firewall, which logs it.
   set_parameter("ipv4/ip_unprivileged_port_start", "0");
   set_parameter("ipv4/ping_group_range", fmt::format("{0} {0}", ::getgid()));
 

@@ -12,11 +12,12 @@
 #include "netproxy/http/message.h"
 #include "rules/net_rule.h"
 
-// What the gate needs of whoever speaks to the person.
+// The interface through which the proxy asks a person about a request, or stores it for later.
 namespace escrow::netproxy {
 
 inline constexpr size_t kLargestGatedBody = 8 << 20;
 
+// A default for `BufferedRequest::origin`, which matches no real host.
 inline const rules::Origin& nowhere() {
   static const rules::Origin origin = {rules::Host::parse("invalid").value()};
   return origin;
@@ -34,7 +35,7 @@ struct BufferedRequest {
   std::string program;
 };
 
-// One reason to stop at the gate.
+// One reason why a request needs approval.
 struct Reason {
   std::string topic;  // what `approve --always` waives
   std::string text;
@@ -61,18 +62,18 @@ class Question {
   virtual Answer close() = 0;
 };
 
-// Called on the proxy's thread. `ask` and `hold` throw a `Refusal` when there is no room.
+// Called on the proxy's thread, except `hold`. `ask` and `hold` throw a `Refusal` when their queue is full.
 class Approver {
  public:
   virtual ~Approver() = default;
 
   virtual bool is_waived(const Reason& reason) = 0;
 
-  // Set once the command has read something that must not go to `origin` unseen. Called for each piece of
-  // data that leaves.
+  // A reason, once the command has read a sensitive file and data to `origin` needs approval. Called for
+  // each piece of data that leaves.
   virtual std::optional<Reason> exposure(const rules::Origin& origin) = 0;
 
-  // A buffered request with no method stands for a raw connection.
+  // A request with no method stands for a raw connection.
   virtual std::unique_ptr<Question> ask(BufferedRequest buffered, std::vector<Reason> reasons) = 0;
 
   // Returns the request's id, once it is safely stored.

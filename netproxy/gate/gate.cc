@@ -13,7 +13,7 @@
 namespace escrow::netproxy {
 namespace {
 
-constexpr size_t kMostPacking = 32;
+constexpr size_t kMostBuffering = 32;
 constexpr Duration kHangUpCheck{200};
 
 // The codecs see most hang-ups first, but not those before a WebSocket or a tunnel has opened.
@@ -28,8 +28,8 @@ Refusal too_large() {
                       byte_size(kLargestGatedBody))};
 }
 
-// A compressed stream has room for what unpacking does not show, such as gzip's file name.
-std::string packed_afresh(const BufferedRequest& buffered, Coding coding) {
+// A compressed stream can hide data that the reviewer would not see, such as gzip's file name field.
+std::string recompressed(const BufferedRequest& buffered, Coding coding) {
   const std::optional<std::string> plain = unpacked(buffered.fields, buffered.body, kLargestGatedBody);
   if (!plain) throw too_large();
   const std::unique_ptr<Compressor> compressor = Compressor::make(coding);
@@ -69,24 +69,25 @@ std::vector<Reason> Gate::reasons_for(const rules::Origin& origin, const rules::
   return reasons;
 }
 
-Task<BufferedRequest> Gate::pack(rules::Origin origin, const RequestHead& head, BufferedBody* body) {
+Task<BufferedRequest> Gate::buffer(rules::Origin origin, const RequestHead& head, BufferedBody* body) {
   BufferedRequest buffered = {std::move(origin), head.method, head.target, head.fields};
   if (head.websocket) buffered.fields.add("Upgrade", "websocket");
   if (!body) co_return buffered;
   if (head.length > kLargestGatedBody) throw too_large();
-  if (packing_ == kMostPacking) throw Refusal(403, "full", "too many requests are on their way to a person");
-  const Counted counted(packing_);
+  if (buffering_ == kMostBuffering)
+    throw Refusal(403, "full", "too many requests are on their way to a person");
+  const Counted counted(buffering_);
   co_await body->gather(kLargestGatedBody);
   if (!body->is_whole()) throw too_large();
   buffered.body = body->gathered();
   const Coding coding = coding_of(buffered.fields).value_or(Coding::identity);
-  if (!buffered.body.empty() && coding != Coding::identity) buffered.body = packed_afresh(buffered, coding);
+  if (!buffered.body.empty() && coding != Coding::identity) buffered.body = recompressed(buffered, coding);
   co_return buffered;
 }
 
 void Pass::send(uint64_t bytes) {
   const std::optional<Reason> exposure =
-      approver_ && !is_cleared_ ? approver_->exposure(origin_) : std::nullopt;
+      approver_ && !is_approved_ ? approver_->exposure(origin_) : std::nullopt;
   if (bytes > 0 && exposure && !approver_->is_waived(*exposure)) {
     throw Refusal(403, kSensitive,
                   fmt::format("a sensitive file was read while data was going to {}. A new request will wait "
@@ -100,8 +101,8 @@ Task<std::optional<std::string>> Pass::ask(BufferedRequest buffered, std::vector
                                            int socket) {
   const std::string what = buffered.method.empty() ? "the connection to " + buffered.origin.authority()
                                                    : buffered.method + " to " + buffered.origin.authority();
-  // A whole request was made before whatever is read from now on.
-  is_cleared_ =
+  // A buffered body cannot contain anything that is read later. A tunnel or WebSocket can.
+  is_approved_ =
       approver_->exposure(origin_) || (!buffered.method.empty() && buffered.fields.count("upgrade") == 0);
   const std::unique_ptr<Question> question = approver_->ask(std::move(buffered), std::move(reasons));
   const Clock::time_point deadline = Clock::now() + question->patience();

@@ -12,7 +12,7 @@
 
 namespace escrow::netproxy {
 
-// The reason of a refusal for what was under way when a sensitive file was read.
+// The `reason` of a transfer that is cut off because a sensitive file was read during it.
 inline constexpr std::string_view kSensitive = "sensitive";
 
 // The step of the pipeline at which a request waits for a person, or goes to the outbox. Each call throws a
@@ -22,11 +22,11 @@ class Gate {
   // With no approver, the person has approved everything already.
   Gate(Approver* approver, const Budget& budget) : approver_(approver), budget_(budget), held_(approver) {}
 
-  // Why what the rules have judged so must stop here. Nothing if it may go on.
+  // Why a request with this verdict needs approval. Empty if it does not.
   std::vector<Reason> reasons_for(const rules::Origin& origin, const rules::NetVerdict& verdict) const;
 
   // Reads all of `body`, which may be null, since the person must see all that is sent.
-  Task<BufferedRequest> pack(rules::Origin origin, const RequestHead& head, BufferedBody* body);
+  Task<BufferedRequest> buffer(rules::Origin origin, const RequestHead& head, BufferedBody* body);
 
   // Returns the request's id. The request is stored even if this is cancelled.
   Task<std::string> hold(BufferedRequest buffered, std::vector<Reason> reasons,
@@ -41,11 +41,11 @@ class Gate {
   Approver* approver_;
   Budget budget_;
   HoldQueue held_;
-  size_t packing_ = 0;
+  size_t buffering_ = 0;
 };
 
-// The right of one request or tunnel to pass the gate, for as long as it lasts. Each call throws a `Refusal`
-// for what may not pass.
+// The gate's state for one request or tunnel: its share of the budget, and whether it has been approved.
+// Each call throws a `Refusal` for what may not be sent.
 class Pass : public Budget::Share {
  public:
   Pass(Gate& gate, rules::Origin origin)
@@ -61,7 +61,7 @@ class Pass : public Budget::Share {
  private:
   Approver* approver_;
   rules::Origin origin_;
-  bool is_cleared_ = false;  // to go on whatever has been read
+  bool is_approved_ = false;  // to continue even after a sensitive file is read
 };
 
 // The body of the 202 for a held request.

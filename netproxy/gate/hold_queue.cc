@@ -30,7 +30,7 @@ Task<std::string> HoldQueue::add(BufferedRequest buffered, std::vector<Reason> r
 
 std::shared_ptr<HoldQueue::Job> HoldQueue::enqueue(BufferedRequest buffered, std::vector<Reason> reasons) {
   Fd done(check(::eventfd(0, EFD_CLOEXEC), "cannot hold a request"));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (jobs_.size() == kMostJobs || bytes_ + buffered.body.size() > kMostBytes)
     throw Refusal(403, "full", "too many requests are on their way to the outbox");
   if (!thread_.joinable()) thread_ = std::thread([this] { store_all(); });
@@ -42,7 +42,7 @@ std::shared_ptr<HoldQueue::Job> HoldQueue::enqueue(BufferedRequest buffered, std
 
 void HoldQueue::finish() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     finishing_ = true;
   }
   changed_.notify_one();
@@ -50,21 +50,20 @@ void HoldQueue::finish() {
 }
 
 void HoldQueue::store_all() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [this] { return finishing_ || !jobs_.empty(); });
+    while (!finishing_ && jobs_.empty()) changed_.wait(mutex_);
     if (jobs_.empty()) return;
     const std::shared_ptr<Job> job = std::move(jobs_.front());
     jobs_.pop_front();
     bytes_ -= job->buffered.body.size();
-    lock.unlock();
+    const MutexUnlock unlock(mutex_);
     try {
       job->id.set_value(approver_->hold(std::move(job->buffered), std::move(job->reasons)));
     } catch (const std::exception&) {
       job->id.set_exception(std::current_exception());
     }
     ::eventfd_write(job->done.get(), 1);
-    lock.lock();
   }
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "netproxy/gate/approver.h"
 #include "netproxy/io/task.h"
 
@@ -34,11 +33,11 @@ class HoldQueue {
   void store_all();
 
   Approver* const approver_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::shared_ptr<Job>> jobs_;
-  size_t bytes_ = 0;  // of their bodies
-  bool finishing_ = false;
+  Mutex mutex_;
+  ConditionVariable changed_;
+  std::deque<std::shared_ptr<Job>> jobs_ GUARDED_BY(mutex_);
+  size_t bytes_ GUARDED_BY(mutex_) = 0;  // of the queued bodies
+  bool finishing_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -22,7 +22,7 @@ class TokenCounter {
   void start(const RequestHead& request, const ResponseHead& response);
   void observe(std::string_view piece);
 
-  // Of a WebSocket, on which each message that tells of usage ends a reply of its own.
+  // For WebSocket messages. Each one with a usage object counts as a separate reply.
   void observe_message(std::string_view piece, bool is_final);
 
  private:

@@ -23,7 +23,7 @@ class BufferedBody : public Body {
   bool is_whole() const { return source_ == nullptr; }
   const std::string& gathered() const { return start_; }
 
-  // Of a body that is whole.
+  // Only valid once `is_whole` is true.
   void rewind() { given_ = 0; }
 
   Task<std::string_view> read() override;

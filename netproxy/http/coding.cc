@@ -19,7 +19,7 @@ namespace {
 constexpr int kGzipWindow = 16 + MAX_WBITS;
 constexpr int kMaxZstdWindowLog = 25;  // RFC 9659 lets senders use 23
 
-// The last five are no codings, but stores of files are often told that they are.
+// The last five are not codings, but object stores are often set up to send them as Content-Encoding.
 constexpr std::pair<std::string_view, Coding> kNames[] = {
     {"gzip", Coding::gzip},       {"x-gzip", Coding::gzip},         {"deflate", Coding::deflate},
     {"br", Coding::brotli},       {"zstd", Coding::zstd},           {"identity", Coding::identity},

@@ -31,7 +31,7 @@ class Exchange : public Body {
   virtual void end(const Fields& trailers) = 0;
 };
 
-// With the command. A request that is malformed, in head or body, is thrown as a `Refusal`.
+// The exchange with the command. A request that is malformed, in head or body, is thrown as a `Refusal`.
 class Downstream : public Exchange {
  public:
   virtual Task<RequestHead> read_head() = 0;
@@ -39,7 +39,7 @@ class Downstream : public Exchange {
   virtual std::string_view protocol() const = 0;
 };
 
-// With a server.
+// The exchange with a server.
 class Upstream : public Exchange {
  public:
   virtual void send_head(const RequestHead& head) = 0;

@@ -27,7 +27,7 @@ constexpr int32_t kWindowForServer = 2 << 20;
 constexpr size_t kRoomToWiden = 64 << 20;
 constexpr int32_t kConnectionWindow = 1 << 30;
 
-// Of all the sessions on this thread's loop.
+// Counted over all the sessions on this thread's loop.
 thread_local size_t accepted_streams = 0;
 thread_local size_t widened_bytes = 0;
 

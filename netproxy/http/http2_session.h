@@ -68,7 +68,7 @@ class Http2Stream {
   bool is_accepted_;
   bool is_surplus_;
   std::optional<uint32_t> error_;  // that it was closed with; none if it ended with its connection
-  bool peer_needs_http1_ = false;  // its session's, when it was closed
+  bool peer_needs_http1_ = false;  // copied from the session when the stream closed
   Signal changed_;
   bool left_ = false;
 
@@ -122,7 +122,7 @@ class Http2Session {
   std::vector<std::shared_ptr<Http2Stream>> accepted_;
   Signal has_output_;
   bool ended_ = false;
-  bool peer_needs_http1_ = false;  // said its GOAWAY
+  bool peer_needs_http1_ = false;  // the peer's GOAWAY had the code HTTP_1_1_REQUIRED
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
 };
 

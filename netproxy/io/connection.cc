@@ -39,7 +39,7 @@ Connection::Connection(Fd socket) : socket_(std::move(socket)), transmitter_(tra
   transmitter_.start();
 }
 
-// A server is owed TLS's closure alert. It gets one if nothing else waits to leave.
+// Sends a server TLS's close_notify alert, unless other output is still queued.
 Connection::~Connection() {
   if (!tls_ || SSL_is_server(tls()) || !SSL_is_init_finished(tls())) return;
   if (input_failure_ || output_failure_ || socket_ended_ || !queued_.empty() || !wire_.empty()) return;
@@ -242,7 +242,7 @@ Task<> Connection::start_tls(TlsSession session) {
   tls_ = std::move(session);
   BIO* const transport = new_transport(*this);
   SSL_set_bio(tls(), transport, transport);
-  // Most peers close without a farewell. HTTP's framing shows a cut body, where it has any.
+  // Most peers close without close_notify. HTTP's framing shows a cut body, where it has any.
   SSL_set_options(tls(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
   SSL_set_read_ahead(tls(), 1);
   SSL_set_default_read_buffer_len(tls(), kBulkBuffer);

@@ -29,7 +29,7 @@ int64_t now_ms() {
   return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
 }
 
-// An empty object unless `text` is one.
+// Returns an empty object unless `text` is a JSON object.
 Json object_from(std::string_view text) {
   Json json = Json::parse(text, nullptr, false);
   return json.is_object() ? json : Json::object();
@@ -45,7 +45,7 @@ std::string text_at(const Json& json, const std::string& pointer) {
   return value.is_string() ? value.get<std::string>() : "";
 }
 
-// Empty unless it can stand in a header.
+// Returns the token, or an empty string if it is too short or could not go in a header.
 std::string token_at(const Json& json, const std::string& pointer) {
   const std::string token = text_at(json, pointer);
   const bool is_word = std::ranges::all_of(token, [](char c) { return c > ' ' && c < 0x7f; });

@@ -12,7 +12,7 @@ namespace escrow::netproxy {
 // (`origin`), the name in TLS (`server_name`, may be empty) and the request's own must agree.
 void normalize(RequestHead& request, const rules::Origin& origin, std::string_view server_name);
 
-// Sets `rule` to the one that decided, also if it denies.
+// Sets `rule` to the rule that decided, even when it throws.
 rules::NetVerdict apply_rules(const rules::NetPolicy& policy, const RequestHead& request,
                               const rules::Origin& origin, std::string& rule);
 

@@ -21,17 +21,18 @@ constexpr Duration kStall{100};
 // How long a server has to answer `Expect: 100-continue` before the proxy does. Many never would.
 constexpr Duration kContinueAfter{250};
 
-// A request that may not be sent twice must not meet a connection that the server is just closing.
+// A request that cannot be retried reuses only a connection idle for less than this: the server may be
+// closing an older one.
 constexpr Duration kSurelyAlive{1000};
 
-// A shorter one would be found in downloads by chance.
+// A shorter login for the company proxy is not searched for: it would match downloads by chance.
 constexpr size_t kShortestLogin = 8;
 
 bool is_idempotent(std::string_view method) {
   return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "PUT" || method == "DELETE";
 }
 
-// What the command can choose of a request's head, which counts as uploaded.
+// The size of the parts of a head that the command controls. They count against the upload budget.
 uint64_t size_of(const RequestHead& head) {
   uint64_t size = head.method.size() + head.target.size();
   for (const Field& field : head.fields) size += field.name.size() + field.value.size();
@@ -67,7 +68,7 @@ class ActiveRequest {
       if (!accounts.empty()) co_return co_await renew_login(std::move(accounts));
       const std::optional<std::string> held = co_await admit();
       if (held) co_return co_await answer_held(*held);
-      co_await depart();
+      co_await start_sending();
       co_await forward();
     } catch (const Refusal& refused) {
       refusal = refused;
@@ -129,7 +130,7 @@ class ActiveRequest {
     if (reasons.empty()) co_return std::nullopt;
     const bool holds = verdict.action == rules::NetAction::hold;
     if (!holds) pass_.check_room(size_of(request_) + request_.length.value_or(0));
-    BufferedRequest buffered = co_await pack();
+    BufferedRequest buffered = co_await buffer();
     reasons = pipeline_.gate.reasons_for(origin_, verdict);  // a sensitive file may have been read meanwhile
     if (holds) {
       record_.decision = audit::Decision::hold;
@@ -148,13 +149,13 @@ class ActiveRequest {
     co_return std::nullopt;
   }
 
-  // From here on the request is all in hand, so nothing can be added to what the person sees.
-  Task<BufferedRequest> pack() {
-    is_packed_ = true;
+  // Reads the whole request, so that nothing can be added to it after the person has seen it.
+  Task<BufferedRequest> buffer() {
+    is_buffered_ = true;
     request_.fields.remove("expect");
     request_.fields.remove("trailer");
     if (request_.length <= kLargestGatedBody) send_continue();
-    BufferedRequest buffered = co_await pipeline_.gate.pack(origin_, request_, body_ ? &*body_ : nullptr);
+    BufferedRequest buffered = co_await pipeline_.gate.buffer(origin_, request_, body_ ? &*body_ : nullptr);
     if (request_.has_body) {
       request_.length = buffered.body.size();
       body_.emplace(buffered.body);
@@ -174,7 +175,7 @@ class ActiveRequest {
     co_await answer(std::move(head), notice);
   }
 
-  Task<> depart() {
+  Task<> start_sending() {
     record_.head_size = size_of(request_);
     pass_.start(record_.head_size, request_.has_body ? request_.length.value_or(0) : 0);
     co_await pipeline_.access_log.request_start(record_);
@@ -221,13 +222,13 @@ class ActiveRequest {
     const bool can_resend = !body_ || body_->is_whole();
     // A person has approved one sending, whatever the method promises.
     const bool may_repeat =
-        can_resend && !is_packed_ && record_.protocol != kOutbox && is_idempotent(request_.method);
+        can_resend && !is_buffered_ && record_.protocol != kOutbox && is_idempotent(request_.method);
     for (bool is_first = true;; is_first = false) {
       const Duration max_idle = !is_first ? Duration::zero() : may_repeat ? Pool::kLongestIdle : kSurelyAlive;
       Pool::Lease lease = co_await pipeline_.pool.open(origin_, protocol, max_idle);
       server_ = std::move(lease.exchange);
       try {
-        co_return co_await converse();
+        co_return co_await exchange();
       } catch (const Unanswered& failure) {
         if (failure.needs_http1) pipeline_.pool.keep_to_http1(origin_);
         const bool is_safe =
@@ -240,18 +241,18 @@ class ActiveRequest {
   }
 
   // The request goes up while the response comes down.
-  Task<> converse() {
+  Task<> exchange() {
     server_->send_head(request_);
     Signal changed;
     Task<> sending = send_request();
     Task<> receiving = receive_response();
-    Task<> nudging = awaits_continue_ ? continue_unless_answered() : Task<>();
+    Task<> continuing = awaits_continue_ ? continue_unless_answered() : Task<>();
     Task<> deadline = until_overdue();
     waiting_since_.reset();
     sending.start(&changed);
     receiving.start(&changed);
     deadline.start(&changed);
-    if (awaits_continue_) nudging.start();
+    if (awaits_continue_) continuing.start();
 
     while (!receiving.done() && !sending.failed()) {
       if (deadline.done() && record_.status == 0) {
@@ -267,7 +268,7 @@ class ActiveRequest {
     if (sending.failed()) sending.result();
   }
 
-  // Time that the command takes over its body is not held against the server.
+  // Ends at the upstream timeout. Time spent waiting for the command's body does not count.
   Task<> until_overdue() {
     const Duration limit = pipeline_.policy.upstream_timeout();
     for (Duration left = limit; left > Duration::zero();) {
@@ -303,7 +304,7 @@ class ActiveRequest {
         co_return;  // the server has stopped reading, and its answer may say why
       }
     }
-    Fields trailers = is_packed_ ? Fields() : client_.trailers();
+    Fields trailers = is_buffered_ ? Fields() : client_.trailers();
     scrubber_.request_fields(trailers);
     RequestHead as_head;
     as_head.fields = trailers;
@@ -320,7 +321,7 @@ class ActiveRequest {
       send_final_head(head);
     } catch (const Refusal& refusal) {
       if (refusal.reason() == kOverBudget) throw;
-      fail("{}", refusal.what());  // whatever is wrong with a response is not the command's doing
+      fail("{}", refusal.what());  // a bad response is a 502, not a refusal of the command's request
     }
     is_complete_ = true;
     co_await relay_websocket(client_, *server_, scrubber_, record_.traffic, pass_, tokens_);
@@ -418,7 +419,7 @@ class ActiveRequest {
   std::unique_ptr<Upstream> server_;
   std::optional<Clock::time_point> waiting_since_;  // for the server
   bool awaits_continue_ = false;
-  bool is_packed_ = false;
+  bool is_buffered_ = false;
   bool is_complete_ = false;
 };
 
@@ -436,8 +437,8 @@ std::shared_ptr<const secrets::Credentials> Pipeline::credentials_for(const rule
   return with_proxy_login.all;
 }
 
-Task<> Pipeline::carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
-                       const Caller& caller, int socket) {
+Task<> Pipeline::handle(Downstream& client, const rules::Origin& origin, std::string_view server_name,
+                        const Caller& caller, int socket) {
   ActiveRequest active(*this, client, origin, caller, socket);
   co_await active.run(server_name);
 }

@@ -16,15 +16,15 @@ class Gate;
 class Logins;
 class Refresher;
 
-// The way that every request takes, whatever its protocol:
+// The steps that every request takes, whatever its protocol:
 //
 //   normalise -> rules -> scrub -> gate -> log `request_start` -> swap placeholders -> dial and verify
 //     -> forward -> scrub the response -> log `request`
 struct Pipeline {
   // Answers the request, if need be with a refusal, and logs it even if cancelled. `origin` is what the
   // command connected to, and `server_name` what it asked for in TLS. `socket` is its connection, or -1.
-  Task<> carry(Downstream& client, const rules::Origin& origin, std::string_view server_name,
-               const Caller& caller, int socket);
+  Task<> handle(Downstream& client, const rules::Origin& origin, std::string_view server_name,
+                const Caller& caller, int socket);
 
   // Where a request carries the company proxy's login, that is searched for too: an error page may quote it.
   std::shared_ptr<const secrets::Credentials> credentials_for(const rules::Origin& origin);

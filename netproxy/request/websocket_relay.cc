@@ -33,7 +33,7 @@ WebSocketFrame farewell_to_client(std::string_view reason) {
   return close_frame(against_policy, "escrow: the message holds a credential");
 }
 
-// The server is not told what the command tried to send.
+// The close frame carries no reason, so the server does not learn what was refused.
 WebSocketFrame farewell_to_server(std::string_view reason) {
   return close_frame(reason == "upstream" ? CloseCode::protocol_error : CloseCode::going_away, "");
 }

@@ -10,7 +10,7 @@ constexpr size_t kMaxWhole = 4 << 20;
 constexpr size_t kMaxRepacked = 16 << 20;
 
 // A stream may pause after bytes that only happen to be how a secret starts, and its sender may be waiting
-// for an answer to them. So few say next to nothing about the secret, and are given up after a while.
+// for an answer to them. A prefix this short reveals little, so it is released after a delay.
 constexpr size_t kMostReleased = 3;
 constexpr Duration kReleaseAfter{250};
 

@@ -17,7 +17,7 @@ class TlsSessions {
   // `extra_roots` count besides the system's when a server is verified.
   TlsSessions(std::shared_ptr<Authority> authority, std::vector<Certificate> extra_roots);
 
-  // Plays `host` to the command, and offers HTTP/2 and HTTP/1.1.
+  // Presents a certificate for `host` to the command, and offers HTTP/2 and HTTP/1.1.
   Connection::TlsSession as_server(const rules::Host& host);
 
   // Fails its handshake unless the peer proves to be `host`.

@@ -8,7 +8,7 @@
 namespace escrow::netproxy {
 namespace {
 
-constexpr size_t kMaxKept = 1024;  // of all sites together, when another connection is made
+constexpr size_t kMaxKept = 1024;  // idle connections over all origins, checked before each dial
 constexpr Duration kSweepEvery{5'000};
 
 }  // namespace

@@ -12,8 +12,8 @@ namespace escrow::netproxy {
 
 class Http2Client;
 
-// Keeps connections to servers between requests. Only the very origin that a connection was made and
-// verified for uses it again.
+// Keeps connections to servers between requests. A connection is reused only for the origin that it was
+// made and verified for.
 class Pool {
  public:
   enum class Protocol {
