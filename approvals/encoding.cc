@@ -1,7 +1,7 @@
 #include "approvals/encoding.h"
 
-#include "audit/record.h"
 #include "base/digest.h"
+#include "base/json_reader.h"
 #include "base/text.h"
 #include "secrets/log_text.h"
 
@@ -16,13 +16,13 @@ std::pair<std::string, std::string> cut(const std::string& text, std::string_vie
   return {text.substr(0, at), text.substr(at + separator.size())};
 }
 
-netproxy::BufferedRequest buffered_request(const audit::Record& record) {
-  netproxy::BufferedRequest buffered = {.method = std::string(record.text("method")),
-                                        .target = std::string(record.text("path")),
+netproxy::BufferedRequest buffered_request(const FlatJson& record) {
+  netproxy::BufferedRequest buffered = {.method = record.text("method"),
+                                        .target = record.text("path"),
                                         .pid = static_cast<pid_t>(record.number("pid")),
-                                        .program = std::string(record.text("program"))};
+                                        .program = record.text("program")};
   if (!record.texts("argv").empty()) return buffered;
-  const std::string_view name = record.text("host");
+  const std::string name = record.text("host");
   const auto host = rules::Host::parse(name);
   if (!host) fail("'{}' is not a host", name);
   buffered.origin = {*host, static_cast<uint16_t>(record.number("port")), record.text("scheme") != "http"};
@@ -35,13 +35,13 @@ netproxy::BufferedRequest buffered_request(const audit::Record& record) {
   return buffered;
 }
 
-Entry entry_of(const audit::Record& record) {
-  Entry entry = {{.id = std::string(record.text("id")),
+Entry entry_of(const FlatJson& record) {
+  Entry entry = {{.id = record.text("id"),
                   .reasons = record.texts("reasons"),
                   .request = buffered_request(record),
                   .size = record.number("size"),
                   .argv = record.texts("argv"),
-                  .cwd = std::string(record.text("cwd"))}};
+                  .cwd = record.text("cwd")}};
   for (const std::string& setting : record.texts("settings")) {
     auto [key, value] = cut(setting, "=");
     entry.settings.push_back({std::move(key), std::move(value), "as when the request was held"});
@@ -68,7 +68,7 @@ Entry decode(std::string_view bytes, std::string_view what) {
   const size_t end = bytes.find('\n');
   uint64_t version = 0;
   try {
-    const audit::Record record(bytes.substr(0, end));
+    const FlatJson record(bytes.substr(0, end));
     version = record.number("version");
     if (version <= kVersion) {
       Entry entry = entry_of(record);
@@ -87,24 +87,29 @@ std::string new_id() {
   return hex(random_bytes(4));
 }
 
-audit::Event approval_event(const Pending& pending, std::string_view action, audit::Decision decision,
-                            const secrets::Credentials* credentials) {
+audit::Approval approval_event(const Pending& pending, audit::Approval::Action action,
+                               audit::Decision decision, const secrets::Credentials* credentials) {
   const auto safe = [&](const std::string& text) {
     return secrets::without_placed_credentials(credentials ? credentials->redact_host(text) : text);
   };
   const netproxy::BufferedRequest& request = pending.request;
-  audit::Event event("approval", decision);
-  event.text("id", pending.id).text("kind", pending.is_held() ? "hold" : "ask").text("action", action);
+  audit::Approval event = {
+      .decision = decision,
+      .id = pending.id,
+      .kind = pending.is_held() ? audit::Approval::Kind::hold : audit::Approval::Kind::ask,
+      .action = action,
+      .process = {request.pid, request.program}};
   if (pending.argv.empty()) {
-    event.text("host", safe(request.origin.host.str())).number("port", request.origin.port);
+    event.host = safe(request.origin.host.str());
+    event.port = request.origin.port;
   } else {
-    event.texts("argv", credentials ? secrets::fit_for_log(*credentials, pending.argv) : pending.argv);
+    event.argv = credentials ? secrets::fit_for_log(*credentials, pending.argv) : pending.argv;
   }
-  if (pending.is_request())
-    event.text("method", safe(request.method))
-        .text("path", safe(request.target.substr(0, request.target.find('?'))));
-  if (decision == audit::Decision::hold) event.text("why", safe(join(pending.reasons, "; ")));
-  if (request.pid != 0) event.by(request.pid, request.program);
+  if (pending.is_request()) {
+    event.method = safe(request.method);
+    event.path = safe(request.target.substr(0, request.target.find('?')));
+  }
+  if (decision == audit::Decision::hold) event.why = safe(join(pending.reasons, "; "));
   return event;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "approvals/pending.h"
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "rules/settings.h"
 #include "secrets/credentials.h"
 
@@ -26,7 +26,7 @@ Entry decode(std::string_view bytes, std::string_view what);
 std::string new_id();
 
 // The log's record of what became of something pending. It leaves out the query and the body.
-audit::Event approval_event(const Pending& pending, std::string_view action, audit::Decision decision,
-                            const secrets::Credentials* credentials = nullptr);
+audit::Approval approval_event(const Pending& pending, audit::Approval::Action action,
+                               audit::Decision decision, const secrets::Credentials* credentials = nullptr);
 
 }  // namespace escrow::approvals

@@ -35,10 +35,11 @@ uint64_t last_request_id(const AbsolutePath& log) {
   try {
     audit::LogReader reader(log);
     while (const std::optional<std::string_view> line = reader.next()) {
-      const std::string_view type = audit::Record::type_of(*line);
-      if (type == "run") last = 0;
-      if (type.starts_with("request") || type == "scrub")
-        last = std::max(last, parse_number(audit::Record::text_in(*line, "id")).value_or(0));
+      const audit::Record record(*line);
+      if (record.type() == audit::Type::run) last = 0;
+      if (record.type() == audit::Type::request || record.type() == audit::Type::request_start)
+        last = std::max(last, record.as<audit::Request>().id);
+      if (record.type() == audit::Type::scrub) last = std::max(last, record.as<audit::Scrub>().id);
     }
   } catch (const Error&) {
     // Damage must not hold up a request, and no reader gets past it to see an id twice.
@@ -109,7 +110,7 @@ std::string OutboxSender::send(std::string_view id, int run_ended) {
   const Pending& pending = entry.pending;
   const Means means = means_for(entry);
   netproxy::RequestIds& ids = request_ids();
-  log_.record_now(approval_event(pending, "approve", Decision::allow));
+  log_.record_now(approval_event(pending, audit::Approval::Action::approve, Decision::allow));
 
   // Should this process die from here on, nothing sends the request again unasked.
   outbox_.mark(id, Pending::State::unknown);
@@ -139,7 +140,7 @@ void OutboxSender::edit(std::string_view id, std::string_view body) {
   prepare(id);
   Entry entry = outbox_.read(id);
   set_body(entry.pending, means_for(entry).credentials.redact(body));
-  log_.record_now(approval_event(entry.pending, "edit", Decision::hold));
+  log_.record_now(approval_event(entry.pending, audit::Approval::Action::edit, Decision::hold));
   outbox_.replace(entry);
 }
 
@@ -151,7 +152,7 @@ void OutboxSender::drop(std::string_view id) {
     // One that is damaged can be dropped too.
   }
   outbox_.remove(id);
-  log_.record_now(approval_event(pending, "deny", Decision::deny));
+  log_.record_now(approval_event(pending, audit::Approval::Action::deny, Decision::deny));
 }
 
 }  // namespace escrow::approvals

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "approvals/outbox.h"
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "netproxy/log/request_ids.h"
 #include "rules/policy.h"
 #include "secrets/credentials.h"

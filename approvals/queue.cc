@@ -32,7 +32,7 @@ class Queue::Ticket : public netproxy::Question {
 
   ~Ticket() override {
     try {
-      if (is_open_) queue_.close(slot_, "withdraw");
+      if (is_open_) queue_.close(slot_, audit::Approval::Action::withdraw);
     } catch (const std::exception& error) {
       diagnose("gate: {}", error.what());
     }
@@ -43,7 +43,7 @@ class Queue::Ticket : public netproxy::Question {
 
   netproxy::Answer close() override {
     is_open_ = false;
-    return queue_.close(slot_, "timeout");
+    return queue_.close(slot_, audit::Approval::Action::timeout);
   }
 
  private:
@@ -99,12 +99,12 @@ void Queue::review() {
       return [&topics](const Reason& reason) { return topics.contains(reason.topic); };
     };
     if (std::ranges::any_of(slot.reasons, is_in(declined_))) {
-      settle(slot, Kind::denied, "deny");
+      settle(slot, Kind::denied, audit::Approval::Action::deny);
     } else if (std::ranges::all_of(slot.reasons, is_in(waived_))) {
-      settle(slot, Kind::approved, "approve");
+      settle(slot, Kind::approved, audit::Approval::Action::approve);
     } else if (!is_about_host_alone(slot.reasons) || hosts_in_question.insert(slot.reasons[0].topic).second) {
       if (slot.is_visible) continue;
-      record(slot.pending, "ask", Decision::hold);
+      record(slot.pending, audit::Approval::Action::ask, Decision::hold);
       slot.is_visible = true;
       announce_(slot.pending);
     }
@@ -112,7 +112,7 @@ void Queue::review() {
 }
 
 // Unlike a held request, one that waits may bear a real credential to a host that is exempt from scrubbing.
-void Queue::record(const Pending& pending, std::string_view action, Decision decision) {
+void Queue::record(const Pending& pending, audit::Approval::Action action, Decision decision) {
   log_.record(approval_event(pending, action, decision, &credentials_));
 }
 
@@ -125,19 +125,19 @@ void Queue::admit(std::string_view rule) {
     const std::string_view path = split(request.target, '?')[0];
     if (!slot.answer && is_about_host_alone(slot.reasons) &&
         policy.decide(request.origin, request.method, path).allowed())
-      settle(slot, Kind::approved, "approve");
+      settle(slot, Kind::approved, audit::Approval::Action::approve);
   }
   review();
 }
 
-void Queue::settle(Slot& slot, Kind answer, std::string_view action) {
+void Queue::settle(Slot& slot, Kind answer, audit::Approval::Action action) {
   if (slot.is_visible)
     record(slot.pending, action, answer == Kind::approved ? Decision::allow : Decision::deny);
   slot.answer = answer;
   ::eventfd_write(slot.answered.get(), 1);
 }
 
-netproxy::Answer Queue::close(Slots::iterator slot, std::string_view action) {
+netproxy::Answer Queue::close(Slots::iterator slot, audit::Approval::Action action) {
   const std::lock_guard lock(mutex_);
   Slot closed = std::move(*slot);
   slots_.erase(slot);
@@ -178,7 +178,7 @@ void Queue::edit(std::string_view id, std::string body) {
   Slot& slot = find(id);
   if (!slot.pending.is_request() || slot.pending.request.fields.count("upgrade") > 0)
     fail_usage("{} has no body to edit", id);
-  record(slot.pending, "edit", Decision::hold);
+  record(slot.pending, audit::Approval::Action::edit, Decision::hold);
   set_body(slot.pending, std::move(body));
   slot.is_edited = true;
 }
@@ -197,7 +197,8 @@ void Queue::approve(std::string_view id, bool always) {
     waived_ = std::move(waived);
   }
   try {
-    settle(find(id), Kind::approved, always ? "always" : "approve");
+    settle(find(id), Kind::approved,
+           always ? audit::Approval::Action::always : audit::Approval::Action::approve);
   } catch (const Error&) {
     review();  // the question has ended meanwhile, but the waiver stands for the others
     throw;
@@ -209,7 +210,7 @@ void Queue::deny(std::string_view id) {
   const std::lock_guard lock(mutex_);
   Slot& slot = find(id);
   if (is_about_host_alone(slot.reasons)) declined_.insert(slot.reasons[0].topic);
-  settle(slot, Kind::denied, "deny");
+  settle(slot, Kind::denied, audit::Approval::Action::deny);
   review();
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "approvals/pending.h"
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "secrets/credentials.h"
 
 namespace escrow::approvals {
@@ -52,10 +52,10 @@ class Queue {
   using Slots = std::list<Slot>;
 
   Slot& find(std::string_view id);
-  void settle(Slot& slot, netproxy::Answer::Kind answer, std::string_view action);
+  void settle(Slot& slot, netproxy::Answer::Kind answer, audit::Approval::Action action);
   void review();
-  void record(const Pending& pending, std::string_view action, audit::Decision decision);
-  netproxy::Answer close(Slots::iterator slot, std::string_view action);
+  void record(const Pending& pending, audit::Approval::Action action, audit::Decision decision);
+  netproxy::Answer close(Slots::iterator slot, audit::Approval::Action action);
 
   const session::Session session_;
   audit::Sink& log_;

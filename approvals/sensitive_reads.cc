@@ -22,31 +22,28 @@ void SensitiveReads::record_now(const audit::Event& event) {
 }
 
 void SensitiveReads::observe(const audit::Event& event) {
-  note(audit::Record(event.str()));
+  if (const auto* file = std::get_if<audit::FileEvent>(&event)) note(*file);
 }
 
-// A file that is opened to write may be read too.
-bool SensitiveReads::is_told_by(std::string_view type) {
-  return type == "read" || type == "write" || type == "rename" || type == "create";
-}
-
-void SensitiveReads::note(const audit::Record& event) {
-  const std::string_view type = event.text("type");
-  if (!is_told_by(type) || event.denied()) return;
-  const AbsolutePath path(event.text("path"));
+void SensitiveReads::note(const audit::FileEvent& event) {
+  using audit::Type;
+  if (event.decision == audit::Decision::deny) return;
+  const AbsolutePath path(event.path);
   const std::lock_guard lock(mutex_);
-  if (const std::string_view other = event.text("to"); !other.empty()) {
-    const AbsolutePath to(other);
+  if (event.type == Type::rename) {
     // The logs of release 0.1 say neither whether a rename is an exchange, nor what it moves.
-    const bool may_be_exchange = type == "rename" && event.text("exchange") != "false";
-    if (type == "rename") names_.follow(path, to, may_be_exchange || !event.text("directory").empty());
-    if (type == "create" || may_be_exchange)
-      names_.follow(to, path, may_be_exchange);  // `to` is a link's file
-  } else if (type != "create" && event.text("directory").empty() && names_.contains(path)) {
+    const bool may_be_exchange = event.exchange.value_or(true);
+    names_.follow(path, AbsolutePath(event.to), may_be_exchange || event.directory);
+    if (may_be_exchange) names_.follow(AbsolutePath(event.to), path, true);
+  } else if (event.type == Type::create && !event.to.empty()) {
+    names_.follow(AbsolutePath(event.to), path, false);  // a hard link
+  } else if (event.type == Type::read || event.type == Type::write) {
+    // A file that is opened to write may be read too.
+    if (event.directory || !names_.contains(path)) return;
     if (!opened_.insert(path).second || named_.size() == kMostNamed) return;
-    const std::string_view program = event.text("program");
+    const std::string& program = event.process.program;
     named_.push_back(fmt::format("{} {} {}", program.empty() ? "a program" : program,
-                                 type == "read" ? "read" : "opened", path.str()));
+                                 event.type == Type::read ? "read" : "opened", path.str()));
   }
 }
 

@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "approvals/sensitive_names.h"
-#include "audit/event.h"
-#include "audit/record.h"
+#include "audit/sink.h"
 
 namespace escrow::approvals {
 
@@ -23,8 +22,7 @@ class SensitiveReads : public audit::Sink {
   void record_now(const audit::Event& event) override;
 
   // Also takes the events of the session's earlier runs.
-  static bool is_told_by(std::string_view type);
-  void note(const audit::Record& event);
+  void note(const audit::FileEvent& event);
 
   // "/usr/bin/cat read /home/me/shop/customers.csv"; nothing while no such file has been opened.
   std::optional<std::string> account() const;

@@ -72,9 +72,9 @@ Service::Service(const session::Plan& plan, const session::Session& session, aud
 void Service::recall_earlier_runs() {
   audit::LogReader reader(session_.log_path());
   while (const std::optional<std::string_view> line = reader.next()) {
-    const std::string_view type = audit::Record::type_of(*line);
-    if (netproxy::Budget::is_spent_by(type)) budget_.recall(audit::Record(*line));
-    if (sensitive_ && SensitiveReads::is_told_by(type)) sensitive_->note(audit::Record(*line));
+    const audit::Record record(*line);
+    budget_.recall(record);
+    if (sensitive_ && audit::is_file_event(record.type())) sensitive_->note(record.as<audit::FileEvent>());
   }
 }
 
@@ -96,7 +96,7 @@ std::string Service::hold(netproxy::BufferedRequest buffered, std::vector<netpro
   pending.state = Pending::State::held;
   for (netproxy::Reason& reason : reasons) pending.reasons.push_back(std::move(reason.text));
   outbox_.add(entry);
-  log_.record_now(approval_event(pending, "hold", audit::Decision::hold));
+  log_.record_now(approval_event(pending, audit::Approval::Action::hold, audit::Decision::hold));
   notifier_.announce(pending);
   return pending.id;
 }

@@ -1,8 +1,9 @@
 #include "approvals/session_rules.h"
 
-#include "audit/record.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/json_reader.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "rules/net_policy.h"
 #include "secrets/credentials.h"
@@ -25,9 +26,7 @@ void store_rule(const session::Session& session, const session::Lock& lock, std:
                 audit::Sink& log) {
   rules::NetPolicy().set("allow", rule, kAllowSource);
   const rules::Setting setting = {"net.allow", std::string(trim(rule)), std::string(kAllowSource)};
-  audit::Event event("rule");
-  event.text("allow", secrets::fit_for_log({{}, session::placeholder_key()}, setting.value));
-  log.record_now(event);
+  log.record_now(audit::RuleAdded{secrets::fit_for_log({{}, session::placeholder_key()}, setting.value)});
   session::Metadata metadata = session.metadata();
   std::erase(metadata.settings, setting);
   metadata.settings.push_back(setting);
@@ -38,8 +37,8 @@ std::set<std::string> read_waivers(const session::Session& session) {
   const std::optional<std::string> text = read_file(waivers_path(session), kLargestList);
   if (!text) return {};
   try {
-    const audit::Record record(*text);
-    return {record.texts("topics").begin(), record.texts("topics").end()};
+    const std::vector<std::string> topics = FlatJson(*text).texts("topics");
+    return {topics.begin(), topics.end()};
   } catch (const Error&) {
     fail("{} is damaged; remove it, and its questions are asked again", waivers_path(session).str());
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "session/session.h"
 
 // What the person adds to a session's rules after its start. It lasts for the session's later runs too.

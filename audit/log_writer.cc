@@ -6,7 +6,9 @@
 #include <array>
 #include <chrono>
 #include <iterator>
+#include <utility>
 
+#include "audit/encoding.h"
 #include "audit/log_head.h"
 #include "base/diagnostics.h"
 #include "base/file.h"
@@ -45,17 +47,13 @@ LogWriter::LogWriter(const AbsolutePath& path, std::function<void(const Error&)>
   if (::lseek(file_.get(), 0, SEEK_END) > end_.offset) {
     check(::ftruncate(file_.get(), end_.offset), "cannot drop the torn end of {}", path.str());
   }
-  if (const std::string loss = loss_in(end_, read_head(path)); !loss.empty()) {
-    Event gap("gap");
-    gap.text("error", loss);
-    append(gap);
-  }
+  if (const std::string loss = loss_in(end_, read_head(path)); !loss.empty()) append(Gap{loss});
   thread_ = std::thread([this] { write_in_background(); });
 }
 
 LogWriter::~LogWriter() {
   {
-    const std::lock_guard lock(pending_mutex_);
+    const MutexLock lock(pending_mutex_);
     closing_ = true;
   }
   wake_.notify_one();
@@ -72,34 +70,39 @@ void LogWriter::record_now(const Event& event) {
 }
 
 void LogWriter::flush() {
-  const std::lock_guard file_lock(file_mutex_);
-  std::unique_lock lock(pending_mutex_);
-  if (failure_) throw Error(*failure_);
-  if (pending_.empty()) return;
-  const std::string lines = std::exchange(pending_, {});
-  const uint64_t events = events_;
-  lock.unlock();
+  const MutexLock file_lock(file_mutex_);
+  std::string lines;
+  uint64_t events = 0;
+  {
+    const MutexLock lock(pending_mutex_);
+    if (failure_) throw Error(*failure_);
+    if (pending_.empty()) return;
+    lines = std::exchange(pending_, {});
+    events = events_;
+  }
   try {
     write_block(lines, events);
   } catch (const std::exception& cause) {
     const auto* const known = dynamic_cast<const Error*>(&cause);
     const Error error = known ? *known : Error(fmt::format("cannot write the log: {}", cause.what()));
-    lock.lock();
-    failure_ = error;
-    lock.unlock();
+    {
+      const MutexLock lock(pending_mutex_);
+      failure_ = error;
+    }
     if (on_failure_) on_failure_(error);
     throw Error(error);
   }
 }
 
 size_t LogWriter::append(const Event& event) {
-  if (event.members().size() > kMaxBlockText / 2) throw Error("an event is too large for the log", E2BIG);
-  const std::lock_guard lock(pending_mutex_);
+  const std::string members = encode(event);
+  if (members.size() > kMaxBlockText / 2) throw Error("an event is too large for the log", E2BIG);
+  const MutexLock lock(pending_mutex_);
   if (failure_) throw Error(*failure_);
   const size_t before = pending_.size();
   pending_.append("{\"seq\":").append(std::to_string(++events_)).append(",\"time\":\"");
   append_time();
-  pending_.append("\",").append(event.members()).append("}\n");
+  pending_.append("\",").append(members).append("}\n");
   if (before == 0 || (before < kBlockText && pending_.size() >= kBlockText)) wake_.notify_one();
   return pending_.size();
 }
@@ -131,14 +134,19 @@ void LogWriter::write_block(const std::string& lines, uint64_t events) {
   write_head(head_file_.get(), end_, path_);
 }
 
+// Waits until a block is old or large enough. Returns false if it is the last.
+bool LogWriter::wait_for_block() {
+  const MutexLock lock(pending_mutex_);
+  while (!closing_ && pending_.empty()) wake_.wait(pending_mutex_);
+  const auto deadline = std::chrono::steady_clock::now() + kDelay;
+  while (!closing_ && pending_.size() < kBlockText && wake_.wait_until(pending_mutex_, deadline)) {
+  }
+  return !closing_;
+}
+
 void LogWriter::write_in_background() {
   try {
-    for (bool last = false; !last; flush()) {
-      std::unique_lock lock(pending_mutex_);
-      wake_.wait(lock, [&] { return closing_ || !pending_.empty(); });
-      wake_.wait_for(lock, kDelay, [&] { return closing_ || pending_.size() >= kBlockText; });
-      last = closing_;
-    }
+    for (bool more = true; more; flush()) more = wait_for_block();
   } catch (const Error& error) {
     // Every later call throws it again.
     diagnose("{}", error.what());

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <condition_variable>
 #include <ctime>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
-#include "audit/event.h"
 #include "audit/log_block.h"
+#include "audit/sink.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/mutex.h"
 #include "base/path.h"
 
 struct ZSTD_CCtx_s;
@@ -38,28 +37,29 @@ class LogWriter : public Sink {
  private:
   // Returns how many bytes are waiting.
   size_t append(const Event& event);
-  void append_time();
-  void write_block(const std::string& lines, uint64_t events);
+  void append_time() REQUIRES(pending_mutex_);
+  void write_block(const std::string& lines, uint64_t events) REQUIRES(file_mutex_);
+  bool wait_for_block();
   void write_in_background();
 
   const AbsolutePath path_;
   const std::function<void(const Error&)> on_failure_;
 
   // Taken before `pending_mutex_`, and held until the block is written: blocks stay in order.
-  std::mutex file_mutex_;
-  Fd file_;
-  Fd head_file_;  // opened with the first block
-  LogEnd end_;
-  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
+  Mutex file_mutex_;
+  Fd file_ GUARDED_BY(file_mutex_);
+  Fd head_file_ GUARDED_BY(file_mutex_);  // opened with the first block
+  LogEnd end_ GUARDED_BY(file_mutex_);
+  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_ GUARDED_BY(file_mutex_);
 
-  std::mutex pending_mutex_;
-  std::condition_variable wake_;
-  std::string pending_;
-  uint64_t events_ = 0;
-  std::time_t second_ = 0;
-  std::string second_text_;
-  std::optional<Error> failure_;
-  bool closing_ = false;
+  Mutex pending_mutex_;
+  ConditionVariable wake_;
+  std::string pending_ GUARDED_BY(pending_mutex_);
+  uint64_t events_ GUARDED_BY(pending_mutex_) = 0;
+  std::time_t second_ GUARDED_BY(pending_mutex_) = 0;
+  std::string second_text_ GUARDED_BY(pending_mutex_);
+  std::optional<Error> failure_ GUARDED_BY(pending_mutex_);
+  bool closing_ GUARDED_BY(pending_mutex_) = false;
 
   std::thread thread_;
 };

@@ -3,37 +3,52 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "audit/events.h"
+#include "audit/time.h"
 
 namespace escrow::audit {
 
-// An event read back from the log. Text has its original bytes again.
+// One line of the log. Most readers pass over most lines, so nothing but the type is parsed until it is asked
+// for. The line must outlive it.
 class Record {
  public:
-  struct Field {
-    std::string key;
-    std::vector<std::string> values;  // one, unless it is a list; numbers and flags as JSON spells them
-  };
-
-  // Throws unless `line` is a JSON object as the log's writer spells them: flat, and without spaces.
   explicit Record(std::string_view line);
 
-  // The type of the event on `line`, at a small part of the cost of parsing it.
-  static std::string_view type_of(std::string_view line);
+  std::string_view line() const { return line_; }
+  Type type() const { return type_; }
+  std::string_view type_name() const { return type_name_; }  // also of a type that this release does not know
+  uint64_t seq() const;
+  Milliseconds time() const;
+  bool is_denied() const;
 
-  // The same for any key that holds no list.
-  static std::string text_in(std::string_view line, std::string_view key);
+  // Throws unless the line is an event.
+  Event event() const;
 
-  // Empty, or 0, for a key that the event lacks.
-  std::string_view text(std::string_view key) const;
-  uint64_t number(std::string_view key) const;
-  const std::vector<std::string>& texts(std::string_view key) const;
-
-  bool denied() const { return text("decision") == "deny"; }
-  const std::vector<Field>& fields() const { return fields_; }
+  // The same, for a caller that has checked `type`.
+  template <typename T>
+  T as() const {
+    return std::get<T>(event());
+  }
 
  private:
-  std::vector<Field> fields_;
+  std::string_view line_;
+  std::string_view type_name_;
+  Type type_ = Type::unknown;
 };
+
+// Whom or what an event is about, for filters and listings that treat all types alike. A member is empty if
+// the event has no such thing.
+struct Subject {
+  std::string method;
+  std::string host;
+  uint16_t port = 0;
+  std::string path;
+  std::string to;
+  std::vector<std::string> argv;
+  Process process;
+};
+
+Subject subject_of(Event event);
 
 }  // namespace escrow::audit

@@ -4,7 +4,6 @@
 
 #include "audit/log_head.h"
 #include "audit/log_reader.h"
-#include "audit/record.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -16,10 +15,12 @@ Verified verify(const AbsolutePath& log, const VerifyOptions& options) {
   LogReader reader(log);
   Verified verified;
   bool met_head = head && head->events == 0;
-  std::optional<Record> gap;
+  std::string gap;  // the first
   while (const std::optional<std::string_view> line = reader.next()) {
-    if (options.visit) options.visit(*line);
-    if (!gap && Record::type_of(*line) == "gap") gap.emplace(*line);
+    const Record record(*line);
+    if (options.visit) options.visit(record);
+    if (gap.empty() && record.type() == Type::gap)
+      gap = fmt::format("after event {}: {}", record.seq() - 1, record.as<Gap>().error);
     if (reader.end().offset == verified.end.offset) continue;
     verified.end = reader.end();
     met_head = met_head || verified.end == head;
@@ -30,10 +31,7 @@ Verified verify(const AbsolutePath& log, const VerifyOptions& options) {
 
   const LogEnd& end = verified.end;
   const std::string& name = log.str();
-  if (gap) {
-    fail("the log {} was not whole when it was continued after event {}: {}", name, gap->number("seq") - 1,
-         gap->text("error"));
-  }
+  if (!gap.empty()) fail("the log {} was not whole when it was continued {}", name, gap);
   if (!options.kept_hash.empty() && verified.kept_events == 0) {
     fail("the log {} never had the head {}: it was rewritten or cut off, or that is another session's hash",
          name, options.kept_hash);

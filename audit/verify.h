@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "audit/log_block.h"
+#include "audit/record.h"
 #include "base/path.h"
 
 namespace escrow::audit {
@@ -15,9 +16,9 @@ struct Verified {
 };
 
 struct VerifyOptions {
-  bool is_growing = false;     // a writer may be in the middle of a block
-  std::string_view kept_hash;  // in hex, or the start of it: a head that the log once had
-  std::function<void(std::string_view line)> visit;  // gets each event, up to any damage
+  bool is_growing = false;                   // a writer may be in the middle of a block
+  std::string_view kept_hash;                // in hex, or the start of it: a head that the log once had
+  std::function<void(const Record&)> visit;  // gets each event, up to any damage
 };
 
 // Reads the whole log. Throws, saying what is wrong and where, unless it is as it was written.

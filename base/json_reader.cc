@@ -1,4 +1,4 @@
-#include "audit/record.h"
+#include "base/json_reader.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,14 +6,19 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace escrow::audit {
+namespace escrow {
 namespace {
 
-// Cuts a line into its values. A JSON library takes several times as long over a million events, so it gets
-// only the texts that have escapes.
-class Scanner {
+constexpr size_t kUsualMembers = 24;
+
+[[noreturn]] void refuse_json(std::string_view text) {
+  fail("not the JSON that escrow writes: {}", text.substr(0, 80));
+}
+
+// Cuts a text into JSON values, without converting them.
+class Tokenizer {
  public:
-  Scanner(std::string_view line, size_t start) : line_(line), rest_(line.substr(start)) {}
+  explicit Tokenizer(std::string_view text) : text_(text), rest_(text) {}
 
   bool take(char expected) {
     if (!rest_.starts_with(expected)) return false;
@@ -22,95 +27,108 @@ class Scanner {
   }
 
   void require(char expected) {
-    if (!take(expected)) refuse();
+    if (!take(expected)) refuse_json(text_);
   }
 
-  std::string value() {
+  // A string with its quotes, a number or a flag.
+  std::string_view scalar() {
     if (!rest_.starts_with('"')) {
       const auto* end = std::ranges::find_if(rest_, [](char c) { return c == ',' || c == ']' || c == '}'; });
-      if (end == rest_.begin()) refuse();
-      return std::string(cut(end - rest_.begin()));
+      if (end == rest_.begin()) refuse_json(text_);
+      return cut(end - rest_.begin());
     }
     size_t end = rest_.find('"', 1);
-    if (end == std::string_view::npos) refuse();
-    if (rest_.substr(0, end).find('\\') == std::string_view::npos)
-      return std::string(cut(end + 1).substr(1, end - 1));
-    for (end = 1; end < rest_.size() && rest_[end] != '"';) end += rest_[end] == '\\' ? 2 : 1;
-    const auto text = nlohmann::json::parse(cut(end + 1), nullptr, false);
-    if (!text.is_string()) refuse();
-    return unescape_bytes(text.get_ref<const std::string&>());
+    if (end != std::string_view::npos && rest_[end - 1] == '\\') {
+      for (end = 1; end < rest_.size() && rest_[end] != '"';) end += rest_[end] == '\\' ? 2 : 1;
+    }
+    if (end >= rest_.size()) refuse_json(text_);
+    return cut(end + 1);
+  }
+
+  // Calls `each` with a scalar, or with each one of a list. Returns the whole value.
+  template <typename Each>
+  std::string_view value(Each each) {
+    const std::string_view start = rest_;
+    if (take('[')) {
+      for (bool first = true; !take(']'); first = false) {
+        if (!first) require(',');
+        each(scalar());
+      }
+    } else {
+      each(scalar());
+    }
+    return start.substr(0, start.size() - rest_.size());
   }
 
  private:
   std::string_view cut(size_t size) {
     const std::string_view piece = rest_.substr(0, size);
-    rest_.remove_prefix(piece.size());
+    rest_.remove_prefix(size);
     return piece;
   }
 
-  [[noreturn]] void refuse() const {
-    fail("the log holds a line that is not an event: {}", line_.substr(0, 80));
-  }
-
-  std::string_view line_;
+  std::string_view text_;
   std::string_view rest_;
 };
 
-constexpr size_t kUsualFields = 20;
+std::string_view without_quotes(std::string_view scalar) {
+  return scalar.starts_with('"') ? scalar.substr(1, scalar.size() - 2) : scalar;
+}
+
+std::string scalar_text(std::string_view scalar) {
+  if (scalar.find('\\') == std::string_view::npos) return std::string(without_quotes(scalar));
+  const auto text = nlohmann::json::parse(scalar, nullptr, false);
+  if (!text.is_string()) refuse_json(scalar);
+  return unescape_bytes(text.get_ref<const std::string&>());
+}
 
 }  // namespace
 
-Record::Record(std::string_view line) {
-  Scanner scanner(line, 0);
-  scanner.require('{');
-  fields_.reserve(kUsualFields);
-  for (bool more = true; more; more = scanner.take(',')) {
-    Field& field = fields_.emplace_back(Field{scanner.value()});
-    scanner.require(':');
-    if (!scanner.take('[')) {
-      field.values.push_back(scanner.value());
-      continue;
-    }
-    while (!scanner.take(']')) {
-      if (!field.values.empty()) scanner.require(',');
-      field.values.push_back(scanner.value());
-    }
+std::string FlatJson::Member::text() const {
+  return scalar_text(raw);
+}
+
+std::vector<std::string> FlatJson::Member::texts() const {
+  std::vector<std::string> values;
+  Tokenizer(raw).value([&](std::string_view scalar) { values.push_back(scalar_text(scalar)); });
+  return values;
+}
+
+uint64_t FlatJson::Member::number() const {
+  return parse_number(raw).value_or(0);
+}
+
+FlatJson::FlatJson(std::string_view text) {
+  Tokenizer tokenizer(text);
+  tokenizer.require('{');
+  if (tokenizer.take('}')) return;
+  members_.reserve(kUsualMembers);
+  for (bool more = true; more; more = tokenizer.take(',')) {
+    const std::string_view key = without_quotes(tokenizer.scalar());
+    tokenizer.require(':');
+    members_.push_back({key, tokenizer.value([](std::string_view) {})});
   }
-  scanner.require('}');
+  tokenizer.require('}');
 }
 
-// Inside a text every quote has a backslash before it, so no value can imitate a key.
-std::string Record::text_in(std::string_view line, std::string_view key) {
-  for (size_t at = line.find(key, 2); at != std::string_view::npos; at = line.find(key, at + 1)) {
-    const bool starts_key = line[at - 1] == '"' && (line[at - 2] == ',' || line[at - 2] == '{');
-    if (starts_key && line.substr(at + key.size()).starts_with("\":"))
-      return Scanner(line, at + key.size() + 2).value();
-  }
-  return "";
+const FlatJson::Member* FlatJson::find(std::string_view key) const {
+  const auto member = std::ranges::find(members_, key, &Member::key);
+  return member == members_.end() ? nullptr : &*member;
 }
 
-// Only `seq` and `time` come before the type, so no value can imitate it.
-std::string_view Record::type_of(std::string_view line) {
-  constexpr std::string_view kKey = "\"type\":\"";
-  const size_t key = line.find(kKey);
-  if (key == std::string_view::npos) return {};
-  line.remove_prefix(key + kKey.size());
-  return line.substr(0, line.find('"'));
+std::string FlatJson::text(std::string_view key) const {
+  const Member* const member = find(key);
+  return member ? member->text() : "";
 }
 
-std::string_view Record::text(std::string_view key) const {
-  const std::vector<std::string>& values = texts(key);
-  return values.empty() ? std::string_view() : values.front();
+std::vector<std::string> FlatJson::texts(std::string_view key) const {
+  const Member* const member = find(key);
+  return member ? member->texts() : std::vector<std::string>();
 }
 
-uint64_t Record::number(std::string_view key) const {
-  return parse_number(text(key)).value_or(0);
+uint64_t FlatJson::number(std::string_view key) const {
+  const Member* const member = find(key);
+  return member ? member->number() : 0;
 }
 
-const std::vector<std::string>& Record::texts(std::string_view key) const {
-  static const std::vector<std::string> none;
-  const auto field = std::ranges::find(fields_, key, &Field::key);
-  return field == fields_.end() ? none : field->values;
-}
-
-}  // namespace escrow::audit
+}  // namespace escrow

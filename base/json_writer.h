@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace escrow {
 
@@ -19,7 +20,8 @@ class JsonObject {
   JsonObject& objects(std::string_view key, std::span<const JsonObject> values);
 
   // `"a":1,"b":2`, without the braces.
-  const std::string& members() const { return members_; }
+  const std::string& members() const& { return members_; }
+  std::string members() && { return std::move(members_); }
   std::string str() const { return '{' + members_ + '}'; }
 
  private:

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "base/generated_file.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "netproxy/gate/approver.h"
 #include "netproxy/log/request_ids.h"
 #include "rules/net_policy.h"

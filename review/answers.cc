@@ -56,10 +56,7 @@ bool settle_files(Review& review, const Answers& answers, terminal::Output& out)
   const Outcome result = commit(review, {.on_conflict = fs::OnConflict::agent, .picks = std::move(picks)});
   report_commit(out, review, result);
   if (result.stopped() || rejected == 0) return !result.stopped();
-  audit::Event event("discard");
-  event.number("changes", rejected);
-  if (result.remaining > 0) event.number("remaining", result.remaining);
-  review.staged().record(event);
+  review.staged().record(audit::Discard{.changes = rejected, .remaining = result.remaining});
   out.line(fmt::format("  rejected: {}, wholly or in part; `escrow undo` stages all again",
                        counted(rejected, "change")));
   return true;

@@ -124,10 +124,7 @@ Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky) {
   staged.release_workspace();
   result.risky = std::move(risky);
   if (!options.dry_run && !(result.applied.empty() && result.settled.empty())) {
-    audit::Event event("commit");
-    event.number("changes", result.applied.size()).texts("paths", as_texts(options.paths));
-    if (result.remaining > 0) event.number("remaining", result.remaining);
-    staged.record(event);
+    staged.record(audit::Commit{result.applied.size(), as_texts(options.paths), result.remaining});
   }
   if (dispatch && accept_risky && !options.dry_run && !result.stopped()) dispatch->send();
   if (dispatch) result.outbox = dispatch->result();
@@ -211,10 +208,7 @@ Discarded discard(session::OpenSession& staged, const std::vector<AbsolutePath>&
     if (result.kept || keep == fs::Keep::nothing) outbox.drop_set_aside();
     if (requests > 0) outbox.drop_held();
   }
-  audit::Event event("discard");
-  event.number("changes", result.changes).texts("paths", as_texts(paths));
-  if (requests > 0) event.number("requests", requests);
-  staged.record(event);
+  staged.record(audit::Discard{.changes = result.changes, .paths = as_texts(paths), .requests = requests});
   return result;
 }
 
@@ -231,11 +225,7 @@ void report_discard(terminal::Output& out, const session::OpenSession& staged, c
 fs::UndoResult undo(session::OpenSession& staged) {
   fs::UndoResult result =
       attended("undoing", [&](const fs::Progress& progress) { return fs::undo(staged.overlay(), progress); });
-  if (result.conflicts.empty()) {
-    audit::Event event("undo");
-    event.number("changes", result.restored);
-    staged.record(event);
-  }
+  if (result.conflicts.empty()) staged.record(audit::Undo{result.restored});
   return result;
 }
 
@@ -253,23 +243,15 @@ std::string checkpoint(const session::Session& session, std::string_view name) {
   session::OpenSession staged(session, fs::Overlay::Access::read_write, terminal::observer());
   std::string chosen = staged.overlay().checkpoint(name);
   staged.overlay().sync();
-  staged.record(checkpoint_event(chosen));
+  staged.record(audit::Checkpoint{chosen});
   return chosen;
-}
-
-audit::Event checkpoint_event(std::string_view name) {
-  audit::Event event("checkpoint");
-  event.text("name", name);
-  return event;
 }
 
 std::optional<std::string> rewind(session::OpenSession& staged, std::string_view name) {
   std::optional<std::string> left = staged.overlay().rewind(name);
   if (name == fs::kDiscarded) approvals::Outbox(staged.session()).bring_back();
-  if (left) staged.record(checkpoint_event(*left));
-  audit::Event event("rewind");
-  event.text("name", name);
-  staged.record(event);
+  if (left) staged.record(audit::Checkpoint{*left});
+  staged.record(audit::Rewind{std::string(name)});
   return left;
 }
 

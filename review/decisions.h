@@ -40,7 +40,6 @@ void report_undo(terminal::Output& out, const session::OpenSession& staged, cons
 
 // Opens the session itself, or asks the run that has it. Returns the name: a number, if `name` is empty.
 std::string checkpoint(const session::Session& session, std::string_view name);
-audit::Event checkpoint_event(std::string_view name);
 
 // Returns the checkpoint that it made of the state that it left, if that had none.
 std::optional<std::string> rewind(session::OpenSession& staged, std::string_view name);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "base/path.h"
 #include "fs/overlay/overlay.h"
 #include "session/observer.h"

@@ -105,12 +105,12 @@ void ExecGate::collect_answers() {
 }
 
 void ExecGate::conclude(const Launch& launch, const rules::CommandRule* rule, bool allowed) {
-  audit::Event event("exec", allowed ? audit::Decision::allow : audit::Decision::deny);
-  event.texts("argv", secrets::fit_for_log(credentials_, shown(launch.arguments)))
-      .text("cwd", credentials_.redact(launch.cwd));
-  if (rule) event.text("rule", rule->name());
-  event.by(launch.pid, credentials_.redact(launch.program));
-  event.number("ppid", launch.parent);
+  const audit::Exec event = {.decision = allowed ? audit::Decision::allow : audit::Decision::deny,
+                             .argv = secrets::fit_for_log(credentials_, shown(launch.arguments)),
+                             .cwd = credentials_.redact(launch.cwd),
+                             .rule = rule ? rule->name() : "",
+                             .process = {launch.pid, credentials_.redact(launch.program)},
+                             .ppid = launch.parent};
   try {
     log_.record(event);
   } catch (const Error&) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "approvals/service.h"
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "netproxy/proxy.h"
 #include "sandbox/sandbox.h"
 #include "session/plan.h"

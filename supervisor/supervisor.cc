@@ -42,16 +42,7 @@ audit::Event run_event(const session::Plan& plan) {
   for (const rules::Setting& setting : plan.metadata.settings) {
     flags.push_back(setting.source + ' ' + secrets::fit_for_log(plan.credentials, setting.value));
   }
-  audit::Event event("run");
-  event.texts("argv", plan.metadata.command).text("cwd", plan.directory.str()).texts("flags", flags);
-  return event;
-}
-
-audit::Event exit_event(int code, int signal) {
-  audit::Event event("exit");
-  event.number("code", code);
-  if (signal != 0) event.number("signal", signal);
-  return event;
+  return audit::Run{plan.metadata.command, plan.directory.str(), std::move(flags)};
 }
 
 [[noreturn]] void fail_with_remedy(const sandbox::ExecError& error, const std::string& name) {
@@ -108,7 +99,7 @@ Outcome supervise(session::Plan& plan, const Session& session, const session::Lo
                              approval_service.queue(), log, monitor);
     const auto checkpoint = [&](std::string_view name) {
       std::string chosen = overlay.checkpoint(name);
-      log.record(review::checkpoint_event(chosen));
+      log.record(audit::Checkpoint{chosen});
       return chosen;
     };
     const session::ControlServer control(
@@ -124,7 +115,7 @@ Outcome supervise(session::Plan& plan, const Session& session, const session::Lo
                          rule && !rule->denies()},
                         log_refusal, started);
     } catch (const sandbox::ExecError& error) {
-      log.record(exit_event(error.code() == ENOENT ? kNotFound : kCannotExecute, 0));
+      log.record(audit::Exit{error.code() == ENOENT ? kNotFound : kCannotExecute, 0});
       fail_with_remedy(error, plan.arguments[0]);
     }
     if (watchdog.timed_out()) outcome.exit_code = kTimedOut;
@@ -136,7 +127,7 @@ Outcome supervise(session::Plan& plan, const Session& session, const session::Lo
   }
   proxy->stop();
   try {
-    log.record_now(exit_event(outcome.exit_code, outcome.signal));
+    log.record_now(audit::Exit{outcome.exit_code, outcome.signal});
   } catch (const Error&) {
     // The log has told the monitor.
   }

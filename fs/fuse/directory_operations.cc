@@ -21,7 +21,7 @@ void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
     if (child.node != nullptr) return request.answer_entry(place.directory, *child.node);
     fuse_entry_param absent{};
     if (child.withheld) {  // never cached, so that each attempt is logged
-      request.attempt({"read", Request::path(place)});
+      request.attempt({audit::Type::read, Request::path(place)});
       request.log_denial();
     } else {
       absent.entry_timeout = request.mount.watcher.absence_timeout(place.directory, name);
@@ -53,7 +53,8 @@ void forget(fuse_req_t raw, fuse_ino_t id, uint64_t lookups) {
 void make(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, std::string_view target) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
-    const Actor actor = request.attempt({"create", Request::path(place), std::nullopt, S_ISDIR(mode)});
+    const Actor actor =
+        request.attempt({audit::Type::create, Request::path(place), std::nullopt, S_ISDIR(mode)});
     Node& node = make_node(request.state, actor, place, mode, target);
     request.mount.watcher.watch(node);
     request.answer_entry(place.directory, node);
@@ -63,7 +64,8 @@ void make(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, std:
 void link(fuse_req_t raw, fuse_ino_t id, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
-    const Actor actor = request.attempt({"create", Request::path(place), Request::path(request.node(id))});
+    const Actor actor =
+        request.attempt({audit::Type::create, Request::path(place), Request::path(request.node(id))});
     link_node(request.state, actor, request.node(id), place);
     request.answer_entry(place.directory, request.node(id));
   });
@@ -73,7 +75,8 @@ template <bool IsDirectory>
 void remove(fuse_req_t raw, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
-    const Actor actor = request.attempt({"delete", Request::path(place), std::nullopt, IsDirectory});
+    const Actor actor =
+        request.attempt({audit::Type::remove, Request::path(place), std::nullopt, IsDirectory});
     remove_name(request.state, actor, place, IsDirectory);
     request.answer_done();
   });
@@ -85,7 +88,7 @@ void rename(fuse_req_t raw, fuse_ino_t parent, const char* name, fuse_ino_t new_
     const Place from{request.node(parent), name};
     const Place to{request.node(new_parent), new_name};
     const Node* const moved = look_up(request.state, from).node;
-    const Actor actor = request.attempt({"rename", Request::path(from), Request::path(to),
+    const Actor actor = request.attempt({audit::Type::rename, Request::path(from), Request::path(to),
                                          moved != nullptr && moved->directory, flags == RENAME_EXCHANGE});
     rename_node(request.state, actor, from, to, flags);
     request.answer_done();
@@ -98,7 +101,7 @@ void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
     const bool warms = fuse_req_ctx(raw)->pid == request.mount.warmer;
     if (warms && !request.mount.prefetch_throttle.take()) refuse(EBUSY);
     const Actor actor =
-        warms ? Actor() : request.attempt({"read", Request::path(directory), std::nullopt, true});
+        warms ? Actor() : request.attempt({audit::Type::read, Request::path(directory), std::nullopt, true});
     require_access(directory.stat(), R_OK);
     if (actor.announce) actor.announce();
     request.mount.watcher.watch(directory);

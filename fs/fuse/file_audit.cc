@@ -28,7 +28,7 @@ pid_t process_of(pid_t thread, int directory) {
 
 }  // namespace
 
-FileAudit::Process FileAudit::identify(pid_t thread) {
+audit::Process FileAudit::identify(pid_t thread) {
   if (thread == 0) return {};
   // Asked every time, since nothing tells us of an exec. Reading the link makes no request of the view.
   std::array<char, PATH_MAX> buffer;
@@ -46,14 +46,9 @@ FileAudit::Process FileAudit::identify(pid_t thread) {
   return {known.process, std::string(buffer.data(), std::max<ssize_t>(size, 0))};
 }
 
-void FileAudit::record(const Action& action, const Process& process, audit::Decision decision) {
-  audit::Event event(action.type, decision);
-  event.text("path", action.path.str());
-  if (action.to) event.text("to", action.to->str());
-  if (action.directory) event.flag("directory", true);
-  if (action.exchange) event.flag("exchange", *action.exchange);
-  if (process.pid != 0) event.by(process.pid, process.program);
-  log_.record(event);
+void FileAudit::record(const Action& action, const audit::Process& process, audit::Decision decision) {
+  log_.record(audit::FileEvent{action.type, decision, action.path.str(), action.to ? action.to->str() : "",
+                               action.directory, action.exchange, process});
 }
 
 }  // namespace escrow::fs

@@ -3,11 +3,9 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <string>
-#include <string_view>
 #include <unordered_map>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -15,7 +13,7 @@ namespace escrow::fs {
 
 // Something that a process did to a file, or tried to.
 struct Action {
-  std::string_view type;  // as in the log
+  audit::Type type;
   AbsolutePath path;
   std::optional<AbsolutePath> to;  // of a rename
   bool directory = false;
@@ -25,17 +23,12 @@ struct Action {
 // Puts a name to the threads that make requests, and logs what they do. Not safe for several threads.
 class FileAudit {
  public:
-  struct Process {
-    pid_t pid = 0;        // 0 if unknown
-    std::string program;  // its path inside the view
-  };
-
   explicit FileAudit(audit::Sink& log) : log_(log) {}
 
   // `thread` is an id on the host, and waits for its request's answer.
-  Process identify(pid_t thread);
+  audit::Process identify(pid_t thread);
 
-  void record(const Action& action, const Process& process, audit::Decision decision);
+  void record(const Action& action, const audit::Process& process, audit::Decision decision);
 
  private:
   struct Thread {

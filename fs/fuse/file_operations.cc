@@ -45,8 +45,8 @@ void set_attributes(fuse_req_t raw, fuse_ino_t id, struct stat* given, int field
     Files::Attributes wanted = wanted_attributes(*given, fields);
     wanted.through_handle = handle != nullptr;
     const bool chmod = !wanted.size && (wanted.permissions || wanted.owner);
-    const Actor actor = request.attempt(
-        {chmod ? "chmod" : "write", Request::path(node), std::nullopt, node.directory != nullptr});
+    const Actor actor = request.attempt({chmod ? audit::Type::chmod : audit::Type::write, Request::path(node),
+                                         std::nullopt, node.directory != nullptr});
     if (((fields & FUSE_SET_ATTR_UID) != 0 && given->st_uid != request.mount.uid) ||
         ((fields & FUSE_SET_ATTR_GID) != 0 && given->st_gid != request.mount.gid)) {
       refuse(EPERM);
@@ -90,7 +90,8 @@ void open(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
     Node& node = request.node(id);
     const bool writes = (handle->flags & O_ACCMODE) != O_RDONLY || (handle->flags & O_TRUNC) != 0;
     if (!writes) follow_git(request, node);
-    const Actor actor = request.attempt({writes ? "write" : "read", Request::path(node)});
+    const Actor actor =
+        request.attempt({writes ? audit::Type::write : audit::Type::read, Request::path(node)});
     handle->keep_cache =
         request.mount.files.open(actor, node, handle->flags, (handle->flags & kOpenToExecute) != 0);
     // The size may be stale too. Dropping attributes alone takes no lock in the kernel.
@@ -106,7 +107,7 @@ void create(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, fu
     const Place place{request.node(parent), name};
     // The host has made one since the kernel last looked: this makes it look again.
     if ((handle->flags & O_EXCL) == 0 && look_up(request.state, place).node != nullptr) refuse(ESTALE);
-    const Actor actor = request.attempt({"create", Request::path(place)});
+    const Actor actor = request.attempt({audit::Type::create, Request::path(place)});
     Node& node = make_node(request.state, actor, place, S_IFREG | (mode & ALLPERMS), "", true);
     const fuse_entry_param entry = request.entry(place.directory, node);
     ++node.opens;

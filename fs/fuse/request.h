@@ -83,7 +83,7 @@ class Request {
 
   std::lock_guard<std::mutex> lock_;
   std::optional<Action> action_;
-  FileAudit::Process process_;
+  audit::Process process_;
 };
 
 // Each fills in its share of the callbacks.

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "base/failure_monitor.h"
 #include "base/fd.h"
 #include "fs/overlay/overlay.h"

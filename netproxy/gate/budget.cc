@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "audit/encoding.h"
 #include "base/text.h"
 #include "netproxy/http/message.h"
 
@@ -10,23 +11,31 @@ namespace escrow::netproxy {
 
 Budget::Budget(const rules::Limits& limits, audit::Sink& log)
     : log_(log),
-      requests_{"requests", limits.requests},
-      upload_{"upload", limits.upload},
-      download_{"download", limits.download},
-      tokens_{"tokens", limits.tokens} {}
+      requests_{audit::Limit::Resource::requests, limits.requests},
+      upload_{audit::Limit::Resource::upload, limits.upload},
+      download_{audit::Limit::Resource::download, limits.download},
+      tokens_{audit::Limit::Resource::tokens, limits.tokens} {}
 
-bool Budget::is_spent_by(std::string_view type) {
-  return type == "request_start" || type == "request" || type == "connect_start" || type == "connect";
-}
-
-void Budget::recall(const audit::Record& event) {
-  const std::string_view type = event.text("type");
-  const bool is_tunnel = event.text("protocol") == "tcp" && event.text("host") != "localhost";
-  if (type.starts_with("request") ? event.text("rule") == kOutbox : !is_tunnel) return;
-  if (type.ends_with("_start")) ++requests_.used;
-  upload_.used += event.number("head_size") + event.number("sent");
-  download_.used += event.number("received");
-  tokens_.used += event.number("input_tokens") + event.number("output_tokens");
+void Budget::recall(const audit::Record& record) {
+  if (!audit::is_traffic(record.type())) return;
+  const auto count = [&](const audit::Traffic& traffic) {
+    if (!traffic.completion) {
+      ++requests_.used;
+      return;
+    }
+    upload_.used += traffic.completion->sent;
+    download_.used += traffic.completion->received;
+  };
+  const audit::Event event = record.event();
+  if (const auto* request = std::get_if<audit::Request>(&event)) {
+    if (request->rule == kOutbox) return;
+    count(*request);
+    upload_.used += request->head_size;
+    tokens_.used += request->input_tokens + request->output_tokens;
+  } else if (const auto& connection = std::get<audit::Connection>(event);
+             connection.is_raw_tcp() && connection.host != "localhost") {
+    count(connection);
+  }
 }
 
 void Budget::require(Account& account, uint64_t amount) {
@@ -34,20 +43,17 @@ void Budget::require(Account& account, uint64_t amount) {
   const uint64_t limit = *account.limit;
   const uint64_t left = limit - std::min(account.used, limit);
   if (amount <= left) return;
-  if (!std::exchange(account.is_reported, true)) {
-    audit::Event event("limit");
-    event.text("limit", account.name).number("value", limit);
-    log_.record(event);
-  }
+  if (!std::exchange(account.is_reported, true)) log_.record(audit::Limit{account.resource, limit});
+  const std::string_view name = audit::name_of(account.resource);
   const bool is_bytes = &account == &upload_ || &account == &download_;
-  const std::string whole = is_bytes ? fmt::format("{} to {}", byte_size(limit), account.name)
-                                     : counted(limit, account.name.substr(0, account.name.size() - 1));
+  const std::string whole = is_bytes ? fmt::format("{} to {}", byte_size(limit), name)
+                                     : counted(limit, name.substr(0, name.size() - 1));
   const std::string state = left == 0 ? "is used up" : fmt::format("has only {} left", byte_size(left));
   throw Refusal(
       403, kOverBudget,
       fmt::format("the session's budget of {} {}. Do not retry: only the person in charge can raise "
                   "it, with --max-{}",
-                  whole, state, account.name));
+                  whole, state, name));
 }
 
 void Budget::take(Account& account, uint64_t amount, uint64_t& set_aside) {

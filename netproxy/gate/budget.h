@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "audit/event.h"
 #include "audit/record.h"
+#include "audit/sink.h"
 #include "rules/limits.h"
 
 namespace escrow::netproxy {
@@ -14,12 +14,12 @@ namespace escrow::netproxy {
 inline constexpr std::string_view kOverBudget = "budget";
 
 // The `rule` and `protocol` of a held request as it is sent. That is the person's doing, and costs no budget.
-inline constexpr std::string_view kOutbox = "outbox";
+inline constexpr std::string_view kOutbox = audit::kOutboxRule;
 
 // What a session may still spend on the network. For one thread.
 class Budget {
   struct Account {
-    std::string_view name;
+    audit::Limit::Resource resource;
     std::optional<uint64_t> limit;
     uint64_t used = 0;  // or set aside
     bool is_reported = false;
@@ -31,9 +31,8 @@ class Budget {
 
   bool is_limited() const { return requests_.limit || upload_.limit || download_.limit || tokens_.limit; }
 
-  // Counts what an event of an earlier run has spent. Only some types of event do.
-  static bool is_spent_by(std::string_view type);
-  void recall(const audit::Record& event);
+  // Counts what an event of an earlier run has spent, if anything.
+  void recall(const audit::Record& record);
 
   // One exchange's part. A declared length is set aside at the start, so that parallel transfers that fit one
   // by one are refused whole, and not all cut short. A call that throws a `Refusal` has counted nothing.

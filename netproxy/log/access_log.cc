@@ -15,10 +15,6 @@ std::string_view without_query(std::string_view rule) {
   return rule.substr(0, rule.find_first_of("?#"));
 }
 
-void name_caller(audit::Event& event, const Caller& caller) {
-  if (caller.pid != 0) event.by(caller.pid, caller.program);
-}
-
 template <typename Record>
 void record_quietly(Record record) noexcept {
   try {
@@ -37,50 +33,52 @@ void Outcome::refuse(const Refusal& refusal) {
   fix = refusal.fix();
 }
 
-audit::Event AccessLog::describe(std::string_view type, const RequestRecord& request) const {
-  audit::Event event(type, request.decision);
+audit::Request AccessLog::describe(const RequestRecord& request) const {
+  audit::Request event = {{.decision = request.decision,
+                           .host = credentials_.redact_host(request.origin.host.str()),
+                           .port = request.origin.port,
+                           .protocol = std::string(request.protocol),
+                           .rule = std::string(without_query(request.rule)),
+                           .process = request.caller}};
+  event.id = request.id;
+  event.method = credentials_.redact(request.method);
+  event.tls = request.origin.tls;
   const std::string target = secrets::fit_for_log(credentials_, request.target).substr(0, kLongestLogged);
   const size_t mark = target.find('?');
-  event.number("id", request.id).text("method", credentials_.redact(request.method));
-  event.text("scheme", request.origin.tls ? "https" : "http");
-  event.text("host", credentials_.redact_host(request.origin.host.str())).number("port", request.origin.port);
-  event.text("path", target.substr(0, mark));
-  if (mark != std::string::npos) event.text("query", target.substr(mark + 1));
-  event.text("rule", without_query(request.rule)).texts("secrets", request.secrets);
-  name_caller(event, request.caller);
+  event.path = target.substr(0, mark);
+  if (mark != std::string::npos) event.query = target.substr(mark + 1);
+  event.secrets = request.secrets;
+  event.head_size = request.head_size;
+  event.status = request.status;
+  event.input_tokens = request.tokens.input;
+  event.output_tokens = request.tokens.output;
   return event;
 }
 
-audit::Event AccessLog::describe(std::string_view type, const ConnectionRecord& connection) const {
-  audit::Event event(type, connection.decision);
-  event.text(connection.host.address() ? "address" : "host", credentials_.redact_host(connection.host.str()));
-  event.number("port", connection.port)
-      .text("protocol", connection.protocol)
-      .text("rule", without_query(connection.rule));
-  name_caller(event, connection.caller);
-  return event;
+audit::Connection AccessLog::describe(const ConnectionRecord& connection) const {
+  return {{.decision = connection.decision,
+           .host = credentials_.redact_host(connection.host.str()),
+           .port = connection.port,
+           .protocol = connection.protocol,
+           .rule = std::string(without_query(connection.rule)),
+           .process = connection.caller},
+          static_cast<bool>(connection.host.address())};
 }
 
-void AccessLog::add_ending(audit::Event& event, const Outcome& outcome, const Traffic& traffic) const {
-  event.number("sent", traffic.sent).number("received", traffic.received);
-  if (!outcome.reason.empty()) event.text("reason", outcome.reason);
-  if (!outcome.error.empty())
-    event.text("error", secrets::without_placed_credentials(credentials_.redact_host(outcome.error)));
-  if (!outcome.fix.empty())
-    event.text("fix", secrets::without_placed_credentials(credentials_.redact_host(outcome.fix)));
+audit::Completion AccessLog::completion(const Outcome& outcome, const Traffic& traffic) const {
+  const auto redacted = [&](const std::string& text) {
+    return text.empty() ? text : secrets::without_placed_credentials(credentials_.redact_host(text));
+  };
+  return {traffic.sent, traffic.received, outcome.reason, redacted(outcome.error), redacted(outcome.fix)};
 }
 
 void AccessLog::lookup(std::string_view name, bool is_allowed, const Caller& caller) {
-  audit::Event event("dns", is_allowed ? audit::Decision::allow : audit::Decision::deny);
-  event.text("host", credentials_.redact_host(lower(credentials_.redact(name))));
-  name_caller(event, caller);
-  sink_.record(event);
+  sink_.record(audit::Dns{is_allowed ? audit::Decision::allow : audit::Decision::deny,
+                          credentials_.redact_host(lower(credentials_.redact(name))), caller});
 }
 
 Task<> AccessLog::request_start(const RequestRecord& request) {
-  audit::Event event = describe("request_start", request);
-  event.number("head_size", request.head_size);
-  starts_.emplace(request.id, std::move(event));
+  starts_.emplace(request.id, describe(request));
   co_await yield();
   write_starts();
 }
@@ -92,42 +90,35 @@ void AccessLog::write_starts() {
   starts_.clear();
 }
 
-void AccessLog::scrub(const RequestRecord& request, const Scrub& scrub) {
-  audit::Event event("scrub", scrub.action == "refuse" ? audit::Decision::deny : audit::Decision::allow);
-  event.number("id", request.id).text("host", credentials_.redact_host(request.origin.host.str()));
-  event.text("direction", scrub.direction).text("where", scrub.where);
-  event.text(scrub.is_bound ? "secret" : "format", scrub.name).text("action", scrub.action);
-  sink_.record(event);
+void AccessLog::scrub(const RequestRecord& request, audit::Scrub scrub) {
+  scrub.id = request.id;
+  scrub.host = credentials_.redact_host(request.origin.host.str());
+  sink_.record(std::move(scrub));
 }
 
 void AccessLog::connection_start(const ConnectionRecord& connection) {
-  sink_.record_now(describe("connect_start", connection));
+  sink_.record_now(describe(connection));
 }
 
-void AccessLog::signature(std::string_view key, std::string_view operation, audit::Decision decision) {
-  audit::Event event("ssh_agent", decision);
-  event.text("operation", operation);
-  if (!key.empty()) event.text("key", key);
-  sink_.record_now(event);
+void AccessLog::signature(std::string_view key, audit::SshAgent::Operation operation,
+                          audit::Decision decision) {
+  sink_.record_now(audit::SshAgent{decision, operation, std::string(key)});
 }
 
 void AccessLog::request_end(const RequestRecord& request) noexcept {
   record_quietly([&] {
     if (starts_.contains(request.id)) write_starts();
-    audit::Event event = describe("request", request);
-    event.number("status", request.status).text("protocol", request.protocol);
-    add_ending(event, request, request.traffic);
-    if (request.tokens.total() > 0)
-      event.number("input_tokens", request.tokens.input).number("output_tokens", request.tokens.output);
-    sink_.record(event);
+    audit::Request event = describe(request);
+    event.completion = completion(request, request.traffic);
+    sink_.record(std::move(event));
   });
 }
 
 void AccessLog::connection_end(const ConnectionRecord& connection) noexcept {
   record_quietly([&] {
-    audit::Event event = describe("connect", connection);
-    add_ending(event, connection, connection.traffic);
-    sink_.record(event);
+    audit::Connection event = describe(connection);
+    event.completion = completion(connection, connection.traffic);
+    sink_.record(std::move(event));
   });
 }
 

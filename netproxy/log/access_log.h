@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "netproxy/http/message.h"
 #include "netproxy/io/task.h"
 #include "netproxy/log/caller.h"
@@ -58,17 +58,17 @@ class AccessLog {
   void lookup(std::string_view name, bool is_allowed, const Caller& caller);
   // Ends when the event is written. Requests that start in one turn of the loop share the write.
   Task<> request_start(const RequestRecord& request);
-  void scrub(const RequestRecord& request, const Scrub& scrub);
+  void scrub(const RequestRecord& request, audit::Scrub scrub);
   void connection_start(const ConnectionRecord& connection);
-  void signature(std::string_view key, std::string_view operation, audit::Decision decision);
+  void signature(std::string_view key, audit::SshAgent::Operation operation, audit::Decision decision);
 
   void request_end(const RequestRecord& request) noexcept;
   void connection_end(const ConnectionRecord& connection) noexcept;
 
  private:
-  audit::Event describe(std::string_view type, const RequestRecord& request) const;
-  audit::Event describe(std::string_view type, const ConnectionRecord& connection) const;
-  void add_ending(audit::Event& event, const Outcome& outcome, const Traffic& traffic) const;
+  audit::Request describe(const RequestRecord& request) const;
+  audit::Connection describe(const ConnectionRecord& connection) const;
+  audit::Completion completion(const Outcome& outcome, const Traffic& traffic) const;
   void write_starts();
 
   audit::Sink& sink_;

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <string>
+#include "audit/events.h"
 
 namespace escrow::netproxy {
 
 // The process inside that made a connection.
-struct Caller {
-  pid_t pid = 0;        // on the host; 0 if unknown
-  std::string program;  // its executable's path inside the view
-};
+using Caller = audit::Process;
 
 }  // namespace escrow::netproxy

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "base/generated_file.h"
 #include "netproxy/login/login_file.h"
 #include "secrets/credentials.h"

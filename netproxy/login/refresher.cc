@@ -62,19 +62,19 @@ Task<> Refresher::attempt(Logins::Account& account, std::string client_secret,
   if (outcome->failure && is_fresh(account)) outcome->failure.reset();
   outcome->done = true;
   outcome->ended.notify();
-  if (outcome->failure) record(account.login, "failed", outcome->failure->what());
+  if (outcome->failure) record(account.login, audit::Login::Action::failed, outcome->failure->what());
 }
 
 Task<> Refresher::renew(Logins::Account& account, std::string client_secret) {
   const rules::Login& login = account.login;
   const Fd lock = co_await lock_login(login);
   LoginDraft::recover(login);
-  if (is_fresh(account)) co_return record(login, "reused");
+  if (is_fresh(account)) co_return record(login, audit::Login::Action::reused);
   const std::optional<Tokens> old = read_tokens(login);
   if (!old || old->refresh.empty()) throw Refusal(401, "login", "you have logged out; log in outside escrow");
 
   LoginDraft draft(login);
-  record(login, "refresh");
+  record(login, audit::Login::Action::refresh);
   Task<std::string> posting = post(login, refresh_request(login, *old, client_secret));
   const std::optional<std::string> reply = co_await within(kPatience, std::move(posting));
   if (!reply) throw Refusal(504, "login", "the server sent no answer");
@@ -84,10 +84,10 @@ Task<> Refresher::renew(Logins::Account& account, std::string client_secret) {
   try {
     draft.save(tokens);
   } catch (const Error& error) {
-    co_return record(login, "failed", error.what());
+    co_return record(login, audit::Login::Action::failed, error.what());
   }
   logins_.reread(account);
-  record(login, "saved");
+  record(login, audit::Login::Action::saved);
 }
 
 Task<std::string> Refresher::post(const rules::Login& login, std::string body) {
@@ -131,12 +131,9 @@ bool Refresher::is_fresh(Logins::Account& account) {
   return true;
 }
 
-void Refresher::record(const rules::Login& login, std::string_view action, std::string_view error) {
-  audit::Event event("login");
-  event.text("name", login.name).text("action", action).text("path", login.file.str());
-  if (login.token_origin) event.text("host", login.token_origin->host.str());
-  if (!error.empty()) event.text("error", error);
-  log_.record_now(event);
+void Refresher::record(const rules::Login& login, audit::Login::Action action, std::string_view error) {
+  log_.record_now(audit::Login{login.name, action, login.file.str(),
+                               login.token_origin ? login.token_origin->host.str() : "", std::string(error)});
 }
 
 }  // namespace escrow::netproxy

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "netproxy/io/task_group.h"
 #include "netproxy/login/logins.h"
 #include "netproxy/upstream/pool.h"
@@ -34,7 +34,7 @@ class Refresher {
   Task<> renew(Logins::Account& account, std::string client_secret);
   Task<std::string> post(const rules::Login& login, std::string body);
   bool is_fresh(Logins::Account& account);
-  void record(const rules::Login& login, std::string_view action, std::string_view error = {});
+  void record(const rules::Login& login, audit::Login::Action action, std::string_view error = {});
 
   Logins& logins_;
   Pool& pool_;

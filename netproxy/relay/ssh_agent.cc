@@ -54,15 +54,16 @@ std::string fingerprint(std::string_view key) {
 
 // Logs the request, and says whether it may reach the agent.
 bool admit(std::string_view request, AccessLog& access_log) {
+  using Operation = audit::SshAgent::Operation;
   const char type = request.front();
   const std::string_view first = leading_string(request.substr(1));
   if (type == kExtension && first == kSessionBind) return true;
   if (type == kSignRequest) {
-    access_log.signature(fingerprint(first), "sign", audit::Decision::allow);
+    access_log.signature(fingerprint(first), Operation::sign, audit::Decision::allow);
   } else if (type == kRequestIdentities) {
-    access_log.signature("", "list", audit::Decision::allow);
+    access_log.signature("", Operation::list, audit::Decision::allow);
   } else {
-    access_log.signature("", "change", audit::Decision::deny);
+    access_log.signature("", Operation::change, audit::Decision::deny);
     return false;
   }
   return true;

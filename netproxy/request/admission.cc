@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "audit/events.h"
 #include "base/text.h"
 
 namespace escrow::netproxy {
@@ -17,15 +18,16 @@ Refusal denial(const rules::NetPolicy& policy, const rules::NetVerdict& verdict,
                const rules::Origin& origin) {
   const std::string what = fmt::format("{} {}{}", request.method, origin.as_rule(), request.path());
   if (!verdict.source.empty()) {
-    return {403, "rule",
+    return {403, audit::kDeniedByRule,
             fmt::format("{} is denied by the rule '{}' ({}). To allow it, remove that rule", what,
                         verdict.rule, verdict.source)};
   }
   // A host that is allowed in part was meant to be, so the fix is no wider than this request.
   if (policy.decide(origin).allowed() && rules::is_method(request.method) && request.target != "*") {
-    return {403, "unlisted", what + " is not allowed", "--allow " + shell_word(what)};
+    return {403, audit::kNotListed, what + " is not allowed", "--allow " + shell_word(what)};
   }
-  return {403, "unlisted", origin.as_rule() + " is not allowed", "--allow " + shell_word(origin.as_rule())};
+  return {403, audit::kNotListed, origin.as_rule() + " is not allowed",
+          "--allow " + shell_word(origin.as_rule())};
 }
 
 }  // namespace

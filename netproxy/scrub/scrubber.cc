@@ -75,8 +75,9 @@ Scrubber::Scrubber(const rules::NetPolicy& policy, const secrets::Credentials& c
 
 void Scrubber::report_once(const Scrub& scrub, std::string_view text) {
   if (reported_.size() >= kMaxReported) reported_.clear();
-  const std::string_view identity = scrub.is_bound ? scrub.name : text;
-  if (reported_.insert(sha256({scrub.direction, scrub.where, scrub.action, identity})).second) report_(scrub);
+  const std::string_view identity = scrub.is_bound ? std::string_view(scrub.name) : text;
+  const std::string kind = {static_cast<char>(scrub.direction), static_cast<char>(scrub.action)};
+  if (reported_.insert(sha256({kind, scrub.where, identity})).second) report_(scrub);
 }
 
 bool Scrubber::judge_outbound(const secrets::Find& find, std::string_view where, bool is_text) {
@@ -84,10 +85,13 @@ bool Scrubber::judge_outbound(const secrets::Find& find, std::string_view where,
   const rules::ScrubMode mode = policy_.scrub_mode();
   const bool refuses = mode == rules::ScrubMode::refuse || (mode == rules::ScrubMode::replace && !is_text);
   const bool replaces = mode == rules::ScrubMode::replace && is_text;
-  report_once({"outbound", where, find.name, find.is_bound,
-               refuses    ? "refuse"
-               : replaces ? "replace"
-                          : "log"},
+  report_once({.direction = Scrub::Direction::outbound,
+               .where = std::string(where),
+               .name = std::string(find.name),
+               .is_bound = find.is_bound,
+               .action = refuses    ? Scrub::Action::refuse
+                         : replaces ? Scrub::Action::replace
+                                    : Scrub::Action::log},
               find.text);
   if (!refuses) return replaces;
   const std::string host = credentials_.redact_host(origin_.host.str());
@@ -99,7 +103,12 @@ bool Scrubber::judge_outbound(const secrets::Find& find, std::string_view where,
 
 bool Scrubber::judge_inbound(const secrets::Find& find, std::string_view where) {
   if (find.is_bound) {
-    report_once({"inbound", where, find.name, true, "replace"}, find.text);
+    report_once({.direction = Scrub::Direction::inbound,
+                 .where = std::string(where),
+                 .name = std::string(find.name),
+                 .is_bound = true,
+                 .action = Scrub::Action::replace},
+                find.text);
   } else {
     issued_.note(find, origin_.host);
   }

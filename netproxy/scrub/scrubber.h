@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "audit/events.h"
 #include "netproxy/scrub/issued_tokens.h"
 #include "netproxy/scrub/scrubbed_body.h"
 #include "rules/net_policy.h"
@@ -12,13 +13,7 @@
 
 namespace escrow::netproxy {
 
-struct Scrub {
-  std::string_view direction;  // "outbound", "inbound"
-  std::string_view where;      // "url", "header", "body", "message"
-  std::string_view name;       // of the secret, or of the format
-  bool is_bound;
-  std::string_view action;  // "replace", "refuse", "log"
-};
+using audit::Scrub;
 
 // Applies the policy on credentials to one exchange, in both directions. What the policy refuses is thrown
 // as a `Refusal`, from these calls or later from the bodies and filters that they return.

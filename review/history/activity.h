@@ -16,10 +16,12 @@ namespace escrow::review {
 // What a session has done, from its log: a timeline, and the traffic of each host. No text here is escaped.
 class Activity {
  public:
+  enum class Lane { command, write, request, session };
+
   // One event, or a run of writes by one program.
   struct Moment {
-    std::string time;
-    std::string_view lane;  // "command", "write", "request" or "session"
+    audit::Milliseconds time = 0;
+    Lane lane = Lane::session;
     std::string program;
     std::vector<std::string> lines;  // of a long run, the first few
     uint64_t count = 1;
@@ -46,10 +48,10 @@ class Activity {
   const std::map<std::string, Host>& hosts() const { return hosts_; }
 
  private:
-  void add(const audit::Record& event);
-  void add_write(const audit::Record& event);
-  void add_traffic(const audit::Record& event);
-  void add_moment(const audit::Record& event, std::string_view lane, std::string text);
+  void add(const audit::Record& record);
+  void add_write(const audit::Record& record);
+  void add_traffic(const audit::Record& record, const audit::Traffic& traffic, std::string text);
+  void add_moment(const audit::Record& record, Lane lane, const audit::Process& process, std::string text);
 
   AbsolutePath log_;
   AbsolutePath workspace_;

@@ -5,54 +5,62 @@
 namespace escrow::review {
 namespace {
 
-std::string key_of(const Contact& contact) {
-  const audit::Record& event = contact.event;
-  if (contact.is_request()) return std::string(event.text("id"));
-  return fmt::format("{} {}", contact.place(), event.text("pid"));
+// What a start and its end have in common.
+std::string pairing_key(const Contact& contact) {
+  if (const audit::Request* request = contact.request()) return std::to_string(request->id);
+  return fmt::format("{} {}", contact.place(), contact.traffic().process.pid);
 }
 
-// Its requests speak for such a connection.
-bool is_for_requests(const audit::Record& connection) {
-  const std::string_view protocol = connection.text("protocol");
-  return protocol == "https" || protocol == "http" || (protocol == "tls" && !connection.denied());
+// A connection that was allowed and made for HTTP counts through its requests alone.
+bool is_for_requests(const Contact& contact) {
+  const auto* connection = std::get_if<audit::Connection>(&contact.event);
+  return connection &&
+         (connection->carried_requests() || (connection->is_bare_tls() && !contact.is_denied()));
 }
 
 }  // namespace
 
+const audit::Traffic& Contact::traffic() const {
+  if (request()) return *request();
+  return std::get<audit::Connection>(event);
+}
+
+const audit::Completion& Contact::completion() const {
+  static const audit::Completion blank;
+  return has_ended() ? *traffic().completion : blank;
+}
+
 std::string Contact::place() const {
-  const bool is_plain = event.text("scheme") == "http";
-  std::string text = is_plain ? "http://" : "";
-  host().find(':') == std::string_view::npos ? text.append(host())
-                                             : text.append("[").append(host()).append("]");
-  const uint64_t port = event.number("port");
-  const bool is_usual = is_request() && port == (is_plain ? 80 : 443);
+  const bool is_plain = request() && !request()->tls;
+  const std::string& host = traffic().host;
+  const std::string text =
+      (is_plain ? "http://" : "") + (host.find(':') == std::string::npos ? host : '[' + host + ']');
+  const uint16_t port = traffic().port;
+  const bool is_usual = request() && port == (is_plain ? 80 : 443);
   return is_usual || port == 0 ? text : fmt::format("{}:{}", text, port);
 }
 
-bool Contacts::needs(std::string_view type) {
-  return type.starts_with("request") || type.starts_with("connect") || type == "run";
-}
-
-void Contacts::add(audit::Record event) {
-  const std::string_view type = event.text("type");
-  if (type == "run") return finish();
-  Contact contact = {event, from_log_time(event.text("time"))};
-  std::string key = key_of(contact);
-  if (type.ends_with("_start")) {
-    started_.emplace(std::move(key), std::move(event));
+void Contacts::add(const audit::Record& record) {
+  if (record.type() == audit::Type::run) finish();
+  if (!audit::is_traffic(record.type())) return;
+  const audit::Milliseconds time = record.time();
+  Contact contact = {record.event(), record.seq(), time, time};
+  std::string key = pairing_key(contact);
+  if (!contact.has_ended()) {
+    started_.emplace(std::move(key), std::move(contact));
     return;
   }
   if (const auto start = started_.lower_bound(key); start != started_.end() && start->first == key) {
-    contact.started = from_log_time(start->second.text("time"));
+    contact.started = start->second.time;
     started_.erase(start);
   }
-  if (contact.is_request() || !is_for_requests(event)) take_(contact);
+  if (!is_for_requests(contact)) take_(contact);
 }
 
 void Contacts::finish() {
-  std::map<uint64_t, const audit::Record*> in_order;
-  for (const auto& [key, event] : started_) in_order[event.number("seq")] = &event;
-  for (const auto& [seq, event] : in_order) take_({*event, from_log_time(event->text("time")), false});
+  std::map<uint64_t, const Contact*> in_order;
+  for (const auto& [key, contact] : started_) in_order[contact.seq] = &contact;
+  for (const auto& [seq, contact] : in_order) take_(*contact);
   started_.clear();
 }
 

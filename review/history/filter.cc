@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "audit/record.h"
+#include "audit/encoding.h"
 #include "base/error.h"
 #include "base/spelling.h"
 #include "base/text.h"
@@ -10,13 +10,7 @@
 namespace escrow::review {
 namespace {
 
-using audit::Record;
-
 constexpr size_t kMostVerdicts = 1024;
-
-constexpr std::string_view kTypes =
-    "read write create delete rename chmod exec dns connect connect_start request request_start scrub "
-    "ssh_agent editor login approval rule limit run exit commit discard undo checkpoint rewind gap";
 
 template <typename Decide>
 bool remembered(std::map<std::string, bool, std::less<>>& verdicts, std::string_view key, Decide decide) {
@@ -27,40 +21,39 @@ bool remembered(std::map<std::string, bool, std::less<>>& verdicts, std::string_
 
 }  // namespace
 
-std::vector<std::string> parse_types(std::string_view list) {
-  const std::vector<std::string_view> names = split(kTypes, ' ');
-  const std::vector<std::string> known(names.begin(), names.end());
-  std::vector<std::string> types;
+std::vector<audit::Type> parse_types(std::string_view list) {
+  std::vector<audit::Type> types;
   for (const std::string_view word : split(list, ',')) {
-    const std::string& type = types.emplace_back(lower(trim(word)));
-    if (std::ranges::count(known, type) > 0) continue;
-    const std::string nearest = suggestion(type, known);
-    fail_usage("--type: there is no type '{}'{}", type,
+    const std::string name = lower(trim(word));
+    if (types.emplace_back(audit::type_named(name)) != audit::Type::unknown) continue;
+    const std::vector<std::string> known(audit::type_names().begin(), audit::type_names().end());
+    const std::string nearest = suggestion(name, known);
+    fail_usage("--type: there is no type '{}'{}", name,
                nearest.empty() ? "; choose from " + join(known, ", ") : nearest);
   }
   return types;
 }
 
-bool Filter::passes(std::string_view line) {
+bool Filter::passes(const audit::Record& record) {
   const Criteria& wanted = criteria_;
-  if (!wanted.types.empty() && std::ranges::count(wanted.types, Record::type_of(line)) == 0) return false;
-  if (!wanted.since.empty() && Record::text_in(line, "time") < wanted.since) return false;
-  if (wanted.first_seq > 0 && parse_number(Record::text_in(line, "seq")) < wanted.first_seq) return false;
-  if (wanted.denied && Record::text_in(line, "decision") != "deny") return false;
-  if (!wanted.hosts.empty() && !fits_host(line)) return false;
-  return wanted.paths.empty() || fits_path(Record::text_in(line, "path")) ||
-         (Record::type_of(line) == "rename" && fits_path(Record::text_in(line, "to")));
+  if (!wanted.types.empty() && std::ranges::count(wanted.types, record.type()) == 0) return false;
+  if (wanted.since > 0 && record.time() < wanted.since) return false;
+  if (wanted.first_seq > 0 && record.seq() < wanted.first_seq) return false;
+  if (wanted.denied && !record.is_denied()) return false;
+  if (wanted.hosts.empty() && wanted.paths.empty()) return true;
+  if (!wanted.hosts.empty() && audit::is_file_event(record.type())) return false;
+  const audit::Subject subject = audit::subject_of(record.event());
+  if (!wanted.hosts.empty() && !fits_host(subject)) return false;
+  return wanted.paths.empty() || fits_path(subject.path) ||
+         (record.type() == audit::Type::rename && fits_path(subject.to));
 }
 
-bool Filter::fits_host(std::string_view line) {
-  std::string name = Record::text_in(line, "host");
-  if (name.empty()) name = Record::text_in(line, "address");
-  if (name.empty()) return false;
-  const std::string port = Record::text_in(line, "port");
-  return remembered(verdicts_, port + ':' + name, [&] {
-    const auto host = rules::Host::parse(name);
+bool Filter::fits_host(const audit::Subject& subject) {
+  if (subject.host.empty()) return false;
+  return remembered(verdicts_, fmt::format("{}:{}", subject.port, subject.host), [&] {
+    const auto host = rules::Host::parse(subject.host);
     return host && std::ranges::any_of(criteria_.hosts, [&](const rules::HostPattern& pattern) {
-             return pattern.matches(*host, rules::parse_port(port).value_or(0));
+             return pattern.matches(*host, subject.port);
            });
   });
 }

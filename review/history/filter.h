@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/record.h"
 #include "base/path.h"
 #include "rules/host.h"
 #include "rules/ignore_pattern.h"
@@ -14,28 +15,28 @@ namespace escrow::review {
 
 // An event passes if it fits one value of each list that is not empty.
 struct Criteria {
-  std::vector<std::string> types;
+  std::vector<audit::Type> types;
   std::vector<rules::HostPattern> hosts;
   std::vector<rules::IgnorePattern> paths;
   bool denied = false;
-  std::string since;  // an event's `time`
+  audit::Milliseconds since = 0;
   uint64_t first_seq = 0;
 };
 
 // The types that a list such as "read, write" names. Throws `UsageError`.
-std::vector<std::string> parse_types(std::string_view list);
+std::vector<audit::Type> parse_types(std::string_view list);
 
-// Looks at no more of a line than it must.
+// Parses an event only if the criteria name hosts or paths.
 class Filter {
  public:
   // `criteria` must outlive it.
   Filter(const Criteria& criteria, const AbsolutePath& workspace)
       : criteria_(criteria), inside_(workspace.is_root() ? "/" : workspace.str() + '/') {}
 
-  bool passes(std::string_view line);
+  bool passes(const audit::Record& record);
 
  private:
-  bool fits_host(std::string_view line);
+  bool fits_host(const audit::Subject& subject);
   bool fits_path(std::string_view path);
   bool is_named(std::string_view path, bool is_directory) const;
 

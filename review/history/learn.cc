@@ -5,9 +5,9 @@
 #include <set>
 
 #include "audit/log_reader.h"
+#include "audit/record.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "review/history/contacts.h"
 #include "rules/learner.h"
 #include "rules/policy.h"
 #include "rules/policy_file.h"
@@ -20,7 +20,6 @@
 namespace escrow::review {
 namespace {
 
-using audit::Record;
 using rules::Setting;
 
 // The log cuts a target off at this length.
@@ -79,14 +78,16 @@ class Usage {
  public:
   explicit Usage(rules::NetPolicy profiles) : profiles_(std::move(profiles)) {}
 
-  void add(const Record& event) {
-    const Contact contact = {event};
-    const std::optional<rules::Host> host = rules::Host::parse(contact.host());
-    const auto port = static_cast<uint16_t>(event.number("port"));
-    const std::string_view rule = event.text("rule");
-    if (!host || host->is_local() || port == 0 || rule == "quiet" || rule == "outbox") return;
-    contact.is_request() ? add_request(event, {*host, port, event.text("scheme") != "http"})
-                         : add_connection(event, {*host, port, event.text("protocol") != "http"});
+  void add(const audit::Record& record) {
+    if (!audit::is_traffic(record.type())) return;
+    const audit::Event event = record.event();
+    if (const auto* request = std::get_if<audit::Request>(&event)) {
+      if (const auto host = host_to_learn(*request))
+        add_request(*request, {*host, request->port, request->tls});
+    } else if (const auto& connection = std::get<audit::Connection>(event);
+               const auto host = host_to_learn(connection)) {
+      add_connection(connection, {*host, connection.port, true});
+    }
   }
 
   void append_to(std::vector<LearnedSetting>& learned) const {
@@ -106,39 +107,40 @@ class Usage {
   }
 
  private:
-  void add_request(const Record& event, const rules::Origin& origin) {
-    std::string path(event.text("path"));
-    if (path.size() >= kLongestLogged) path += "...";
-    const std::string_view method = event.text("method");
-    const bool is_start = event.text("type") == "request_start";
-    if (path.starts_with('/') && profiles_.decide(origin, method, path).allowed()) return;
-    if (is_start) return allowed_.add_request(origin, method, path);
-    if (event.text("reason") == "unlisted") denied_.add_request(origin, method, path);
-    constexpr std::string_view kPrivate = "--private ";
-    if (const std::string_view fix = event.text("fix"); fix.starts_with(kPrivate)) {
-      std::string address(fix.substr(kPrivate.size()));
-      std::erase(address, '\'');
-      private_.insert(std::move(address));
-    }
+  static std::optional<rules::Host> host_to_learn(const audit::Traffic& traffic) {
+    if (traffic.port == 0 || traffic.rule == audit::kQuietRule || traffic.rule == audit::kOutboxRule)
+      return std::nullopt;
+    std::optional<rules::Host> host = rules::Host::parse(traffic.host);
+    if (host && host->is_local()) host.reset();
+    return host;
   }
 
-  void add_connection(const Record& event, const rules::Origin& origin) {
+  void add_request(const audit::Request& request, const rules::Origin& origin) {
+    std::string path = request.path;
+    if (path.size() >= kLongestLogged) path += "...";
+    if (path.starts_with('/') && profiles_.decide(origin, request.method, path).allowed()) return;
+    if (!request.completion) return allowed_.add_request(origin, request.method, path);
+    if (request.completion->reason == audit::kNotListed) denied_.add_request(origin, request.method, path);
+    if (auto address = request.completion->fix_for("--private")) private_.insert(std::move(*address));
+  }
+
+  void add_connection(const audit::Connection& connection, const rules::Origin& origin) {
     const std::string target = origin.host.with_port(origin.port);
-    const std::string_view protocol = event.text("protocol");
+    const bool is_allowed = connection.decision != audit::Decision::deny;
     const bool is_web_port = origin.port == 80 || origin.port == 443;
     if (profiles_.decide_tunnel(origin.host, origin.port)) return;
-    if (event.text("type") == "connect_start") {
+    if (!connection.completion) {
       tunnels_[target] = "";
-    } else if (protocol == "tls" && !event.denied()) {
+    } else if (connection.is_bare_tls() && is_allowed) {
       if (!profiles_.decide(origin).allowed()) allowed_.add_origin(origin);
-    } else if (event.text("fix").starts_with("--tunnel ") && !is_web_port) {
+    } else if (connection.completion->fix_for("--tunnel") && !is_web_port) {
       // No rule was against it, but only a tunnel can carry it.
-      if (event.text("rule") == "unlisted" && event.text("reason") == "protocol") {
+      if (connection.rule == audit::kUnlistedRule && connection.completion->reason == audit::kWrongProtocol) {
         tunnels_.try_emplace(target, "refused in this session, since it is not HTTP");
       } else {
         denied_tunnels_.insert(target);
       }
-    } else if (protocol == "tcp" && !event.denied() && event.text("rule").empty() && !is_web_port) {
+    } else if (connection.is_raw_tcp() && is_allowed && connection.rule.empty() && !is_web_port) {
       denied_tunnels_.insert(target);  // the client waited for the server to speak first
     }
   }
@@ -175,10 +177,7 @@ std::vector<LearnedSetting> learn_policy(const session::Session& session) {
   const std::vector<Setting> chosen = chosen_settings(metadata);
   Usage usage(allowed_by_profiles(chosen, metadata.command.empty() ? "" : metadata.command[0]));
   audit::LogReader reader(session.log_path());
-  while (const std::optional<std::string_view> line = reader.next()) {
-    const std::string_view type = Record::type_of(*line);
-    if (type.starts_with("request") || type.starts_with("connect")) usage.add(Record(*line));
-  }
+  while (const std::optional<std::string_view> line = reader.next()) usage.add(audit::Record(*line));
   std::vector<LearnedSetting> learned;
   usage.append_to(learned);
   const secrets::Credentials formats({}, session::placeholder_key());

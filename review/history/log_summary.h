@@ -1,12 +1,54 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "audit/log_block.h"
 #include "base/path.h"
-#include "shim/terminal/output.h"
 
 namespace escrow::review {
 
-// The summary's lines about the network, from a session's log, and one with the log's head hash or its
-// damage.
-void show_traffic(terminal::Output& out, const AbsolutePath& log);
+// Counts by subject. The command can make up any number of subjects, so only the first 10,000 are kept.
+class Tally {
+ public:
+  void add(const std::string& subject);
+
+  bool empty() const { return counts_.empty(); }
+  bool is_partial() const { return is_partial_; }
+
+  // The most frequent first.
+  std::vector<std::pair<std::string, uint64_t>> rows() const;
+
+ private:
+  std::map<std::string, uint64_t> counts_;
+  bool is_partial_ = false;
+};
+
+// What a session's log says about everything but files. No text here is escaped.
+struct LogSummary {
+  Tally requests;    // by host
+  Tally tunnels;     // raw connections, by host
+  Tally signatures;  // by SSH key
+  Tally failed;
+  Tally denied;
+  Tally fixes;  // the flags that would allow what was denied
+  Tally scrubbed;
+  Tally limits;
+  Tally logins;
+  Tally commands;  // denied ones, by rule
+  Tally editor;
+  uint64_t quiet = 0;  // denied telemetry and update checks
+  uint64_t input_tokens = 0;
+  uint64_t output_tokens = 0;
+
+  audit::LogEnd end;
+  std::string damage;  // if set, the counts are of the events before it, and `end` is not known
+};
+
+// Reads and verifies the whole log.
+LogSummary summarize_log(const AbsolutePath& log);
 
 }  // namespace escrow::review

@@ -8,29 +8,19 @@
 
 #include "audit/log_reader.h"
 #include "audit/record.h"
-#include "base/text.h"
+#include "base/error.h"
 #include "fs/git/place.h"
 #include "fs/overlay/host.h"
-#include "review/history/times.h"
 #include "session/workspace.h"
-#include "shim/views/event_text.h"
 
 namespace escrow::review {
 namespace {
 
-using audit::Record;
-
-constexpr size_t kMostNamed = 5;
-
-struct StaleRead {
-  std::string name;
-  Milliseconds time = 0;
-  bool is_deleted = false;
-};
+using audit::Type;
 
 // What the session has done since its work was last committed or discarded whole.
 struct Work {
-  std::unordered_map<std::string, Milliseconds> last_reads;
+  std::unordered_map<std::string, audit::Milliseconds> last_reads;
   std::set<std::string, std::less<>> written;
   std::set<std::string, std::less<>> moved;  // with all beneath them
 
@@ -43,8 +33,8 @@ struct Work {
   }
 };
 
-bool is_whole(const Record& decision) {
-  return decision.texts("paths").empty() && decision.number("remaining") == 0;
+bool is_whole(const auto& decision) {
+  return decision.paths.empty() && decision.remaining == 0;
 }
 
 class Replay {
@@ -56,14 +46,16 @@ class Replay {
     }
   }
 
-  void add(std::string_view line) {
-    const std::string_view type = Record::type_of(line);
-    if (type == "read" || type == "write" || type == "create" || type == "delete" || type == "rename") {
-      add_file_event(type, line);
-    } else if ((type == "commit" || type == "discard") && is_whole(Record(line))) {
-      if (type == "commit" && Record(line).number("changes") > 0) committed_ = std::move(work);
-      work = {};
-    } else if (type == "undo") {
+  void add(const audit::Record& record) {
+    if (audit::is_file_event(record.type())) {
+      if (record.type() != Type::chmod && !record.is_denied()) add_file_event(record);
+    } else if (record.type() == Type::commit) {
+      const auto commit = record.as<audit::Commit>();
+      if (is_whole(commit) && commit.changes > 0) committed_ = std::move(work);
+      if (is_whole(commit)) work = {};
+    } else if (record.type() == Type::discard) {
+      if (is_whole(record.as<audit::Discard>())) work = {};
+    } else if (record.type() == Type::undo) {
       work.last_reads.merge(committed_.last_reads);
       work.written.merge(committed_.written);
       work.moved.merge(committed_.moved);
@@ -73,18 +65,17 @@ class Replay {
   Work work;
 
  private:
-  void add_file_event(std::string_view type, std::string_view line) {
-    std::string path = Record::text_in(line, "path");
-    if (type != "rename" && !is_reviewed(path)) return;
-    if (Record::text_in(line, "decision") != "allow") return;
-    if (type == "read" && Record::text_in(line, "directory") == "true") return;
-    if (type == "rename") {
-      work.moved.insert({std::move(path), Record::text_in(line, "to")});
-    } else if (type != "read") {
-      work.written.insert(std::move(path));
-    } else if (views::program_name(Record::text_in(line, "program")) != "git") {
+  void add_file_event(const audit::Record& record) {
+    auto event = record.as<audit::FileEvent>();
+    if (event.type == Type::rename) {
+      work.moved.insert({std::move(event.path), std::move(event.to)});
+    } else if (!is_reviewed(event.path)) {
+      return;
+    } else if (event.type != Type::read) {
+      work.written.insert(std::move(event.path));
+    } else if (!event.directory && event.process.name() != "git") {
       // Git opens whatever has changed in order to hash it, which shows the agent nothing.
-      work.last_reads[std::move(path)] = from_log_time(Record::text_in(line, "time"));
+      work.last_reads[std::move(event.path)] = record.time();
     }
   }
 
@@ -96,11 +87,13 @@ class Replay {
   Work committed_;
 };
 
+}  // namespace
+
 std::vector<StaleRead> find_stale_reads(const session::Session& session, const session::Metadata& metadata) {
   Replay replay(metadata);
   try {
     audit::LogReader reader(session.log_path());
-    while (const std::optional<std::string_view> line = reader.next()) replay.add(*line);
+    while (const std::optional<std::string_view> line = reader.next()) replay.add(audit::Record(*line));
   } catch (const Error&) {
     return {};  // the summary's line about the log names the damage
   }
@@ -119,43 +112,12 @@ std::vector<StaleRead> find_stale_reads(const session::Session& session, const s
   return stale;
 }
 
-}  // namespace
-
-void show_stale_reads(terminal::Output& out, const session::Session& session,
-                      const session::Metadata& metadata) {
-  const std::vector<StaleRead> stale = find_stale_reads(session, metadata);
-  if (stale.empty()) return;
-  std::vector<std::string> names;
-  for (const StaleRead& read : stale) {
-    if (names.size() == kMostNamed) {
-      names.push_back(with_commas(stale.size() - kMostNamed) + " more in `escrow status --json`");
-      break;
-    }
-    names.push_back(read.name + (read.is_deleted ? " (deleted)" : ""));
-  }
-  out.line(fmt::format("  stale:   {}   {}", out.styled(terminal::Style::yellow, join(names, ", ")),
-                       out.painted(terminal::Style::dim,
-                                   "changed since the command read; its work may rest on the old text")));
-}
-
 std::vector<AbsolutePath> stale_read_paths(const session::Session& session,
                                            const session::Metadata& metadata) {
   std::vector<AbsolutePath> paths;
   for (const StaleRead& read : find_stale_reads(session, metadata))
     paths.push_back(metadata.workspace.resolve(read.name));
   return paths;
-}
-
-std::vector<JsonObject> stale_reads_as_json(const session::Session& session,
-                                            const session::Metadata& metadata) {
-  std::vector<JsonObject> objects;
-  for (const StaleRead& read : find_stale_reads(session, metadata)) {
-    objects.emplace_back()
-        .text("path", read.name)
-        .text("read", to_log_time(read.time))
-        .flag("deleted", read.is_deleted);
-  }
-  return objects;
 }
 
 }  // namespace escrow::review

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "audit/time.h"
+
 namespace escrow::review {
 
-// Since 1970.
-using Milliseconds = int64_t;
-
-// An event's `time`, and back. 0 for text of another form.
-Milliseconds from_log_time(std::string_view text);
-std::string to_log_time(Milliseconds time);
+using audit::Milliseconds;
 
 // "2026-03-01 14:05:09", in local time. Quick for many times in one second.
 const std::string& to_local_time(Milliseconds time);

@@ -26,8 +26,8 @@ class EventList : public views::Report {
  public:
   EventList(terminal::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
 
-  void add(std::string_view line) override {
-    as_json_ ? out_.line(line) : out_.line(views::event_text(out_, Record(line)));
+  void add(const Record& record) override {
+    as_json_ ? out_.line(record.line()) : out_.line(views::event_text(out_, record));
   }
 
  private:
@@ -38,9 +38,9 @@ class EventList : public views::Report {
 std::optional<uint64_t> seq_of_checkpoint(const Session& session, std::string_view name) {
   audit::LogReader reader(session.log_path());
   while (const std::optional<std::string_view> line = reader.next()) {
-    if (Record::type_of(*line) == "checkpoint" && Record::text_in(*line, "name") == name) {
-      return Record(*line).number("seq");
-    }
+    const Record record(*line);
+    if (record.type() == audit::Type::checkpoint && record.as<audit::Checkpoint>().name == name)
+      return record.seq();
   }
   return std::nullopt;
 }
@@ -56,7 +56,7 @@ void add_since(review::Criteria& criteria, const std::string& text, const std::o
         "--since: '{}' is neither a time nor a checkpoint; write one like 10m, 14:05 or 2026-03-01T14:05:09Z",
         text);
   }
-  criteria.since = review::to_log_time(*moment);
+  criteria.since = *moment;
 }
 
 review::Criteria criteria_from(const Arguments& arguments) {

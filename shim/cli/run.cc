@@ -2,12 +2,12 @@
 
 #include "approvals/outbox.h"
 #include "review/decisions.h"
-#include "review/history/stale_reads.h"
 #include "session/places.h"
 #include "shim/cli/request.h"
 #include "shim/cli/verb.h"
 #include "shim/terminal/messages.h"
 #include "shim/terminal/observer.h"
+#include "shim/views/log_summary.h"
 #include "shim/views/prompt.h"
 #include "shim/views/summary.h"
 
@@ -24,7 +24,8 @@ std::optional<std::string> summarise(const session::Session& session) {
   const review::Review review(staged);
   terminal::Output out({.stream = STDERR_FILENO});
   views::show_summary(out, review, kMostFilesInSummary);
-  if (!review.items().empty()) review::show_stale_reads(out, session, staged.metadata());
+  if (!review.items().empty())
+    views::show_stale_reads(out, review::find_stale_reads(session, staged.metadata()));
   if (review.items().empty() && approvals::Outbox(session).size() == 0) return std::nullopt;
   return review.version();
 }

@@ -1,8 +1,8 @@
 #include "approvals/pending.h"
-#include "review/history/stale_reads.h"
 #include "session/open_session.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/observer.h"
+#include "shim/views/log_summary.h"
 #include "shim/views/summary.h"
 
 namespace escrow::cli {
@@ -17,7 +17,8 @@ int status(const Arguments& arguments) {
     JsonObject json;
     json.text("session", staged.session().name()).text("workspace", staged.workspace().str());
     json.flag("running", staged.session().running());
-    json.objects("stale_reads", review::stale_reads_as_json(staged.session(), staged.metadata()));
+    json.objects("stale_reads",
+                 views::stale_reads_as_json(review::find_stale_reads(staged.session(), staged.metadata())));
     json.objects("moved", views::host_moves_as_json(review));
     std::vector<JsonObject> pending;
     for (const approvals::Pending& each : approvals::list(staged.session())) pending.push_back(each.json());
@@ -25,7 +26,7 @@ int status(const Arguments& arguments) {
     views::print_json(out, review, json, {{"changes", review.set().changes}});
   } else {
     views::show_summary(out, review, SIZE_MAX);
-    review::show_stale_reads(out, staged.session(), staged.metadata());
+    views::show_stale_reads(out, review::find_stale_reads(staged.session(), staged.metadata()));
   }
   out.flush();
   return kDone;

@@ -66,7 +66,7 @@ void print_news(const Session& session, const review::Criteria& criteria, Bookma
     std::optional<std::string_view> line;
     attempt([&] { line = reader->next(); });
     if (!line) break;
-    if (!filter.passes(*line)) continue;
+    if (!filter.passes(audit::Record(*line))) continue;
     out.write(line->substr(0, line->size() - 1));
     out.line(ending);
   }
@@ -91,7 +91,7 @@ void read_session(const Session& session, const review::Criteria& criteria, bool
     // Asked first, so that the run's last events are read after its end.
     const bool may_grow = follow && session.running();
     while (const std::optional<std::string_view> line = next()) {
-      if (filter.passes(*line)) report.add(*line);
+      if (const audit::Record record(*line); filter.passes(record)) report.add(record);
     }
     if (!may_grow) return report.finish();
     if (polls % kPollsPerPause == 0) report.pause();

@@ -1,3 +1,4 @@
+#include "audit/encoding.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "review/history/contacts.h"
@@ -10,16 +11,16 @@ namespace {
 // The log holds no header, cookie or body.
 constexpr std::string_view kNoHeaders = R"("cookies":[],"headers":[],"headersSize":-1)";
 
-std::string_view version_of(const audit::Record& event) {
-  return event.text("protocol") == "h2" ? "HTTP/2" : "HTTP/1.1";
+std::string_view version_of(const audit::Request& event) {
+  return event.protocol == "h2" ? "HTTP/2" : "HTTP/1.1";
 }
 
 // A client may send bytes that a URL cannot hold.
 std::string url_of(const review::Contact& contact) {
-  const audit::Record& event = contact.event;
-  std::string target(event.text("path").starts_with('/') ? event.text("path") : "/");
-  if (!event.text("query").empty()) target.append("?").append(event.text("query"));
-  std::string url = (event.text("scheme") == "http" ? "" : "https://") + contact.place();
+  const audit::Request& event = *contact.request();
+  std::string target = event.path.starts_with('/') ? event.path : "/";
+  if (event.query && !event.query->empty()) target.append("?").append(*event.query);
+  std::string url = (event.tls ? "https://" : "") + contact.place();
   for (const unsigned char c : target) {
     const bool is_plain =
         c > ' ' && c < 0x7f &&
@@ -30,9 +31,10 @@ std::string url_of(const review::Contact& contact) {
 }
 
 std::string request_of(const review::Contact& contact) {
-  const audit::Record& event = contact.event;
+  const audit::Request& event = *contact.request();
   std::vector<JsonObject> parameters;
-  for (const std::string_view parameter : split(event.text("query"), '&')) {
+  const std::string query = event.query.value_or("");
+  for (const std::string_view parameter : split(query, '&')) {
     if (parameter.empty()) continue;
     const size_t equals = parameter.find('=');
     const std::string_view value = equals == std::string_view::npos ? "" : parameter.substr(equals + 1);
@@ -41,25 +43,23 @@ std::string request_of(const review::Contact& contact) {
         .text("value", rules::percent_decode(value));
   }
   JsonObject json;
-  json.text("method", event.text("method"))
-      .text("url", url_of(contact))
-      .text("httpVersion", version_of(event));
-  json.objects("queryString", parameters).number("bodySize", event.number("sent"));
+  json.text("method", event.method).text("url", url_of(contact)).text("httpVersion", version_of(event));
+  json.objects("queryString", parameters).number("bodySize", contact.completion().sent);
   return fmt::format("{{{},{}}}", json.members(), kNoHeaders);
 }
 
 std::string response_of(const review::Contact& contact) {
-  const audit::Record& event = contact.event;
+  const audit::Request& event = *contact.request();
   JsonObject json;
-  json.number("status", event.number("status")).text("statusText", event.denied() ? "Denied by escrow" : "");
+  json.number("status", event.status).text("statusText", contact.is_denied() ? "Denied by escrow" : "");
   json.text("httpVersion", version_of(event))
       .text("redirectURL", "")
-      .number("bodySize", event.number("received"));
-  json.number("_transferSize", event.number("received"));
-  if (!event.text("error").empty()) json.text("comment", event.text("error"));
-  if (!contact.has_ended) json.text("comment", "the log has no end for this request");
+      .number("bodySize", contact.completion().received);
+  json.number("_transferSize", contact.completion().received);
+  if (!contact.completion().error.empty()) json.text("comment", contact.completion().error);
+  if (!contact.has_ended()) json.text("comment", "the log has no end for this request");
   return fmt::format(R"({{{},{},"content":{{"size":{},"mimeType":"x-unknown"}}}})", json.members(),
-                     kNoHeaders, event.number("received"));
+                     kNoHeaders, contact.completion().received);
 }
 
 class Har : public Report {
@@ -69,9 +69,7 @@ class Har : public Report {
                R"("},"entries":[)");
   }
 
-  void add(std::string_view line) override {
-    if (review::Contacts::needs(audit::Record::type_of(line))) contacts_.add(audit::Record(line));
-  }
+  void add(const audit::Record& record) override { contacts_.add(record); }
 
   void finish() override {
     contacts_.finish();
@@ -80,14 +78,13 @@ class Har : public Report {
 
  private:
   void print(const review::Contact& contact) {
-    if (!contact.is_request()) return;
-    const audit::Record& event = contact.event;
-    const review::Milliseconds time =
-        std::max<review::Milliseconds>(review::from_log_time(event.text("time")) - contact.started, 0);
+    if (!contact.request()) return;
+    const audit::Request& event = *contact.request();
+    const audit::Milliseconds time = std::max<audit::Milliseconds>(contact.time - contact.started, 0);
     JsonObject json;
-    json.text("startedDateTime", review::to_log_time(contact.started)).number("time", time);
-    json.number("_seq", event.number("seq")).text("_decision", event.text("decision"));
-    json.text("_rule", event.text("rule")).text("_program", event.text("program"));
+    json.text("startedDateTime", audit::to_log_time(contact.started)).number("time", time);
+    json.number("_seq", contact.seq).text("_decision", audit::name_of(event.decision));
+    json.text("_rule", event.rule).text("_program", event.process.program);
     out_.write(fmt::format(
         R"({}{{{},"request":{},"response":{},"cache":{{}},"timings":{{"send":0,"wait":{},"receive":0}}}})",
         std::exchange(separator_, ",\n"), json.members(), request_of(contact), response_of(contact), time));

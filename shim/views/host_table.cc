@@ -4,7 +4,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "review/history/contacts.h"
-#include "shim/views/event_text.h"
+#include "review/history/times.h"
 #include "shim/views/report.h"
 
 namespace escrow::views {
@@ -20,8 +20,8 @@ struct Row {
   uint64_t allowed = 0;
   uint64_t denied = 0;
   uint64_t held = 0;
-  review::Milliseconds first = INT64_MAX;
-  review::Milliseconds last = 0;
+  audit::Milliseconds first = INT64_MAX;
+  audit::Milliseconds last = 0;
   std::vector<std::string> programs;
 
   std::string decisions() const {
@@ -37,9 +37,7 @@ class HostTable : public Report {
  public:
   HostTable(terminal::Output& out, bool as_json) : out_(out), as_json_(as_json) {}
 
-  void add(std::string_view line) override {
-    if (review::Contacts::needs(audit::Record::type_of(line))) contacts_.add(audit::Record(line));
-  }
+  void add(const audit::Record& record) override { contacts_.add(record); }
 
   void finish() override {
     contacts_.finish();
@@ -55,18 +53,18 @@ class HostTable : public Report {
   using Rows = std::map<std::pair<std::string, uint64_t>, Row>;
 
   void count(const review::Contact& contact) {
-    const audit::Record& event = contact.event;
-    Row& row = rows_[{std::string(contact.host()), event.number("port")}];
-    ++(contact.is_request() ? row.requests : row.connections);
-    ++(event.denied() ? row.denied : event.text("decision") == "hold" ? row.held : row.allowed);
+    const audit::Traffic& traffic = contact.traffic();
+    Row& row = rows_[{traffic.host, traffic.port}];
+    ++(contact.request() ? row.requests : row.connections);
+    ++(contact.is_denied() ? row.denied : traffic.decision == audit::Decision::hold ? row.held : row.allowed);
     // What a refused client wrote went no further than the proxy.
-    if (contact.is_request() || !event.denied()) {
-      row.sent += event.number("sent");
-      row.received += event.number("received");
+    if (contact.request() || !contact.is_denied()) {
+      row.sent += contact.completion().sent;
+      row.received += contact.completion().received;
     }
     row.first = std::min(row.first, contact.started);
-    row.last = std::max(row.last, review::from_log_time(event.text("time")));
-    const std::string_view program = event.text("program");
+    row.last = std::max(row.last, contact.time);
+    const std::string& program = traffic.process.program;
     if (!program.empty() && row.programs.size() < kMostPrograms &&
         std::ranges::count(row.programs, program) == 0)
       row.programs.emplace_back(program);
@@ -79,7 +77,7 @@ class HostTable : public Report {
       JsonObject& json = objects.emplace_back().text("host", place.first).number("port", place.second);
       json.number("requests", row.requests).number("connections", row.connections);
       json.number("sent", row.sent).number("received", row.received);
-      json.text("first", review::to_log_time(row.first)).text("last", review::to_log_time(row.last));
+      json.text("first", audit::to_log_time(row.first)).text("last", audit::to_log_time(row.last));
       json.number("allowed", row.allowed).number("held", row.held).number("denied", row.denied);
       json.texts("programs", row.programs);
     }
@@ -97,7 +95,8 @@ class HostTable : public Report {
       const std::string name = host.find(':') == std::string::npos ? host : '[' + host + ']';
       std::vector<std::string> programs;
       programs.reserve(row.programs.size());
-      for (const std::string& program : row.programs) programs.emplace_back(program_name(program));
+      for (const std::string& program : row.programs)
+        programs.emplace_back(program.substr(program.rfind('/') + 1));
       const std::string first = review::to_local_time(row.first);
       std::string last = review::to_local_time(row.last);
       if (const size_t day = first.find(' ') + 1; last.starts_with(first.substr(0, day))) last.erase(0, day);

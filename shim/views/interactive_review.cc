@@ -11,12 +11,12 @@
 #include "base/text.h"
 #include "fs/overlay/contents.h"
 #include "review/answers.h"
-#include "review/history/traffic.h"
 #include "review/requests.h"
 #include "shim/terminal/editor.h"
 #include "shim/terminal/keyboard.h"
 #include "shim/terminal/messages.h"
 #include "shim/views/hunk_view.h"
+#include "shim/views/log_summary.h"
 #include "shim/views/summary.h"
 
 namespace escrow::views {
@@ -298,7 +298,7 @@ class InteractiveReview {
   bool confirm() {
     if (options_.is_patch) return true;
     out_.line("");
-    review::show_traffic(out_, session_.log_path());
+    show_log_summary(out_, review::summarize_log(session_.log_path()));
     if (count(review::Choice::accept) + count(review::Choice::reject) == 0) return true;
     const auto sends = std::ranges::count_if(answers_, [&](const auto& each) {
       return review().find(each.first)->kind == review::Item::Kind::request &&

@@ -24,12 +24,12 @@ std::string after(std::string_view gap, std::string_view text) {
   return text.empty() ? "" : std::string(gap).append(text);
 }
 
-std::string key_of(const Deed& deed) {
-  return std::string(deed.verb).append(1, '\0').append(deed.program).append(1, '\0').append(deed.group);
+std::string key_of(const Action& action) {
+  return std::string(action.verb).append(1, '\0').append(action.program).append(1, '\0').append(action.group);
 }
 
-size_t hash_of(const std::string& key, const Deed& deed) {
-  return std::hash<std::string>()(key) * 31 + std::hash<std::string>()(deed.subject);
+size_t hash_of(const std::string& key, const Action& action) {
+  return std::hash<std::string>()(key) * 31 + std::hash<std::string>()(action.subject);
 }
 
 }  // namespace
@@ -40,12 +40,12 @@ void StoryLines::heading(review::Milliseconds time, Style style, std::string_vie
                         out_.styled(Style::dim, after("  ", detail))));
 }
 
-void StoryLines::deed(const Deed& deed) {
-  const std::string program = deed.program.empty() ? "" : '[' + deed.program + ']';
-  out_.line(fmt::format("{}   {} {}{}", clock(deed.time),
-                        out_.styled(deed.style, fmt::format("{:7}", deed.verb)),
-                        printable(shortened(deed.subject)),
-                        out_.styled(Style::dim, after("  ", shortened(deed.detail)) + after("  ", program))));
+void StoryLines::action(const Action& action) {
+  const std::string program = action.program.empty() ? "" : '[' + action.program + ']';
+  out_.line(fmt::format(
+      "{}   {} {}{}", clock(action.time), out_.styled(action.style, fmt::format("{:7}", action.verb)),
+      printable(shortened(action.subject)),
+      out_.styled(Style::dim, after("  ", shortened(action.detail)) + after("  ", program))));
 }
 
 std::string StoryLines::clock(review::Milliseconds time) {
@@ -58,39 +58,40 @@ std::string StoryLines::clock(review::Milliseconds time) {
   return out_.painted(Style::dim, text.substr(space + 1));
 }
 
-void Paragraph::add(Deed deed) {
-  std::string key = key_of(deed);
-  const size_t hash = hash_of(key, deed);
+void Paragraph::add(Action action) {
+  std::string key = key_of(action);
+  const size_t hash = hash_of(key, action);
   Group& group = groups_[std::move(key)];
-  if (group.deeds++ == 0) group.shared = deed.subject;
+  if (group.actions++ == 0) group.shared = action.subject;
   if (seen_.insert(hash).second) {
     ++group.subjects;
-    group.shared.erase(std::ranges::mismatch(group.shared, deed.subject).in1, group.shared.end());
-    if (group.subjects <= deed.most_lines) lines_.push_back({std::move(deed), &group});
-  } else if (group.subjects <= deed.most_lines) {
+    group.shared.erase(std::ranges::mismatch(group.shared, action.subject).in1, group.shared.end());
+    if (group.subjects <= action.most_lines) lines_.push_back({std::move(action), &group});
+  } else if (group.subjects <= action.most_lines) {
     const auto same = [&](const Line& line) {
-      return line.group == &group && line.deed.subject == deed.subject;
+      return line.group == &group && line.action.subject == action.subject;
     };
     if (const auto line = std::find_if(lines_.rbegin(), lines_.rend(), same); line != lines_.rend())
       ++line->repeats;
   }
 }
 
-bool Paragraph::has(const Deed& deed) const {
-  return seen_.contains(hash_of(key_of(deed), deed));
+bool Paragraph::has(const Action& action) const {
+  return seen_.contains(hash_of(key_of(action), action));
 }
 
-bool Paragraph::take_back(const Deed& deed) {
-  if (!has(deed)) return false;
-  const std::string key = key_of(deed);
+bool Paragraph::take_back(const Action& action) {
+  if (!has(action)) return false;
+  const std::string key = key_of(action);
   Group& group = groups_[key];
-  const auto line = std::ranges::find_if(
-      lines_, [&](const Line& each) { return each.group == &group && each.deed.subject == deed.subject; });
-  if (line == lines_.end() || group.subjects > line->deed.most_lines) return false;
+  const auto line = std::ranges::find_if(lines_, [&](const Line& each) {
+    return each.group == &group && each.action.subject == action.subject;
+  });
+  if (line == lines_.end() || group.subjects > line->action.most_lines) return false;
   --group.subjects;
-  group.deeds -= line->repeats;
+  group.actions -= line->repeats;
   lines_.erase(line);
-  seen_.erase(hash_of(key, deed));
+  seen_.erase(hash_of(key, action));
   return true;
 }
 
@@ -100,20 +101,20 @@ bool Paragraph::is_full() const {
 
 void Paragraph::print(StoryLines& lines) {
   for (Line& line : lines_) {
-    Deed& deed = line.deed;
+    Action& action = line.action;
     Group& group = *line.group;
-    const bool counts_subjects = deed.noun == "file";
-    if (group.subjects > deed.most_lines) {
-      if (group.deeds == 0) continue;
+    const bool counts_subjects = action.noun == "file";
+    if (group.subjects > action.most_lines) {
+      if (group.actions == 0) continue;
       const std::string place = group.shared.substr(0, group.shared.rfind('/') + 1);
-      deed.subject = counted(counts_subjects ? group.subjects : group.deeds, deed.noun) +
-                     after(counts_subjects ? " in " : " to ", place);
-      deed.detail.clear();
-      group.deeds = 0;
+      action.subject = counted(counts_subjects ? group.subjects : group.actions, action.noun) +
+                       after(counts_subjects ? " in " : " to ", place);
+      action.detail.clear();
+      group.actions = 0;
     } else if (line.repeats > 1 && !counts_subjects) {
-      deed.detail = fmt::format("{} times{}", with_commas(line.repeats), after("; first: ", deed.detail));
+      action.detail = fmt::format("{} times{}", with_commas(line.repeats), after("; first: ", action.detail));
     }
-    lines.deed(deed);
+    lines.action(action);
   }
   *this = {};
 }

@@ -13,7 +13,7 @@
 namespace escrow::views {
 
 // One thing that a program did. No text is escaped yet.
-struct Deed {
+struct Action {
   review::Milliseconds time = 0;
   std::string verb;
   std::string subject;
@@ -21,7 +21,7 @@ struct Deed {
   std::string program;
   terminal::Style style = terminal::Style::plain;
 
-  // Deeds with the same verb, program and `group` fold into one line once they have more than `most_lines`
+  // Actions with the same verb, program and `group` fold into one line once they have more than `most_lines`
   // subjects. That line counts `noun`s, and names the directory that the subjects share.
   std::string group;
   size_t most_lines = SIZE_MAX;
@@ -35,7 +35,7 @@ class StoryLines {
 
   void heading(review::Milliseconds time, terminal::Style style, std::string_view text,
                std::string_view detail = "");
-  void deed(const Deed& deed);
+  void action(const Action& action);
 
  private:
   std::string clock(review::Milliseconds time);
@@ -47,11 +47,11 @@ class StoryLines {
 // What happened between two commands, in order, with repetition folded away.
 class Paragraph {
  public:
-  void add(Deed deed);
+  void add(Action action);
 
-  // Both go by all that tells deeds apart: verb, program, group and subject. One that is folded stays.
-  bool has(const Deed& deed) const;
-  bool take_back(const Deed& deed);
+  // Both go by all that tells actions apart: verb, program, group and subject. One that is folded stays.
+  bool has(const Action& action) const;
+  bool take_back(const Action& action);
 
   // It should be printed before it takes more.
   bool is_full() const;
@@ -62,11 +62,11 @@ class Paragraph {
  private:
   struct Group {
     uint64_t subjects = 0;
-    uint64_t deeds = 0;
+    uint64_t actions = 0;
     std::string shared;  // how all subjects start
   };
   struct Line {
-    Deed deed;
+    Action action;
     Group* group = nullptr;
     uint64_t repeats = 1;
   };

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
 
+#include "audit/record.h"
 #include "session/metadata.h"
 #include "shim/terminal/output.h"
 
@@ -13,7 +13,7 @@ class Report {
  public:
   virtual ~Report() = default;
 
-  virtual void add(std::string_view line) = 0;
+  virtual void add(const audit::Record& record) = 0;
 
   // No event has come for a while: prints what can be printed.
   virtual void pause() {}

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "audit/encoding.h"
 #include "base/text.h"
 #include "review/history/contacts.h"
+#include "review/history/phrases.h"
 #include "shim/views/event_text.h"
 #include "shim/views/paragraph.h"
 #include "shim/views/report.h"
@@ -10,27 +12,47 @@ namespace escrow::views {
 namespace {
 
 using audit::Record;
+using audit::Type;
+using review::command_line;
 using terminal::Style;
 
 // Nothing is folded across a pause as long as this.
-constexpr review::Milliseconds kPause = 3000;
+constexpr audit::Milliseconds kPause = 3000;
 constexpr size_t kMostAlike = 10;
 
 struct FileVerb {
-  std::string_view type;
+  Type type;
   std::string_view done;
   Style style;
 };
 
-constexpr FileVerb kFileVerbs[] = {{"read", "read", Style::dim},         {"write", "wrote", Style::yellow},
-                                   {"create", "created", Style::green},  {"delete", "deleted", Style::red},
-                                   {"rename", "renamed", Style::yellow}, {"chmod", "chmod", Style::yellow}};
-constexpr std::string_view kMilestones[] = {"commit", "discard", "undo", "checkpoint", "rewind", "gap"};
+constexpr FileVerb kFileVerbs[] = {
+    {Type::read, "read", Style::dim},         {Type::write, "wrote", Style::yellow},
+    {Type::create, "created", Style::green},  {Type::remove, "deleted", Style::red},
+    {Type::rename, "renamed", Style::yellow}, {Type::chmod, "chmod", Style::yellow}};
 
-// What is held has its request's line.
-constexpr std::pair<std::string_view, std::string_view> kApprovalVerbs[] = {
-    {"ask", "asked"},    {"edit", "edited"},     {"approve", "approved"},  {"always", "approved"},
-    {"deny", "refused"}, {"timeout", "expired"}, {"withdraw", "withdrawn"}};
+// Empty for `hold`: the request's own line says that it is held.
+std::string_view verb_for(audit::Approval::Action action) {
+  using enum audit::Approval::Action;
+  switch (action) {
+    case ask:
+      return "asked";
+    case edit:
+      return "edited";
+    case approve:
+    case always:
+      return "approved";
+    case deny:
+      return "refused";
+    case timeout:
+      return "expired";
+    case withdraw:
+      return "withdrawn";
+    case hold:
+      break;
+  }
+  return "";
+}
 
 bool is_beneath(std::string_view path, const AbsolutePath& directory) {
   const std::string& start = directory.str();
@@ -50,16 +72,16 @@ bool is_bookkeeping(std::string_view name) {
 }
 
 // It then folds with its like under the same top directory.
-Deed by_place(Deed deed) {
-  deed.group = top_of(deed.subject);
-  if (is_bookkeeping(deed.subject)) deed.group += '.';
-  deed.most_lines = kMostAlike;
-  return deed;
+Action by_place(Action action) {
+  action.group = top_of(action.subject);
+  if (is_bookkeeping(action.subject)) action.group += '.';
+  action.most_lines = kMostAlike;
+  return action;
 }
 
-Deed with_verb(std::string_view verb, Deed deed) {
-  deed.verb = verb;
-  return deed;
+Action with_verb(std::string_view verb, Action action) {
+  action.verb = verb;
+  return action;
 }
 
 class Story : public Report {
@@ -71,35 +93,33 @@ class Story : public Report {
     }
   }
 
-  void add(std::string_view line) override {
-    const std::string_view type = Record::type_of(line);
-    const auto* verb = std::ranges::find(kFileVerbs, type, &FileVerb::type);
-    if (verb != std::end(kFileVerbs)) return tell_of_file(*verb, line);
-    const Record event(line);
-    if (review::Contacts::needs(type)) contacts_.add(event);
-    if (type == "run") {
-      heading(event, Style::bold, "run " + command_line(event), "in " + name_from_home(event.text("cwd")));
-      expected_ = event.texts("argv");
-    } else if (type == "exec") {
-      tell_of_command(event);
-    } else if (type == "exit") {
-      heading(event, Style::bold, fmt::format("exit {}", event.text("code")),
-              event.number("signal") == 0 ? "" : fmt::format("by signal {}", event.number("signal")));
-    } else if (std::ranges::count(kMilestones, type) > 0) {
-      heading(event, type == "gap" ? Style::red : Style::bold, std::string(type), details_of(event));
-    } else if (type == "approval") {
-      tell_of_approval(event);
-    } else if (type == "editor") {
-      const bool is_call = event.text("reason") == "call";
-      Deed deed = denial(event, is_call ? subject_of(event) : kept_from_editor(event));
-      deed.detail = "kept from the editor";
-      tell(std::move(deed));
-    } else if (type == "dns") {
-      if (event.denied()) tell(denial(event, fmt::format("lookup {}", event.text("host"))));
-    } else if (!review::Contacts::needs(type)) {
-      Deed deed = deed_for(event, type, subject_of(event), event.denied() ? Style::red : Style::yellow);
-      deed.group = deed.detail = details_of(event);
-      tell(std::move(deed));
+  void add(const Record& record) override {
+    if (audit::is_file_event(record.type())) return tell_of_file(record);
+    contacts_.add(record);
+    if (audit::is_traffic(record.type())) return;
+    switch (record.type()) {
+      case Type::run:
+        return tell_of_run(record);
+      case Type::exec:
+        return tell_of_command(record);
+      case Type::exit:
+        return tell_of_exit(record);
+      case Type::approval:
+        return tell_of_approval(record);
+      case Type::editor:
+        return tell_of_editor(record);
+      case Type::dns:
+        return tell_of_lookup(record);
+      case Type::commit:
+      case Type::discard:
+      case Type::undo:
+      case Type::checkpoint:
+      case Type::rewind:
+        return heading(record, Style::bold, std::string(record.type_name()), details_of(record));
+      case Type::gap:
+        return heading(record, Style::red, std::string(record.type_name()), details_of(record));
+      default:
+        return tell_of_other(record);
     }
   }
 
@@ -111,148 +131,187 @@ class Story : public Report {
   }
 
  private:
-  void heading(const Record& event, Style style, const std::string& text, const std::string& detail) {
+  void heading(const Record& record, Style style, const std::string& text, const std::string& detail) {
     pause();
-    lines_.heading(review::from_log_time(event.text("time")), style, text, detail);
+    lines_.heading(record.time(), style, text, detail);
   }
 
-  void tell(Deed deed) {
-    if (deed.time - latest_ >= kPause || paragraph_.is_full()) pause();
-    latest_ = deed.time;
-    paragraph_.add(std::move(deed));
+  void tell(Action action) {
+    if (action.time - latest_ >= kPause || paragraph_.is_full()) pause();
+    latest_ = action.time;
+    paragraph_.add(std::move(action));
   }
 
-  static Deed deed_for(const Record& event, std::string_view verb, std::string subject, Style style) {
-    return {.time = review::from_log_time(event.text("time")),
+  static Action action_for(audit::Milliseconds time, const audit::Process& process, std::string_view verb,
+                           std::string subject, Style style) {
+    return {.time = time,
             .verb = std::string(verb),
             .subject = std::move(subject),
-            .program = std::string(program_name(event.text("program"))),
+            .program = std::string(process.name()),
             .style = style,
             .noun = "event"};
   }
 
-  static Deed denial(const Record& event, std::string subject) {
-    Deed deed = deed_for(event, "DENIED", std::move(subject), Style::red);
-    if (!event.text("fix").empty()) {
-      deed.detail = fmt::format("to allow: {}", event.text("fix"));
-    } else if (!event.text("error").empty()) {
-      deed.detail = event.text("error");
-    } else if (!event.text("rule").empty()) {
-      deed.detail = fmt::format("by the rule '{}'", event.text("rule"));
-    }
-    return deed;
+  static Action denial(audit::Milliseconds time, const audit::Process& process, std::string subject,
+                       std::string detail = "") {
+    Action action = action_for(time, process, "DENIED", std::move(subject), Style::red);
+    action.detail = std::move(detail);
+    return action;
   }
 
-  void tell_of_command(const Record& event) {
-    if (event.denied()) return tell(denial(event, "$ " + command_line(event)));
-    if (std::exchange(expected_, {}) == event.texts("argv")) return;  // the run's own line has said it
-    const std::string directory = name_of(event.text("cwd"));
-    heading(event, Style::cyan, "$ " + command_line(event), directory == "." ? "" : "in " + directory);
+  static std::string why_denied(const std::string& rule, const audit::Completion& end = {}) {
+    if (!end.fix.empty()) return "to allow: " + end.fix;
+    if (!end.error.empty()) return end.error;
+    return rule.empty() ? "" : fmt::format("by the rule '{}'", rule);
   }
 
-  void tell_of_approval(const Record& event) {
-    const std::string_view action = event.text("action");
-    for (const auto& [known, verb] : kApprovalVerbs) {
-      if (action != known) continue;
-      Deed deed = deed_for(event, verb, subject_of(event), Style::yellow);
-      deed.detail = event.text("id");
-      if (action == "ask") deed.detail += fmt::format(", why: {}", event.text("why"));
-      if (action == "always") deed.detail += ", for the rest of the session";
-      deed.group = deed.detail;
-      tell(std::move(deed));
-    }
+  void tell_of_run(const Record& record) {
+    auto run = record.as<audit::Run>();
+    heading(record, Style::bold, "run " + command_line(run.argv), "in " + name_from_home(run.cwd));
+    expected_ = std::move(run.argv);
   }
 
-  // Most events are these, so they are not parsed whole.
-  void tell_of_file(const FileVerb& verb, std::string_view line) {
-    const std::string path = Record::text_in(line, "path");
-    const bool is_read = verb.type == "read";
-    const bool is_denied = Record::text_in(line, "decision") == "deny";
-    const auto holds_it = [&](const AbsolutePath& root) { return is_beneath(path, root); };
-    if (is_read && !is_denied && std::ranges::none_of(own_, holds_it)) return;
+  void tell_of_exit(const Record& record) {
+    const auto exit = record.as<audit::Exit>();
+    heading(record, Style::bold, fmt::format("exit {}", exit.code),
+            exit.signal == 0 ? "" : fmt::format("by signal {}", exit.signal));
+  }
 
-    const bool is_directory = Record::text_in(line, "directory") == "true";
-    if (is_read && is_directory && !is_denied) return;
+  void tell_of_command(const Record& record) {
+    const auto exec = record.as<audit::Exec>();
+    const std::string command = "$ " + command_line(exec.argv);
+    if (record.is_denied()) return tell(denial(record.time(), exec.process, command, why_denied(exec.rule)));
+    if (std::exchange(expected_, {}) == exec.argv) return;  // the run's own line has said it
+    const std::string directory = name_of(exec.cwd);
+    heading(record, Style::cyan, command, directory == "." ? "" : "in " + directory);
+  }
 
-    Deed deed = {.time = review::from_log_time(Record::text_in(line, "time")),
-                 .verb = std::string(verb.done),
-                 .subject = name_of(path) + (is_directory ? "/" : ""),
-                 .program = std::string(program_name(Record::text_in(line, "program"))),
-                 .style = verb.style,
-                 .most_lines = 1};
+  void tell_of_approval(const Record& record) {
+    const auto approval = record.as<audit::Approval>();
+    const std::string_view verb = verb_for(approval.action);
+    if (verb.empty()) return;
+    Action action = action_for(record.time(), approval.process, verb,
+                               subject_text(audit::subject_of(approval)), Style::yellow);
+    action.detail = approval.id;
+    if (approval.action == audit::Approval::Action::ask) action.detail += ", why: " + approval.why;
+    if (approval.action == audit::Approval::Action::always) action.detail += ", for the rest of the session";
+    action.group = action.detail;
+    tell(std::move(action));
+  }
+
+  void tell_of_editor(const Record& record) {
+    const auto refusal = record.as<audit::Editor>();
+    const bool is_call = refusal.reason == audit::Editor::Reason::call;
+    tell(denial(record.time(), {},
+                is_call ? subject_text(audit::subject_of(refusal)) : review::kept_from_editor(refusal),
+                "kept from the editor"));
+  }
+
+  void tell_of_lookup(const Record& record) {
+    if (!record.is_denied()) return;
+    const auto lookup = record.as<audit::Dns>();
+    tell(denial(record.time(), lookup.process, "lookup " + lookup.host));
+  }
+
+  void tell_of_other(const Record& record) {
+    const audit::Subject subject = audit::subject_of(record.event());
+    Action action = action_for(record.time(), subject.process, record.type_name(), subject_text(subject),
+                               record.is_denied() ? Style::red : Style::yellow);
+    action.group = action.detail = details_of(record);
+    tell(std::move(action));
+  }
+
+  void tell_of_file(const Record& record) {
+    const auto event = record.as<audit::FileEvent>();
+    const bool is_read = event.type == Type::read;
+    const bool is_denied = record.is_denied();
+    const auto holds_it = [&](const AbsolutePath& root) { return is_beneath(event.path, root); };
+    if (is_read && !is_denied && (event.directory || std::ranges::none_of(own_, holds_it))) return;
+
+    const FileVerb& verb = *std::ranges::find(kFileVerbs, event.type, &FileVerb::type);
+    Action action = {.time = record.time(),
+                     .verb = std::string(verb.done),
+                     .subject = name_of(event.path) + (event.directory ? "/" : ""),
+                     .program = std::string(event.process.name()),
+                     .style = verb.style,
+                     .most_lines = 1};
     if (is_denied) {
-      deed.verb = fmt::format("DENIED  {}", verb.type);
-      deed.style = Style::red;
-      tell(by_place(std::move(deed)));
+      action.verb = fmt::format("DENIED  {}", record.type_name());
+      action.style = Style::red;
+      tell(by_place(std::move(action)));
     } else if (is_read) {
-      tell(std::move(deed));
-    } else if (verb.type == "rename") {
-      tell_of_rename(std::move(deed), name_of(Record::text_in(line, "to")));
-    } else if (verb.type != "write" || !paragraph_.has(with_verb("created", by_place(deed)))) {
-      tell_of_change(std::move(deed));
+      tell(std::move(action));
+    } else if (event.type == Type::rename) {
+      tell_of_rename(std::move(action), name_of(event.to));
+    } else if (event.type != Type::write || !paragraph_.has(with_verb("created", by_place(action)))) {
+      tell_of_change(std::move(action));
     }
   }
 
-  void tell_of_rename(Deed deed, const std::string& target) {
+  void tell_of_rename(Action action, const std::string& target) {
     const auto take_back = [&](std::string_view verb) {
-      return paragraph_.take_back(with_verb(verb, by_place(deed)));
+      return paragraph_.take_back(with_verb(verb, by_place(action)));
     };
-    if (is_bookkeeping(deed.subject) && is_bookkeeping(target)) {
-      deed.subject = target;
-      return tell_of_change(std::move(deed));
+    if (is_bookkeeping(action.subject) && is_bookkeeping(target)) {
+      action.subject = target;
+      return tell_of_change(std::move(action));
     }
     // Editors save by way of a temporary file.
-    if (!deed.subject.ends_with('/') && take_back("created")) {
+    if (!action.subject.ends_with('/') && take_back("created")) {
       take_back("chmod");
-      deed.subject = target;
-      return tell_of_change(with_verb("wrote", std::move(deed)));
+      action.subject = target;
+      return tell_of_change(with_verb("wrote", std::move(action)));
     }
-    deed = by_place(std::move(deed));
-    deed.subject += " -> " + target;
-    tell(std::move(deed));
+    action = by_place(std::move(action));
+    action.subject += " -> " + target;
+    tell(std::move(action));
   }
 
-  void tell_of_change(Deed deed) {
-    deed = by_place(std::move(deed));
-    if (is_bookkeeping(deed.subject)) {
-      deed.verb = "changed";
-      deed.style = Style::dim;
-      deed.most_lines = 1;
+  void tell_of_change(Action action) {
+    action = by_place(std::move(action));
+    if (is_bookkeeping(action.subject)) {
+      action.verb = "changed";
+      action.style = Style::dim;
+      action.most_lines = 1;
     }
-    tell(std::move(deed));
+    tell(std::move(action));
   }
 
   void tell_of_contact(const review::Contact& contact) {
-    const Record& event = contact.event;
-    const std::string subject = contact.place().append(event.text("path"));
-    const std::string_view verb = contact.is_request() ? event.text("method") : event.text("protocol");
-    Deed deed;
-    if (event.denied()) {
-      paragraph_.take_back(denial(event, fmt::format("lookup {}", contact.host())));
-      deed = denial(event, fmt::format("{} {}", verb, subject));
+    const audit::Traffic& traffic = contact.traffic();
+    const audit::Request* const request = contact.request();
+    const std::string subject = contact.place() + (request ? request->path : "");
+    const std::string& verb = request ? request->method : traffic.protocol;
+    Action action;
+    if (contact.is_denied()) {
+      paragraph_.take_back(denial(contact.time, traffic.process, "lookup " + traffic.host));
+      action = denial(contact.time, traffic.process, fmt::format("{} {}", verb, subject),
+                      why_denied(traffic.rule, contact.completion()));
     } else {
-      const bool is_held = event.text("decision") == "hold";
-      deed = deed_for(event, verb, subject, is_held ? Style::yellow : Style::cyan);
-      deed.detail = is_held ? "held for review" : outcome_of(contact);
+      const bool is_held = traffic.decision == audit::Decision::hold;
+      action =
+          action_for(contact.time, traffic.process, verb, subject, is_held ? Style::yellow : Style::cyan);
+      action.detail = is_held ? "held for review" : outcome_of(contact);
     }
     // One that failed is not folded in with those that went through.
-    deed.group = fmt::format("{} {} {} {} {}", verb, contact.place(), event.number("status") / 100,
-                             event.text("reason"), event.text("decision"));
-    deed.most_lines = kMostAlike;
-    deed.noun = contact.is_request() ? "request" : "connection";
-    tell(std::move(deed));
+    action.group = fmt::format("{} {} {} {} {}", verb, contact.place(), request ? request->status / 100 : 0,
+                               contact.completion().reason, audit::name_of(traffic.decision));
+    action.most_lines = kMostAlike;
+    action.noun = request ? "request" : "connection";
+    tell(std::move(action));
   }
 
   static std::string outcome_of(const review::Contact& contact) {
-    const Record& event = contact.event;
-    if (!contact.has_ended) return "started, and no end is logged";
-    if (!event.text("error").empty()) return fmt::format("failed: {}", event.text("error"));
+    if (!contact.has_ended()) return "started, and no end is logged";
+    const audit::Completion& end = contact.completion();
+    if (!end.error.empty()) return "failed: " + end.error;
+    const audit::Request* const request = contact.request();
     std::vector<std::string> parts;
-    if (event.number("status") != 0) parts.emplace_back(event.text("status"));
-    if (event.number("sent") > 0) parts.push_back(byte_size(event.number("sent")) + " up");
-    if (event.number("received") > 0) parts.push_back(byte_size(event.number("received")) + " down");
-    if (!event.text("reason").empty()) parts.emplace_back(event.text("reason"));
-    if (!event.texts("secrets").empty()) parts.push_back("with " + join(event.texts("secrets"), " and "));
+    if (request && request->status != 0) parts.push_back(std::to_string(request->status));
+    if (end.sent > 0) parts.push_back(byte_size(end.sent) + " up");
+    if (end.received > 0) parts.push_back(byte_size(end.received) + " down");
+    if (!end.reason.empty()) parts.push_back(end.reason);
+    if (request && !request->secrets.empty()) parts.push_back("with " + join(request->secrets, " and "));
     return join(parts, ", ");
   }
 
@@ -275,7 +334,7 @@ class Story : public Report {
   AbsolutePath home_;
   std::vector<AbsolutePath> own_;  // where the person's files are, as opposed to the system's
   std::vector<std::string> expected_;
-  review::Milliseconds latest_ = 0;
+  audit::Milliseconds latest_ = 0;
 };
 
 }  // namespace

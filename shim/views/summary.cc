@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "review/history/traffic.h"
 #include "review/visible.h"
+#include "shim/views/log_summary.h"
 #include "shim/views/pending.h"
 
 namespace escrow::views {
@@ -186,7 +186,7 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
   summarise(out, session);
-  review::show_traffic(out, session.log_path());
+  show_log_summary(out, review::summarize_log(session.log_path()));
 }
 
 std::vector<JsonObject> host_moves_as_json(const review::Review& review) {

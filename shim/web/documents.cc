@@ -107,12 +107,15 @@ std::vector<JsonObject> question_documents(const session::Session& session) {
 }
 
 JsonObject activity_document(const review::Activity& activity, size_t first) {
+  constexpr std::string_view kLanes[] = {"command", "write", "request", "session"};
   first = std::max(first, activity.forgotten());
   std::vector<JsonObject> moments;
   for (size_t i = first - activity.forgotten(); i < activity.moments().size(); ++i) {
     const review::Activity::Moment& moment = activity.moments()[i];
     JsonObject& json = moments.emplace_back();
-    json.text("time", moment.time).text("lane", moment.lane).text("program", visible(moment.program));
+    json.text("time", audit::to_log_time(moment.time))
+        .text("lane", kLanes[static_cast<size_t>(moment.lane)])
+        .text("program", visible(moment.program));
     json.texts("lines", all_visible(moment.lines))
         .number("count", moment.count)
         .flag("denied", moment.denied);

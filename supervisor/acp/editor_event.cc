@@ -17,21 +17,15 @@ std::string cut(const std::string& text, size_t most) {
 }  // namespace
 
 audit::Event editor_event(const acp::Refusal& refusal, const secrets::Credentials& credentials) {
-  audit::Event event("editor", audit::Decision::deny);
-  event.text("reason", refusal.reason);
-  if (!refusal.method.empty())
-    event.text("method", cut(secrets::fit_for_log(credentials, refusal.method), kLongestMethod));
-  if (!refusal.path.empty())
-    event.text("path", cut(secrets::fit_for_log(credentials, refusal.path), kLongestText));
-  if (!refusal.argv.empty()) {
-    std::vector<std::string> argv = secrets::fit_for_log(credentials, refusal.argv);
-    if (argv.size() > kMostArguments) {
-      argv.resize(kMostArguments);
-      argv.emplace_back("...");
-    }
-    for (std::string& word : argv) word = cut(word, kLongestText);
-    event.texts("argv", argv);
+  audit::Editor event = {refusal.reason,
+                         cut(secrets::fit_for_log(credentials, refusal.method), kLongestMethod),
+                         cut(secrets::fit_for_log(credentials, refusal.path), kLongestText),
+                         secrets::fit_for_log(credentials, refusal.argv)};
+  if (event.argv.size() > kMostArguments) {
+    event.argv.resize(kMostArguments);
+    event.argv.emplace_back("...");
   }
+  for (std::string& word : event.argv) word = cut(word, kLongestText);
   return event;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "secrets/credentials.h"
 #include "supervisor/acp/messages.h"
 

@@ -136,7 +136,7 @@ bool remove_host_logins(json& result) {
   return removed > 0;
 }
 
-Refusal refusal_of(const json& message, std::string_view reason) {
+Refusal refusal_of(const json& message, Refusal::Reason reason) {
   Refusal refusal = {reason, text_of(message, "method")};
   const auto params = message.find("params");
   if (params == message.end()) return refusal;
@@ -151,9 +151,9 @@ Refusal refusal_of(const json& message, std::string_view reason) {
 }
 
 // Nothing for a notification or a response.
-std::optional<json> error_for(const json& message, std::string_view reason) {
+std::optional<json> error_for(const json& message, Refusal::Reason reason) {
   if (!message.contains("method") || !message.contains("id")) return std::nullopt;
-  const bool is_call = reason == "call";
+  const bool is_call = reason == Refusal::Reason::call;
   const json error = {
       {"code", is_call ? kMethodNotFound : kInvalidRequest},
       {"message", is_call ? "escrow: the editor does not read or write files or run commands; do it yourself"
@@ -161,16 +161,17 @@ std::optional<json> error_for(const json& message, std::string_view reason) {
   return json{{"jsonrpc", "2.0"}, {"id", message["id"]}, {"error", error}};
 }
 
-// Empty if the message may pass.
-std::string_view reason_to_refuse(json& message) {
+// Nothing if the message may pass.
+std::optional<Refusal::Reason> reason_to_refuse(json& message) {
   // Rust's serde also fills a structure from an array, by position.
   const auto is_positional = [](const json* result) {
     return result->is_array() && mentions_terminal(*result);
   };
   if (!message.is_object() || std::ranges::any_of(members(message, "result"), is_positional))
-    return "ambiguous";
+    return Refusal::Reason::ambiguous;
   const auto is_refused = [](const json* method) { return acts_on_host(*method); };
-  return std::ranges::any_of(members(message, "method"), is_refused) ? "call" : "";
+  if (std::ranges::any_of(members(message, "method"), is_refused)) return Refusal::Reason::call;
+  return std::nullopt;
 }
 
 Filtered filter_messages(std::string_view line, json parsed, bool is_ambiguous) {
@@ -181,20 +182,21 @@ Filtered filter_messages(std::string_view line, json parsed, bool is_ambiguous) 
   } else {
     messages.push_back(std::move(parsed));
   }
-  if (messages.size() > kMostInBatch) return {.refusals = {{"size"}}};
+  if (messages.size() > kMostInBatch) return {.refusals = {{Refusal::Reason::size}}};
 
   Filtered filtered;
   json passed = json::array();
   json errors = json::array();
   for (json& message : messages) {
-    const std::string_view reason = is_ambiguous ? "ambiguous" : reason_to_refuse(message);
-    if (!reason.empty()) {
-      filtered.refusals.push_back(refusal_of(message, reason));
-      if (std::optional<json> error = error_for(message, reason)) errors.push_back(std::move(*error));
+    const std::optional<Refusal::Reason> reason =
+        is_ambiguous ? Refusal::Reason::ambiguous : reason_to_refuse(message);
+    if (reason) {
+      filtered.refusals.push_back(refusal_of(message, *reason));
+      if (std::optional<json> error = error_for(message, *reason)) errors.push_back(std::move(*error));
       continue;
     }
     for (json* result : members(message, "result")) {
-      if (remove_host_logins(*result)) filtered.refusals.push_back({"login"});
+      if (remove_host_logins(*result)) filtered.refusals.push_back({Refusal::Reason::login});
     }
     passed.push_back(std::move(message));
   }
@@ -232,11 +234,11 @@ Filtered filter_agent_line(std::string_view line) {
   const std::string text = without_lone_surrogates(line);
   ShapeReader shape;
   const bool is_whole = json::sax_parse(text, &shape);
-  if (!is_whole && shape.error_position() == 0) return {.refusals = {{"size"}}};
+  if (!is_whole && shape.error_position() == 0) return {.refusals = {{Refusal::Reason::size}}};
   // nlohmann takes a NUL for the end of its input.
-  if (!is_whole || text.find('\0') != std::string::npos) return {.refusals = {{"malformed"}}};
+  if (!is_whole || text.find('\0') != std::string::npos) return {.refusals = {{Refusal::Reason::malformed}}};
   json parsed = json::parse(text);
-  if (parsed.is_string()) return {.refusals = {{"malformed"}}};
+  if (parsed.is_string()) return {.refusals = {{Refusal::Reason::malformed}}};
   // To JSON a carriage return is white space, but Java and Python end a line there.
   const bool has_inner_return = trim(line).find('\r') != std::string_view::npos;
   return filter_messages(line, std::move(parsed), shape.repeats_key || has_inner_return);

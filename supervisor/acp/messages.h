@@ -4,15 +4,12 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/events.h"
+
 namespace escrow::acp {
 
 // Something of the agent's that was kept from the editor. All but `reason` is the agent's own text.
-struct Refusal {
-  std::string_view reason;  // "call", "login", "malformed", "ambiguous" or "size"
-  std::string method;
-  std::string path;
-  std::vector<std::string> argv;
-};
+using Refusal = audit::Editor;
 
 // What becomes of the agent's output.
 struct Filtered {

@@ -47,7 +47,7 @@ void OutputFilter::append(std::string_view bytes) {
 }
 
 void OutputFilter::end_line(Filtered& all) {
-  Filtered one = is_too_long_ ? Filtered{.refusals = {{"size"}}} : filter_agent_line(line_);
+  Filtered one = is_too_long_ ? Filtered{.refusals = {{Refusal::Reason::size}}} : filter_agent_line(line_);
   if (one.refusals.empty()) {
     all.for_editor.append(one.for_editor, passed_);
   } else {

@@ -41,7 +41,8 @@ Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandb
                     .on_full = [this] { report_disk(); },
                     .on_too_many =
                         [this] {
-                          if (!files_reported_.exchange(true)) report("files", fs::Quota::kMostEntries);
+                          if (!files_reported_.exchange(true))
+                            report(audit::Limit::Resource::files, fs::Quota::kMostEntries);
                         },
                     .step = std::min(disk_.limit() / 64, kLargestStep)});
   thread_ = monitor.start_thread("limits", "The limits could not be kept", [this] { watch(); });
@@ -68,7 +69,7 @@ void Watchdog::watch() {
       sandbox_.kill();
       break;
     }
-    report("time", limits_.time.value_or(milliseconds()).count());
+    report(audit::Limit::Resource::time, limits_.time.value_or(milliseconds()).count());
     sandbox_.terminate_all();
     deadline = Clock::now() + kGrace;
   }
@@ -86,7 +87,7 @@ void Watchdog::inspect() {
   if (limits_.processes && !processes_reported_) {
     processes_reported_ =
         process_group_ ? process_group_->refusals() > 0 : count_tasks(proc_.get()) >= *limits_.processes;
-    if (processes_reported_) report("processes", *limits_.processes);
+    if (processes_reported_) report(audit::Limit::Resource::processes, *limits_.processes);
   }
   if (disk_.tmp_is_full()) report_disk();
 }
@@ -94,7 +95,7 @@ void Watchdog::inspect() {
 void Watchdog::inspect_memory(uint64_t most) {
   if (memory_group_) {
     for (const uint64_t kills = memory_group_->refusals(); memory_kills_ < kills; ++memory_kills_)
-      report("memory", most);
+      report(audit::Limit::Resource::memory, most);
     return;
   }
   MemoryUse use;
@@ -103,18 +104,15 @@ void Watchdog::inspect_memory(uint64_t most) {
     if (use.private_bytes + std::max(use.shared_bytes, disk_.tmp_used()) <= most) return;
   }
   if (use.largest && ::syscall(SYS_pidfd_send_signal, use.largest.get(), SIGKILL, nullptr, 0) == 0)
-    report("memory", most, use.largest_name);
+    report(audit::Limit::Resource::memory, most, use.largest_name);
 }
 
 void Watchdog::report_disk() {
-  if (!disk_reported_.exchange(true)) report("disk", disk_.limit());
+  if (!disk_reported_.exchange(true)) report(audit::Limit::Resource::disk, disk_.limit());
 }
 
-void Watchdog::report(std::string_view limit, uint64_t value, std::string_view killed) {
-  audit::Event event("limit");
-  event.text("limit", limit).number("value", value);
-  if (!killed.empty()) event.text("killed", killed);
-  log_.record(event);
+void Watchdog::report(audit::Limit::Resource resource, uint64_t value, std::string_view killed) {
+  log_.record(audit::Limit{resource, value, std::string(killed)});
 }
 
 }  // namespace escrow::supervisor

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <thread>
 
-#include "audit/event.h"
+#include "audit/sink.h"
 #include "base/failure_monitor.h"
 #include "fs/overlay/overlay.h"
 #include "rules/limits.h"
@@ -38,7 +38,7 @@ class Watchdog {
   void inspect();
   void inspect_memory(uint64_t most);
   void report_disk();
-  void report(std::string_view limit, uint64_t value, std::string_view killed = {});
+  void report(audit::Limit::Resource resource, uint64_t value, std::string_view killed = {});
 
   const rules::Limits limits_;
   sandbox::Sandbox& sandbox_;

@@ -19,9 +19,7 @@ namespace {
 using Paths = std::vector<std::string>;
 
 Event read_of(std::string_view path) {
-  Event event("read", Decision::allow);
-  event.text("path", path);
-  return event;
+  return FileEvent{.path = std::string(path)};
 }
 
 class Log : public testing::Test {
@@ -38,8 +36,8 @@ class Log : public testing::Test {
     LogReader reader(path_);
     while (const auto line = reader.next()) {
       const Record record(*line);
-      found.emplace_back(record.text("path"));
-      EXPECT_EQ(record.number("seq"), found.size());
+      found.emplace_back(record.as<FileEvent>().path);
+      EXPECT_EQ(record.seq(), found.size());
     }
     return found;
   }
@@ -59,7 +57,7 @@ TEST_F(Log, ContinuesAcrossWritersAndKeepsAnyBytes) {
   append("/a");
   append("/\xff\n\"type\":\"x\"");
   EXPECT_EQ(paths(), (Paths{"/a", "/\xff\n\"type\":\"x\""}));
-  EXPECT_EQ(Record::type_of(*LogReader(path_).next()), "read");
+  EXPECT_EQ(Record(*LogReader(path_).next()).type(), Type::read);
 }
 
 TEST_F(Log, RecordNowWritesEverythingBeforeIt) {
@@ -159,23 +157,6 @@ TEST_F(Log, AKeptHashFindsARewriteOfBothFiles) {
   append("/innocent");
   EXPECT_NO_THROW(verify(path_));
   EXPECT_THROW(verify(path_, {.kept_hash = kept}), Error);
-}
-
-TEST(Record, NoValueImitatesAKey) {
-  const Paths arguments = {"", "path", R"(","path":"x)", "\\", "]}"};
-  Event event("exec");
-  event.texts("argv", arguments)
-      .texts("none", {})
-      .text("cwd", "path,")
-      .text("path", "/\\\"\xff")
-      .number("pid", 7);
-  const std::string line = event.str();
-  EXPECT_EQ(Record(line).texts("argv"), arguments);
-  EXPECT_EQ(Record(line).text("path"), "/\\\"\xff");
-  EXPECT_EQ(Record::text_in(line, "path"), "/\\\"\xff");
-  EXPECT_EQ(Record::text_in(line, "pid"), "7");
-  EXPECT_EQ(Record::text_in(line, "id"), "");
-  for (size_t kept = 0; kept < line.size(); ++kept) EXPECT_THROW(Record(line.substr(0, kept)), Error) << kept;
 }
 
 TEST_F(Log, ANewerFormatIsRefusedByName) {

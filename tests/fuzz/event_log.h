@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "audit/encoding.h"
 #include "audit/log_reader.h"
 #include "audit/record.h"
 #include "base/text.h"
@@ -20,8 +21,12 @@ inline std::string read_log(std::string_view bytes) {
   try {
     while (const auto line = reader.next()) {
       text.append(*line).push_back('\n');
-      audit::Record::type_of(*line);
-      audit::Record(*line).number("seq");
+      const audit::Record record(*line);
+      record.is_denied();
+      record.time();
+      const std::string written = '{' + audit::encode(record.event()) + '}';
+      expect('{' + audit::encode(audit::Record(written).event()) + '}' == written,
+             "an event survives being written");
     }
   } catch (const Error&) {
     return text;

@@ -1,0 +1,444 @@
+#include "audit/encoding.h"
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+
+#include "base/error.h"
+#include "base/json_writer.h"
+
+namespace escrow::audit {
+namespace {
+
+using namespace std::string_view_literals;
+
+// The spelling of each enumeration's values, in their order.
+template <typename Enum>
+constexpr auto kWords = nullptr;
+
+template <>
+constexpr auto kWords<Type> = std::to_array<std::string_view>(
+    {"read",   "write",   "create",        "delete",     "rename",        "chmod", "exec",
+     "dns",    "connect", "connect_start", "request",    "request_start", "scrub", "ssh_agent",
+     "editor", "login",   "approval",      "rule",       "limit",         "run",   "exit",
+     "commit", "discard", "undo",          "checkpoint", "rewind",        "gap"});
+static_assert(kWords<Type>.size() == static_cast<size_t>(Type::unknown));
+
+template <>
+constexpr std::array kWords<Decision> = {"allow"sv, "deny"sv, "hold"sv};
+template <>
+constexpr std::array kWords<Scrub::Direction> = {"outbound"sv, "inbound"sv};
+template <>
+constexpr std::array kWords<Scrub::Action> = {"replace"sv, "refuse"sv, "log"sv};
+template <>
+constexpr std::array kWords<SshAgent::Operation> = {"list"sv, "sign"sv, "change"sv};
+template <>
+constexpr std::array kWords<Editor::Reason> = {"call"sv, "login"sv, "malformed"sv, "ambiguous"sv, "size"sv};
+template <>
+constexpr std::array kWords<Login::Action> = {"refresh"sv, "saved"sv, "failed"sv, "reused"sv};
+template <>
+constexpr std::array kWords<Approval::Kind> = {"ask"sv, "hold"sv};
+template <>
+constexpr std::array kWords<Approval::Action> = {"ask"sv,    "hold"sv, "edit"sv,    "approve"sv,
+                                                 "always"sv, "deny"sv, "timeout"sv, "withdraw"sv};
+template <>
+constexpr std::array kWords<Limit::Resource> = {"time"sv,     "memory"sv, "processes"sv, "disk"sv,  "files"sv,
+                                                "requests"sv, "upload"sv, "download"sv,  "tokens"sv};
+
+template <typename Enum>
+std::string_view word_for(Enum value) {
+  return kWords<Enum>.at(static_cast<size_t>(value));
+}
+
+// `Encoder` and `Decoder` have the same calls, so that `members` below describes an event once.
+class Encoder {
+ public:
+  // Writes the member if `present`.
+  template <typename T>
+  void operator()(std::string_view key, const T& value, bool present = true) {
+    if (present) put(key, value);
+  }
+
+  // Writes the member unless it has its default value.
+  template <typename T>
+  void if_set(std::string_view key, const T& value) {
+    (*this)(key, value, value != T());
+  }
+
+  // Writes a member that follows from the others, and is never read.
+  template <typename T>
+  void derived(std::string_view key, const T& value) {
+    put(key, value);
+  }
+
+  // A flag that is spelt as one of two words.
+  void either(std::string_view key, bool value, std::string_view yes, std::string_view no) {
+    put(key, value ? yes : no);
+  }
+
+  // A text whose key depends on a flag.
+  void keyed(const std::string& value, bool flag, std::string_view yes, std::string_view no) {
+    put(flag ? yes : no, value);
+  }
+
+  JsonObject json;
+
+ private:
+  void put(std::string_view key, std::string_view value) { json.text(key, value); }
+  void put(std::string_view key, const std::string& value) { json.text(key, value); }
+  void put(std::string_view key, const std::vector<std::string>& values) { json.texts(key, values); }
+  void put(std::string_view key, bool value) { json.flag(key, value); }
+  void put(std::string_view key, std::integral auto value) { json.number(key, value); }
+
+  template <typename Enum>
+    requires std::is_enum_v<Enum>
+  void put(std::string_view key, Enum value) {
+    json.text(key, word_for(value));
+  }
+
+  template <typename T>
+  void put(std::string_view key, const std::optional<T>& value) {
+    if (value) put(key, *value);
+  }
+};
+
+class Decoder {
+ public:
+  explicit Decoder(const FlatJson& json) : json_(json) {}
+
+  template <typename T>
+  void operator()(std::string_view key, T& value, bool /*present*/ = true) {
+    if (const FlatJson::Member* member = json_.find(key)) get(*member, value);
+  }
+
+  template <typename T>
+  void if_set(std::string_view key, T& value) {
+    (*this)(key, value);
+  }
+
+  template <typename T>
+  void derived(std::string_view /*key*/, const T& /*value*/) {}
+
+  void either(std::string_view key, bool& value, std::string_view /*yes*/, std::string_view no) {
+    value = json_.text(key) != no;
+  }
+
+  void keyed(std::string& value, bool& flag, std::string_view yes, std::string_view no) {
+    flag = json_.find(yes) != nullptr;
+    value = json_.text(flag ? yes : no);
+  }
+
+ private:
+  using Member = FlatJson::Member;
+
+  static void get(const Member& member, std::string& value) { value = member.text(); }
+  static void get(const Member& member, std::vector<std::string>& values) { values = member.texts(); }
+  static void get(const Member& member, bool& value) { value = member.flag(); }
+
+  template <std::integral Number>
+  static void get(const Member& member, Number& value) {
+    value = static_cast<Number>(member.number());
+  }
+
+  template <typename Enum>
+    requires std::is_enum_v<Enum>
+  static void get(const Member& member, Enum& value) {
+    const std::string word = member.text();
+    const auto* const found = std::ranges::find(kWords<Enum>, word);
+    if (found == kWords<Enum>.end())
+      fail("the log has an event whose `{}` is '{}', which this escrow does not know", member.key, word);
+    value = static_cast<Enum>(found - kWords<Enum>.begin());
+  }
+
+  template <typename T>
+  static void get(const Member& member, std::optional<T>& value) {
+    get(member, value.emplace());
+  }
+
+  const FlatJson& json_;
+};
+
+// `T` for decoding, `const T` for encoding.
+template <typename E, typename T>
+concept Is = std::same_as<std::remove_const_t<E>, T>;
+
+void members(auto& io, Is<Process> auto& process) {
+  io("pid", process.pid, process.pid != 0);
+  io("program", process.program, process.pid != 0);
+}
+
+void members(auto& io, Is<Completion> auto& end) {
+  io("sent", end.sent);
+  io("received", end.received);
+  io.if_set("reason", end.reason);
+  io.if_set("error", end.error);
+  io.if_set("fix", end.fix);
+}
+
+void members(auto& io, Is<FileEvent> auto& event) {
+  io.derived("type", event.type);
+  io("decision", event.decision);
+  io("path", event.path);
+  io.if_set("to", event.to);
+  io.if_set("directory", event.directory);
+  io("exchange", event.exchange);
+  members(io, event.process);
+}
+
+void members(auto& io, Is<Exec> auto& event) {
+  io.derived("type", Type::exec);
+  io("decision", event.decision);
+  io("argv", event.argv);
+  io("cwd", event.cwd);
+  io.if_set("rule", event.rule);
+  members(io, event.process);
+  io("ppid", event.ppid);
+}
+
+void members(auto& io, Is<Dns> auto& event) {
+  io.derived("type", Type::dns);
+  io("decision", event.decision);
+  io("host", event.host);
+  members(io, event.process);
+}
+
+void members(auto& io, Is<Connection> auto& event) {
+  io.derived("type", event.completion ? Type::connect : Type::connect_start);
+  io("decision", event.decision);
+  io.keyed(event.host, event.is_address, "address", "host");
+  io("port", event.port);
+  io("protocol", event.protocol);
+  io("rule", event.rule);
+  members(io, event.process);
+  if (event.completion) members(io, *event.completion);
+}
+
+void members(auto& io, Is<Request> auto& event) {
+  io.derived("type", event.completion ? Type::request : Type::request_start);
+  io("decision", event.decision);
+  io("id", event.id);
+  io("method", event.method);
+  io.either("scheme", event.tls, "https", "http");
+  io("host", event.host);
+  io("port", event.port);
+  io("path", event.path);
+  io("query", event.query);
+  io("rule", event.rule);
+  io("secrets", event.secrets);
+  members(io, event.process);
+  if (!event.completion) return io("head_size", event.head_size);
+  io("status", event.status);
+  io("protocol", event.protocol);
+  members(io, *event.completion);
+  const bool has_tokens = event.input_tokens > 0 || event.output_tokens > 0;
+  io("input_tokens", event.input_tokens, has_tokens);
+  io("output_tokens", event.output_tokens, has_tokens);
+}
+
+void members(auto& io, Is<Scrub> auto& event) {
+  io.derived("type", Type::scrub);
+  io.derived("decision", event.action == Scrub::Action::refuse ? Decision::deny : Decision::allow);
+  io("id", event.id);
+  io("host", event.host);
+  io("direction", event.direction);
+  io("where", event.where);
+  io.keyed(event.name, event.is_bound, "secret", "format");
+  io("action", event.action);
+}
+
+void members(auto& io, Is<SshAgent> auto& event) {
+  io.derived("type", Type::ssh_agent);
+  io("decision", event.decision);
+  io("operation", event.operation);
+  io.if_set("key", event.key);
+}
+
+void members(auto& io, Is<Editor> auto& event) {
+  io.derived("type", Type::editor);
+  io.derived("decision", Decision::deny);
+  io("reason", event.reason);
+  io.if_set("method", event.method);
+  io.if_set("path", event.path);
+  io.if_set("argv", event.argv);
+}
+
+void members(auto& io, Is<Login> auto& event) {
+  io.derived("type", Type::login);
+  io("name", event.name);
+  io("action", event.action);
+  io("path", event.path);
+  io.if_set("host", event.host);
+  io.if_set("error", event.error);
+}
+
+void members(auto& io, Is<Approval> auto& event) {
+  io.derived("type", Type::approval);
+  io("decision", event.decision);
+  io("id", event.id);
+  io("kind", event.kind);
+  io("action", event.action);
+  io("host", event.host, event.argv.empty());
+  io("port", event.port, event.argv.empty());
+  io.if_set("argv", event.argv);
+  io("method", event.method, !event.method.empty());
+  io("path", event.path, !event.method.empty());
+  io("why", event.why, event.decision == Decision::hold);
+  members(io, event.process);
+}
+
+void members(auto& io, Is<RuleAdded> auto& event) {
+  io.derived("type", Type::rule);
+  io("allow", event.allow);
+}
+
+void members(auto& io, Is<Limit> auto& event) {
+  io.derived("type", Type::limit);
+  io("limit", event.resource);
+  io("value", event.value);
+  io.if_set("killed", event.killed);
+}
+
+void members(auto& io, Is<Run> auto& event) {
+  io.derived("type", Type::run);
+  io("argv", event.argv);
+  io("cwd", event.cwd);
+  io("flags", event.flags);
+}
+
+void members(auto& io, Is<Exit> auto& event) {
+  io.derived("type", Type::exit);
+  io("code", event.code);
+  io.if_set("signal", event.signal);
+}
+
+void members(auto& io, Is<Commit> auto& event) {
+  io.derived("type", Type::commit);
+  io("changes", event.changes);
+  io("paths", event.paths);
+  io.if_set("remaining", event.remaining);
+}
+
+void members(auto& io, Is<Discard> auto& event) {
+  io.derived("type", Type::discard);
+  io("changes", event.changes);
+  io("paths", event.paths);
+  io.if_set("remaining", event.remaining);
+  io.if_set("requests", event.requests);
+}
+
+void members(auto& io, Is<Undo> auto& event) {
+  io.derived("type", Type::undo);
+  io("changes", event.changes);
+}
+
+void members(auto& io, Is<Checkpoint> auto& event) {
+  io.derived("type", Type::checkpoint);
+  io("name", event.name);
+}
+
+void members(auto& io, Is<Rewind> auto& event) {
+  io.derived("type", Type::rewind);
+  io("name", event.name);
+}
+
+void members(auto& io, Is<Gap> auto& event) {
+  io.derived("type", Type::gap);
+  io("error", event.error);
+}
+
+void members(auto& /*io*/, Is<Unknown> auto& /*event*/) {}
+
+// An event of this type with nothing filled in.
+Event blank(Type type) {
+  switch (type) {
+    case Type::read:
+    case Type::write:
+    case Type::create:
+    case Type::remove:
+    case Type::rename:
+    case Type::chmod:
+      return FileEvent{type};
+    case Type::exec:
+      return Exec();
+    case Type::dns:
+      return Dns();
+    case Type::connect:
+      return Connection{{.completion = Completion()}};
+    case Type::connect_start:
+      return Connection();
+    case Type::request:
+      return Request{{.completion = Completion()}};
+    case Type::request_start:
+      return Request();
+    case Type::scrub:
+      return Scrub();
+    case Type::ssh_agent:
+      return SshAgent();
+    case Type::editor:
+      return Editor();
+    case Type::login:
+      return Login();
+    case Type::approval:
+      return Approval();
+    case Type::rule:
+      return RuleAdded();
+    case Type::limit:
+      return Limit();
+    case Type::run:
+      return Run();
+    case Type::exit:
+      return Exit();
+    case Type::commit:
+      return Commit();
+    case Type::discard:
+      return Discard();
+    case Type::undo:
+      return Undo();
+    case Type::checkpoint:
+      return Checkpoint();
+    case Type::rewind:
+      return Rewind();
+    case Type::gap:
+      return Gap();
+    case Type::unknown:
+      break;
+  }
+  return Unknown();
+}
+
+}  // namespace
+
+std::string encode(const Event& event) {
+  Encoder encoder;
+  std::visit([&](const auto& each) { members(encoder, each); }, event);
+  return std::move(encoder.json).members();
+}
+
+Event decode(Type type, const FlatJson& json) {
+  Event event = blank(type);
+  Decoder decoder(json);
+  std::visit([&](auto& each) { members(decoder, each); }, event);
+  return event;
+}
+
+std::span<const std::string_view> type_names() {
+  return kWords<Type>;
+}
+
+Type type_named(std::string_view name) {
+  return static_cast<Type>(std::ranges::find(kWords<Type>, name) - kWords<Type>.begin());
+}
+
+std::string_view name_of(Type type) {
+  return word_for(type);
+}
+
+std::string_view name_of(Decision decision) {
+  return word_for(decision);
+}
+
+std::string_view name_of(Limit::Resource resource) {
+  return word_for(resource);
+}
+
+}  // namespace escrow::audit

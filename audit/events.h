@@ -1,0 +1,269 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+// The events of the log, one struct for each kind. docs/log.md describes them, and encoding.cc has their
+// keys. No value may hold a credential.
+namespace escrow::audit {
+
+// An event's `type`. The first six share `FileEvent`.
+enum class Type {
+  read,
+  write,
+  create,
+  remove,
+  rename,
+  chmod,
+  exec,
+  dns,
+  connect,
+  connect_start,
+  request,
+  request_start,
+  scrub,
+  ssh_agent,
+  editor,
+  login,
+  approval,
+  rule,
+  limit,
+  run,
+  exit,
+  commit,
+  discard,
+  undo,
+  checkpoint,
+  rewind,
+  gap,
+  unknown,  // written by a later release
+};
+
+constexpr bool is_file_event(Type type) {
+  return type <= Type::chmod;
+}
+
+constexpr bool is_traffic(Type type) {
+  return type >= Type::connect && type <= Type::request_start;
+}
+
+enum class Decision { allow, deny, hold };
+
+// The process that acted.
+struct Process {
+  pid_t pid = 0;        // on the host; 0 if unknown
+  std::string program;  // its executable's path inside the sandbox
+
+  // "git", for /usr/bin/git.
+  std::string_view name() const { return std::string_view(program).substr(program.rfind('/') + 1); }
+};
+
+struct FileEvent {
+  Type type = Type::read;
+  Decision decision = Decision::allow;
+  std::string path;
+  std::string to;  // a rename's new path, or the file that a hard link names
+  bool directory = false;
+  std::optional<bool> exchange;  // of a rename; release 0.1 logged neither this nor `directory` for one
+  Process process;
+};
+
+struct Exec {
+  Decision decision = Decision::allow;
+  std::vector<std::string> argv;
+  std::string cwd;
+  std::string rule;
+  Process process;  // with the program that is started
+  pid_t ppid = 0;
+};
+
+struct Dns {
+  Decision decision = Decision::allow;
+  std::string host;
+  Process process;
+};
+
+// Values of `rule` that name no rule of the policy.
+inline constexpr std::string_view kUnlistedRule = "unlisted";
+inline constexpr std::string_view kQuietRule = "quiet";    // telemetry that a profile denies
+inline constexpr std::string_view kOutboxRule = "outbox";  // a held request that the person has released
+
+// Values of `Completion::reason` that readers of the log tell apart. docs/network.md lists all.
+inline constexpr std::string_view kNotListed = "unlisted";
+inline constexpr std::string_view kDeniedByRule = "rule";
+inline constexpr std::string_view kWrongProtocol = "protocol";
+
+// How a request or a connection ended.
+struct Completion {
+  uint64_t sent = 0;
+  uint64_t received = 0;
+  std::string reason;  // one word, if it did not go through
+  std::string error;
+  std::string fix;  // the flag that would let it pass, with its value as a shell word
+
+  // The value in `fix`, if its flag is `flag`.
+  std::optional<std::string> fix_for(std::string_view flag) const;
+};
+
+// What requests and connections have in common. Without `completion` it is a `*_start` event, which is
+// written before any byte leaves.
+struct Traffic {
+  Decision decision = Decision::allow;
+  std::string host;
+  uint16_t port = 0;
+  std::string protocol;
+  std::string rule;
+  Process process;
+  std::optional<Completion> completion;
+
+  // "example.com", "example.com:8443" or "[2001:db8::1]:8443".
+  std::string place() const;
+};
+
+struct Connection : Traffic {
+  bool is_address = false;  // `host` is one, and is logged as `address`
+
+  // The proxy parsed HTTP on it, so its requests are logged and it must not be counted again.
+  bool carried_requests() const { return protocol == "https" || protocol == "http"; }
+  // The client made a TLS handshake and sent no request.
+  bool is_bare_tls() const { return protocol == "tls"; }
+  bool is_raw_tcp() const { return protocol == "tcp"; }
+};
+
+struct Request : Traffic {
+  uint64_t id = 0;
+  std::string method;
+  bool tls = true;
+  std::string path;
+  std::optional<std::string> query;
+  std::vector<std::string> secrets;  // names only
+  uint64_t head_size = 0;            // in the start event
+  int status = 0;                    // 0 if none was sent
+  uint64_t input_tokens = 0;
+  uint64_t output_tokens = 0;
+};
+
+struct Scrub {
+  enum class Direction { outbound, inbound };
+  enum class Action { replace, refuse, log };
+
+  uint64_t id = 0;  // the request's
+  std::string host;
+  Direction direction = Direction::outbound;
+  std::string where;  // "url", "header", "body" or "message"
+  std::string name;   // of the bound secret, or else of the credential's format
+  bool is_bound = false;
+  Action action = Action::replace;
+};
+
+struct SshAgent {
+  enum class Operation { list, sign, change };
+
+  Decision decision = Decision::allow;
+  Operation operation = Operation::list;
+  std::string key;
+};
+
+// Something of the agent's that was kept from an editor.
+struct Editor {
+  enum class Reason { call, login, malformed, ambiguous, size };
+
+  Reason reason = Reason::call;
+  std::string method;
+  std::string path;
+  std::vector<std::string> argv;
+};
+
+struct Login {
+  enum class Action { refresh, saved, failed, reused };
+
+  std::string name;
+  Action action = Action::refresh;
+  std::string path;
+  std::string host;
+  std::string error;
+};
+
+struct Approval {
+  enum class Kind { ask, hold };
+  enum class Action { ask, hold, edit, approve, always, deny, timeout, withdraw };
+
+  Decision decision = Decision::hold;
+  std::string id;
+  Kind kind = Kind::ask;
+  Action action = Action::ask;
+  std::vector<std::string> argv;  // of a command; the next four are of a request or connection
+  std::string host;
+  uint16_t port = 0;
+  std::string method;
+  std::string path;
+  std::string why;
+  Process process;
+};
+
+struct RuleAdded {
+  std::string allow;
+};
+
+struct Limit {
+  enum class Resource { time, memory, processes, disk, files, requests, upload, download, tokens };
+
+  Resource resource = Resource::time;
+  uint64_t value = 0;  // milliseconds, bytes or a count
+  std::string killed;
+};
+
+struct Run {
+  std::vector<std::string> argv;
+  std::string cwd;
+  std::vector<std::string> flags;
+};
+
+struct Exit {
+  int code = 0;
+  int signal = 0;
+};
+
+struct Commit {
+  uint64_t changes = 0;
+  std::vector<std::string> paths;  // those that the person named
+  uint64_t remaining = 0;
+};
+
+struct Discard {
+  uint64_t changes = 0;
+  std::vector<std::string> paths;
+  uint64_t remaining = 0;
+  uint64_t requests = 0;
+};
+
+struct Undo {
+  uint64_t changes = 0;
+};
+
+struct Checkpoint {
+  std::string name;
+};
+
+struct Rewind {
+  std::string name;
+};
+
+// The log was not whole when it was continued.
+struct Gap {
+  std::string error;
+};
+
+struct Unknown {};
+
+using Event =
+    std::variant<FileEvent, Exec, Dns, Connection, Request, Scrub, SshAgent, Editor, Login, Approval,
+                 RuleAdded, Limit, Run, Exit, Commit, Discard, Undo, Checkpoint, Rewind, Gap, Unknown>;
+
+}  // namespace escrow::audit
