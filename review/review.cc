@@ -75,7 +75,7 @@ class Arranger {
       : review_(review), assessment_(assessment), workspace_(review.staged().workspace()) {}
 
   std::vector<Item> run() && {
-    const fs::OverlayState& state = review_.staged().overlay().state();
+    const fs::Snapshot& snapshot = review_.inspection().snapshot();
     std::map<AbsolutePath, Changes> repositories;
     std::map<AbsolutePath, Changes> checkouts;
     items_.reserve(std::ranges::count_if(review_.set().changes, is_listed) + kRoomForOthers);
@@ -83,7 +83,7 @@ class Arranger {
       const bool stands_out = is_listed(change) || ((change.in_git || change.is_checked_out()) &&
                                                     !review_.risks_of(change).empty());
       if (change.in_git && (!stands_out || change.git_data)) {
-        repositories[*fs::git_directory_of(state, change.path, true)].push_back(&change);
+        repositories[*fs::git_directory_of(snapshot, change.path, true)].push_back(&change);
       } else if (stands_out) {
         add_file(change);
       } else if (change.is_checked_out()) {
@@ -213,7 +213,7 @@ std::string_view title_of(Section section) {
 
 Review::Review(session::OpenSession& staged) : staged_(staged) {
   terminal::ProgressLine progress("comparing");
-  inspection_.emplace(staged.overlay(), progress.reporter(), staged.session().name());
+  inspection_.emplace(staged.overlay().snapshot(), progress.reporter(), staged.session().name());
   assessment_ = assess(staged, *inspection_, progress.reporter());
   items_ = Arranger(*this, assessment_).run();
   std::string ids;

@@ -66,16 +66,16 @@ std::string_view name_of(ChangeKind kind) {
   return "modified";
 }
 
-std::vector<Change> list_changes(const OverlayState& state, const Differences& differences) {
+std::vector<Change> list_changes(const Snapshot& snapshot, const Differences& differences) {
   std::vector<Change> changes;
   changes.reserve(differences.size());
   for (const auto& [path, difference] : differences) {
     if (!difference.live() || (difference.hidden && difference.conflict.empty())) continue;
     if (std::optional<Change> change = change_at(differences, path, difference)) {
       const bool is_directory = S_ISDIR(change->old_mode) || S_ISDIR(change->new_mode);
-      change->in_git = git_directory_of(state, path, is_directory).has_value();
+      change->in_git = git_directory_of(snapshot, path, is_directory).has_value();
       if (change->in_git) {
-        const std::optional<GitPlace> place = git_place_of(state, differences, path);
+        const std::optional<GitPlace> place = git_place_of(snapshot, differences, path);
         change->git_data = place && place->part != GitPart::setting;
       }
       changes.push_back(std::move(*change));
@@ -85,9 +85,8 @@ std::vector<Change> list_changes(const OverlayState& state, const Differences& d
 }
 
 std::vector<Change> find_changes(const Overlay& overlay) {
-  OverlayState& state = overlay.state();
-  const std::lock_guard lock(state.mutex);
-  return list_changes(state, survey(state).differences);
+  const Snapshot snapshot = overlay.snapshot();
+  return list_changes(snapshot, survey(snapshot).differences);
 }
 
 }  // namespace escrow::fs

@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 #include "fs/changes/boxed.h"
-#include "fs/overlay/state.h"
+#include "fs/overlay/snapshot.h"
 
 // The staged tree, flattened to one three-way comparison for each path. Status, diff, commit, discard and
 // undo all work on this, so they cannot disagree.
@@ -53,7 +53,9 @@ struct Difference {
   bool host_is_directory() const { return host && host->is_directory(); }
 
   // Whether `after` is a host inode, under this name or another, with its bytes as they were.
-  bool is_reference() const { return after && after->origin && after->content == 0 && !is_directory(); }
+  bool is_reference() const {
+    return after && after->origin && after->content == kNoContent && !is_directory();
+  }
 
   void settle(Verdict settled) {
     verdict = settled;
@@ -72,21 +74,20 @@ struct Difference {
 // A directory sorts before all that is beneath it.
 using Differences = std::map<AbsolutePath, Difference>;
 
-// Every path of the stage class where the view may differ from the host. `tree` is the overlay's own, or that
-// of a checkpoint.
-Differences scan(OverlayState& state, const Tree& tree);
+// Every path of the stage class where the view may differ from the host.
+Differences scan(const Snapshot& snapshot);
 
 // The files that the command wrote and that no commit applies.
-std::vector<AbsolutePath> find_scratch_files(const OverlayState& state);
+std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot);
 
 // The bytes of a regular file on either side. An empty `Fd` if there are none, or they are lost.
-Fd open_before(const OverlayState& state, const AbsolutePath& path, const Difference& difference);
-Fd open_after(const OverlayState& state, const Difference& difference);
+Fd open_before(const Snapshot& snapshot, const AbsolutePath& path, const Difference& difference);
+Fd open_after(const Snapshot& snapshot, const Difference& difference);
 
 // An empty `Fd` if the user cannot read a regular file there.
 Fd open_host(const AbsolutePath& path);
 
 // The same as the command would see it: masked, or an empty `Fd` if it should be and cannot.
-Fd open_shown(const OverlayState& state, const AbsolutePath& path);
+Fd open_shown(const Snapshot& snapshot, const AbsolutePath& path);
 
 }  // namespace escrow::fs

@@ -21,14 +21,15 @@ namespace {
 // read from any thread.
 bool is_all_stored(const Difference& difference) {
   return difference.verdict == Verdict::apply && !difference.host_changed && difference.after &&
-         difference.after->content != 0 && (!difference.before || difference.before->content != 0);
+         difference.after->content != kNoContent &&
+         (!difference.before || difference.before->content != kNoContent);
 }
 
-void measure_changes(const OverlayState& state, const Differences& differences, std::vector<Change>& changes,
+void measure_changes(const Snapshot& snapshot, const Differences& differences, std::vector<Change>& changes,
                      const Progress& progress) {
   std::mutex mutex;  // over whatever reads or masks the host's files
   in_parallel(changes.size(), [&](size_t begin, size_t end) {
-    IgnoreRules ignore_rules(state.lower.rules());  // libgit2 lets no two threads share a repository
+    IgnoreRules ignore_rules(snapshot.lower().rules());  // libgit2 lets no two threads share a repository
     for (size_t i = begin; i < end; ++i) {
       if (progress && begin == 0) progress("counting lines", i, end);
       Change& change = changes[i];
@@ -39,7 +40,7 @@ void measure_changes(const OverlayState& state, const Differences& differences, 
         continue;
       std::unique_lock lock(mutex, std::defer_lock);
       if (change.from || !is_all_stored(difference)) lock.lock();
-      const auto [before, after] = sides_of(state, differences, change);
+      const auto [before, after] = sides_of(snapshot, differences, change);
       const LineCounts counts = count_lines(before, after);
       change.binary = counts.binary;
       change.lines_added = counts.added;
@@ -50,14 +51,14 @@ void measure_changes(const OverlayState& state, const Differences& differences, 
 
 }  // namespace
 
-Inspection::Inspection(const Overlay& overlay, const Progress& progress, std::string_view session)
-    : state_(overlay.state()),
-      found_(survey(state_, session, progress)),
-      set_{list_changes(state_, found_.differences), found_.branches, find_host_moves(state_),
-           find_scratch_files(state_)} {
-  set_.work_trees = find_new_work_trees(state_, found_.differences);
-  mark_checkouts(state_, found_.differences, set_.work_trees, set_.changes);
-  measure_changes(state_, found_.differences, set_.changes, progress);
+Inspection::Inspection(Snapshot snapshot, const Progress& progress, std::string_view session)
+    : snapshot_(std::move(snapshot)),
+      found_(survey(snapshot_, session, progress)),
+      set_{list_changes(snapshot_, found_.differences), found_.branches, find_host_moves(snapshot_),
+           find_scratch_files(snapshot_)} {
+  set_.work_trees = find_new_work_trees(snapshot_, found_.differences);
+  mark_checkouts(snapshot_, found_.differences, set_.work_trees, set_.changes);
+  measure_changes(snapshot_, found_.differences, set_.changes, progress);
 }
 
 std::pair<Side, Side> Inspection::sides(const Change& change) const {
@@ -65,20 +66,20 @@ std::pair<Side, Side> Inspection::sides(const Change& change) const {
   const AbsolutePath& old_path = change.from ? *change.from : change.path;
   const Difference& source = found_.differences.at(old_path);
   if (change.from ? !source.host_changed || !source.host : !source.host_changed && change.conflict.empty())
-    return {sides_of(state_, found_.differences, change).first, after(change)};
-  std::optional<std::string> resolved = resolve_for_agent(state_, found_.differences, change.path);
-  return {side_on_host(state_, old_path, source),
+    return {sides_of(snapshot_, found_.differences, change).first, after(change)};
+  std::optional<std::string> resolved = resolve_for_agent(snapshot_, found_.differences, change.path);
+  return {side_on_host(snapshot_, old_path, source),
           resolved ? Side{difference.after->stat.mode, Fd(), std::move(*resolved)} : after(change)};
 }
 
 Side Inspection::after(const Change& change) const {
   const Difference& difference = at(change);
   if (difference.bytes) return {difference.after->stat.mode, Fd(), *difference.bytes};
-  return side_after(state_, difference);
+  return side_after(snapshot_, difference);
 }
 
 std::optional<std::string> Inspection::with_markers(const Change& change) const {
-  return merge_sides(state_, change.path, at(change), Clashes::mark);
+  return merge_sides(snapshot_, change.path, at(change), Clashes::mark);
 }
 
 std::string Inspection::fingerprint(const Change& change) const {
@@ -95,15 +96,15 @@ bool Inspection::is_self_contained(const Change& change) const {
 }
 
 bool Inspection::gets_unmasked(const Change& change) const {
-  return source_of_values(state_, change.path, at(change)).has_value();
+  return source_of_values(snapshot_, change.path, at(change)).has_value();
 }
 
 std::string Inspection::unmasked(const Change& change, std::string_view text) const {
-  return state_.lower.unmasked(source_of_values(state_, change.path, at(change)).value(), text);
+  return snapshot_.lower().unmasked(source_of_values(snapshot_, change.path, at(change)).value(), text);
 }
 
 bool Inspection::holds_credentials(const AbsolutePath& path) const {
-  return fs::holds_credentials(state_, path);
+  return fs::holds_credentials(snapshot_, path);
 }
 
 std::vector<std::pair<AbsolutePath, AbsolutePath>> Inspection::uncovered() const {
@@ -115,7 +116,7 @@ std::vector<std::pair<AbsolutePath, AbsolutePath>> Inspection::uncovered() const
     const auto parent = found_.differences.find(path.parent());
     const bool is_outermost = parent == found_.differences.end() || !parent->second.hidden;
     const bool takes_values =
-        difference.is_reference() || source_of_values(state_, path, difference) == origin;
+        difference.is_reference() || source_of_values(snapshot_, path, difference) == origin;
     if (difference.hidden ? is_outermost : takes_values && holds_credentials(*origin))
       moves.emplace_back(*origin, path);
   }
@@ -128,7 +129,7 @@ std::optional<std::string> Inspection::link_at(const AbsolutePath& path) const {
     return after && after->stat.is_symlink() ? std::optional(after->target) : std::nullopt;
   }
   // Where a link goes once it is outside is of no interest.
-  if (state_.lower.class_of(path, false) != rules::FileClass::stage) return std::nullopt;
+  if (snapshot_.lower().class_of(path, false) != rules::FileClass::stage) return std::nullopt;
   const std::optional<Stat> stat = host::try_stat(path);
   return stat && stat->is_symlink() ? std::optional(host::read_link(path)) : std::nullopt;
 }
@@ -160,7 +161,7 @@ GitHistory::Reading Inspection::commits(const BranchChange& branch, const GitHis
   constexpr size_t kMostOfNewRepository = 100;
   if (branch.commits == 0) return {.whole = !branch.unread};
   const size_t most = host::try_stat(branch.repository) ? SIZE_MAX : kMostOfNewRepository;
-  return GitHistory(state_, found_.differences, branch.repository)
+  return GitHistory(snapshot_, found_.differences, branch.repository)
       .read(branch.tip, branch.known, most, visit);
 }
 

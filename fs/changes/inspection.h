@@ -13,16 +13,16 @@
 namespace escrow::fs {
 
 // A change set, kept together with what it was made from, for a review to ask about. It costs by what the
-// command touched, not by the size of the workspace. The overlay must outlive it, and have no `Server`. Each
-// `Change` must be one of its own.
+// command touched, not by the size of the workspace. Each `Change` must be one of its own.
 class Inspection {
  public:
   // `session` names refs/escrow/SESSION/.
-  Inspection(const Overlay& overlay, const Progress& progress, std::string_view session);
+  Inspection(Snapshot snapshot, const Progress& progress, std::string_view session);
 
+  const Snapshot& snapshot() const { return snapshot_; }
   const ChangeSet& set() const { return set_; }
 
-  // For a commit, which uses it up. Afterwards only `set` may be asked for.
+  // For a commit, which uses it up. Afterwards only `snapshot` and `set` may be asked for.
   Survey take_survey() { return std::move(found_); }
 
   // What the host has now, and what accepting the change would put in its place. Masked files are masked.
@@ -61,7 +61,7 @@ class Inspection {
   const Difference& at(const Change& change) const { return found_.differences.at(change.path); }
   std::optional<std::string> link_at(const AbsolutePath& path) const;
 
-  OverlayState& state_;
+  const Snapshot snapshot_;
   Survey found_;
   ChangeSet set_;
 };

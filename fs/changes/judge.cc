@@ -19,8 +19,8 @@ bool equivalent(const AbsolutePath& path, const Fd& first, const Fd& second) {
 
 class Judge {
  public:
-  Judge(OverlayState& state, Differences& differences, bool merging)
-      : state_(state), differences_(differences), merging_(merging) {}
+  Judge(const Snapshot& snapshot, Differences& differences, bool merging)
+      : snapshot_(snapshot), differences_(differences), merging_(merging) {}
 
   void run(const Progress& progress) {
     uint64_t done = 0;
@@ -59,9 +59,9 @@ class Judge {
       auto each = std::next(differences_.begin(), begin);
       for (size_t i = begin; i < end; ++i, ++each) {
         const auto& [path, difference] = *each;
-        if (!difference.after || difference.after->content == 0) continue;
+        if (!difference.after || difference.after->content == kNoContent) continue;
         if (difference.before) sightings[i].host = host::try_stat(path);
-        sightings[i].stored = state_.store.stat(difference.after->content);
+        sightings[i].stored = snapshot_.store().stat(difference.after->content);
       }
     });
     return sightings;
@@ -82,16 +82,16 @@ class Judge {
       difference.before.reset();
     }
     difference.host_changed = difference.before && difference.host
-                                  ? !state_.host_has(*difference.before, path, *difference.host)
+                                  ? !snapshot_.host_has(*difference.before, path, *difference.host)
                                   : difference.before || difference.host;
-    if (difference.after && difference.after->content != 0) check_content(difference, seen.stored);
+    if (difference.after && difference.after->content != kNoContent) check_content(difference, seen.stored);
   }
 
   void check_content(Difference& difference, const std::optional<Stat>& stored) const {
     uint64_t& size = difference.after->stat.size;
     if (stored && (stored->size >= size || difference.after->writing)) {
       // It is whole.
-    } else if (state_.journal.is_outdated()) {
+    } else if (snapshot_.is_outdated()) {
       if (!stored) difference.settle(Verdict::moot);  // the command is running, and has just removed it
     } else if (stored) {
       difference.contest(fmt::format("its staged content is damaged: {} of {} are left",
@@ -105,14 +105,15 @@ class Judge {
 
   // A file that was written, and has the bytes that it began with, is still the host's file.
   void see_through_rewrite(Difference& difference) const {
-    if (!difference.after || difference.after->content == 0 || !difference.after->origin || difference.pinned)
+    if (!difference.after || difference.after->content == kNoContent || !difference.after->origin ||
+        difference.pinned)
       return;
     const auto source = differences_.find(*difference.after->origin);
     if (source == differences_.end() || source->second.host_changed || !source->second.before) return;
     if (source->second.before->stat.size != difference.after->stat.size) return;
-    const Fd old = open_before(state_, source->first, source->second);
-    const Fd fresh = open_after(state_, difference);
-    if (old && fresh && same_contents(old.get(), fresh.get())) difference.after->content = 0;
+    const Fd old = open_before(snapshot_, source->first, source->second);
+    const Fd fresh = open_after(snapshot_, difference);
+    if (old && fresh && same_contents(old.get(), fresh.get())) difference.after->content = kNoContent;
   }
 
   static bool is_in_place(const AbsolutePath& path, const Difference& difference) {
@@ -132,7 +133,7 @@ class Judge {
     if (same_inode && after->stat.links > before->stat.links) return true;
     if (!after->stat.is_regular()) return before->target != after->target;
     if (before->stat.size != after->stat.size && !is_git_index(path)) return true;
-    return !equivalent(path, open_before(state_, path, difference), open_after(state_, difference));
+    return !equivalent(path, open_before(snapshot_, path, difference), open_after(snapshot_, difference));
   }
 
   bool host_has_after(const AbsolutePath& path, const Difference& difference) const {
@@ -140,7 +141,8 @@ class Judge {
     if (!after || !host) return !after && !host;
     if (after->stat.mode != host->mode) return false;
     if (host->is_symlink()) return host::read_link(path) == after->target;
-    return !host->is_regular() || equivalent(path, open_shown(state_, path), open_after(state_, difference));
+    return !host->is_regular() ||
+           equivalent(path, open_shown(snapshot_, path), open_after(snapshot_, difference));
   }
 
   void decide(const AbsolutePath& path, Difference& difference) const {
@@ -182,7 +184,7 @@ class Judge {
     } else if (is_in_place(path, difference)) {
       difference.contest("you edited it, and the agent changed its mode");
     } else if (auto merged =
-                   merging_ ? merge_sides(state_, path, difference, Clashes::refuse) : std::nullopt) {
+                   merging_ ? merge_sides(snapshot_, path, difference, Clashes::refuse) : std::nullopt) {
       difference.settle(Verdict::merge);
       difference.bytes = std::move(merged);
     } else {
@@ -203,7 +205,7 @@ class Judge {
   }
 
   bool is_hidden(const AbsolutePath& path, const Stat& stat) const {
-    return state_.lower.class_of(path, stat.is_directory()) != rules::FileClass::stage;
+    return snapshot_.lower().class_of(path, stat.is_directory()) != rules::FileClass::stage;
   }
 
   void add_strangers(const AbsolutePath& directory) {
@@ -221,15 +223,15 @@ class Judge {
     }
   }
 
-  OverlayState& state_;
+  const Snapshot& snapshot_;
   Differences& differences_;
   bool merging_;
 };
 
 }  // namespace
 
-void judge(OverlayState& state, Differences& differences, bool merging, const Progress& progress) {
-  Judge(state, differences, merging).run(progress);
+void judge(const Snapshot& snapshot, Differences& differences, bool merging, const Progress& progress) {
+  Judge(snapshot, differences, merging).run(progress);
 }
 
 }  // namespace escrow::fs

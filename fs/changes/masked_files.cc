@@ -45,35 +45,36 @@ std::string text_of(const Fd& file) {
               : "";
 }
 
-Versions on_host(const OverlayState& state, const AbsolutePath& path) {
-  Versions versions = {text_of(open_shown(state, path)), text_of(open_host(path))};
+Versions on_host(const Snapshot& snapshot, const AbsolutePath& path) {
+  Versions versions = {text_of(open_shown(snapshot, path)), text_of(open_host(path))};
   // It cannot be masked, or is being written: then the commit finds that it has changed.
   return versions.shown.size() == versions.real.size() ? versions : Versions();
 }
 
 bool is_written(const Difference& difference) {
-  return difference.live() && difference.after && (difference.bytes || difference.after->content != 0);
+  return difference.live() && difference.after &&
+         (difference.bytes || difference.after->content != kNoContent);
 }
 
-Versions as_committed(const OverlayState& state, const AbsolutePath& path, const Difference& difference) {
+Versions as_committed(const Snapshot& snapshot, const AbsolutePath& path, const Difference& difference) {
   if (!is_written(difference)) return {};
-  const std::string text = difference.bytes ? *difference.bytes : text_of(open_after(state, difference));
-  const std::optional<AbsolutePath> source = source_of_values(state, path, difference);
-  return {text, source && text.size() <= kLargestMerge ? state.lower.unmasked(*source, text) : text};
+  const std::string text = difference.bytes ? *difference.bytes : text_of(open_after(snapshot, difference));
+  const std::optional<AbsolutePath> source = source_of_values(snapshot, path, difference);
+  return {text, source && text.size() <= kLargestMerge ? snapshot.lower().unmasked(*source, text) : text};
 }
 
 class LossFinder {
  public:
-  LossFinder(const OverlayState& state, const Differences& differences)
-      : state_(state), differences_(differences) {}
+  LossFinder(const Snapshot& snapshot, const Differences& differences)
+      : snapshot_(snapshot), differences_(differences) {}
 
   std::optional<std::string> loss_in(const AbsolutePath& path, const Difference& difference) {
-    const Versions old = on_host(state_, path);
+    const Versions old = on_host(snapshot_, path);
     const Words given = old.words(true);
     if (given.empty()) return std::nullopt;
     const auto heir = differences_.find(difference.to.value_or(path));
     const Versions fresh =
-        heir == differences_.end() ? Versions() : as_committed(state_, heir->first, heir->second);
+        heir == differences_.end() ? Versions() : as_committed(snapshot_, heir->first, heir->second);
     const Words returned = fresh.words(true);
     const Words left = fresh.words(false);
     for (const std::string& placeholder : given) {
@@ -99,7 +100,7 @@ class LossFinder {
     if (!difference.before) return false;
     return difference.before->unread ||
            (difference.host_changed &&
-            text_of(open_before(state_, path, difference)).find(placeholder) == std::string::npos);
+            text_of(open_before(snapshot_, path, difference)).find(placeholder) == std::string::npos);
   }
 
   // The words that would be committed as they are, in any masked file.
@@ -107,39 +108,40 @@ class LossFinder {
     if (strays_) return *strays_;
     strays_.emplace();
     for (const auto& [path, difference] : differences_) {
-      if (is_written(difference) && state_.lower.rules().masks(path))
-        strays_->merge(as_committed(state_, path, difference).words(false));
+      if (is_written(difference) && snapshot_.lower().rules().masks(path))
+        strays_->merge(as_committed(snapshot_, path, difference).words(false));
     }
     return *strays_;
   }
 
-  const OverlayState& state_;
+  const Snapshot& snapshot_;
   const Differences& differences_;
   std::optional<Words> strays_;
 };
 
 }  // namespace
 
-std::optional<AbsolutePath> source_of_values(const OverlayState& state, const AbsolutePath& path,
+std::optional<AbsolutePath> source_of_values(const Snapshot& snapshot, const AbsolutePath& path,
                                              const Difference& difference) {
-  const rules::FileRules& rules = state.lower.rules();
+  const rules::FileRules& rules = snapshot.lower().rules();
   if ((!difference.host && !difference.from) || !rules.masks(path)) return std::nullopt;
   if (difference.from && rules.masks(*difference.from)) return *difference.from;
   return difference.host ? std::optional(path) : std::nullopt;
 }
 
-bool holds_credentials(const OverlayState& state, const AbsolutePath& path) {
-  return state.lower.rules().masks(path) && text_of(open_shown(state, path)) != text_of(open_host(path));
+bool holds_credentials(const Snapshot& snapshot, const AbsolutePath& path) {
+  return snapshot.lower().rules().masks(path) &&
+         text_of(open_shown(snapshot, path)) != text_of(open_host(path));
 }
 
-std::map<AbsolutePath, std::string> find_lost_credentials(const OverlayState& state,
+std::map<AbsolutePath, std::string> find_lost_credentials(const Snapshot& snapshot,
                                                           const Differences& differences) {
   std::map<AbsolutePath, std::string> losses;
-  LossFinder finder(state, differences);
+  LossFinder finder(snapshot, differences);
   for (const auto& [path, difference] : differences) {
     if (!difference.live() || difference.hidden || !difference.host || !difference.host->is_regular())
       continue;
-    if (!state.lower.rules().masks(path)) continue;
+    if (!snapshot.lower().rules().masks(path)) continue;
     if (auto reason = finder.loss_in(path, difference)) losses.emplace(path, std::move(*reason));
   }
   return losses;

@@ -17,10 +17,10 @@ git_merge_file_input input_of(const std::string& text) {
 }
 
 // A base that the agent never read is no common ancestor.
-std::optional<std::string> ancestor_of(const OverlayState& state, const AbsolutePath& path,
+std::optional<std::string> ancestor_of(const Snapshot& snapshot, const AbsolutePath& path,
                                        const Difference& difference) {
   if (!difference.before || difference.before->unread) return std::nullopt;
-  return text_of(open_before(state, path, difference));
+  return text_of(open_before(snapshot, path, difference));
 }
 
 std::optional<std::string> merge_texts(const std::optional<std::string>& base,
@@ -47,30 +47,31 @@ std::optional<std::string> merge_texts(const std::optional<std::string>& base,
 
 }  // namespace
 
-std::optional<std::string> merge_sides(const OverlayState& state, const AbsolutePath& path,
+std::optional<std::string> merge_sides(const Snapshot& snapshot, const AbsolutePath& path,
                                        const Difference& difference, Clashes clashes) {
-  return merge_texts(ancestor_of(state, path, difference), text_of(open_shown(state, path)),
-                     text_of(open_after(state, difference)), clashes);
+  return merge_texts(ancestor_of(snapshot, path, difference), text_of(open_shown(snapshot, path)),
+                     text_of(open_after(snapshot, difference)), clashes);
 }
 
-std::optional<std::string> resolve_for_agent(const OverlayState& state, const Differences& differences,
+std::optional<std::string> resolve_for_agent(const Snapshot& snapshot, const Differences& differences,
                                              const AbsolutePath& path) {
   const Difference& difference = differences.at(path);
   const AbsolutePath old_path = difference.from.value_or(path);
   const Difference& source = differences.at(old_path);
   if (source.verdict != Verdict::conflict || !source.host_changed || difference.bytes || !difference.after ||
-      difference.after->content == 0) {
+      difference.after->content == kNoContent) {
     return std::nullopt;
   }
-  return merge_texts(ancestor_of(state, old_path, source), text_of(open_shown(state, old_path)),
-                     text_of(open_after(state, difference)), Clashes::agent);
+  return merge_texts(ancestor_of(snapshot, old_path, source), text_of(open_shown(snapshot, old_path)),
+                     text_of(open_after(snapshot, difference)), Clashes::agent);
 }
 
-bool is_mere_advance(const OverlayState& state, const Difference& difference, const std::string& yours,
+bool is_mere_advance(const Snapshot& snapshot, const Difference& difference, const std::string& yours,
                      const std::string& agents) {
-  if (!difference.before || difference.before->unread || difference.before->content == 0) return false;
-  return merge_texts(text_of(state.store.open(difference.before->content)), yours, agents, Clashes::refuse) ==
-         agents;
+  if (!difference.before || difference.before->unread || difference.before->content == kNoContent)
+    return false;
+  return merge_texts(text_of(snapshot.store().open(difference.before->content)), yours, agents,
+                     Clashes::refuse) == agents;
 }
 
 }  // namespace escrow::fs

@@ -15,16 +15,16 @@ enum class Clashes {
 };
 
 // The host's text and the staged text as one. Nothing unless both are text of ordinary size.
-std::optional<std::string> merge_sides(const OverlayState& state, const AbsolutePath& path,
+std::optional<std::string> merge_sides(const Snapshot& snapshot, const AbsolutePath& path,
                                        const Difference& difference, Clashes clashes);
 
 // What accepting a conflict in a review writes at `path`: the staged edits over the person's file, under its
 // old name if it was renamed. Nothing if the two cannot be merged, and the staged version stands as it is.
-std::optional<std::string> resolve_for_agent(const OverlayState& state, const Differences& differences,
+std::optional<std::string> resolve_for_agent(const Snapshot& snapshot, const Differences& differences,
                                              const AbsolutePath& path);
 
 // Whether the edits that lead from the base of `difference` to `yours` and to `agents` merge into `agents`.
-bool is_mere_advance(const OverlayState& state, const Difference& difference, const std::string& yours,
+bool is_mere_advance(const Snapshot& snapshot, const Difference& difference, const std::string& yours,
                      const std::string& agents);
 
 }  // namespace escrow::fs

@@ -147,7 +147,7 @@ class Printer {
 };
 
 // Naming a directory shows what is ignored in it only if the directory is ignored itself.
-bool is_wanted(const Change& change, const PatchOptions& options, const OverlayState& state,
+bool is_wanted(const Change& change, const PatchOptions& options, const Snapshot& snapshot,
                IgnoreRules& ignore_rules) {
   const auto folded = [&] {
     return change.in_git || change.is_checked_out() || ignore_rules.ignores(change);
@@ -157,7 +157,7 @@ bool is_wanted(const Change& change, const PatchOptions& options, const OverlayS
     if (!named.contains(change.path) && !(change.from && named.contains(*change.from))) return false;
     if (options.all || named == change.path || !folded()) return true;
     if (change.is_checked_out()) return false;
-    return change.in_git ? git_directory_of(state, change.path, true)->contains(named)
+    return change.in_git ? git_directory_of(snapshot, change.path, true)->contains(named)
                          : ignore_rules.ignores(named, true, false);
   });
 }
@@ -165,18 +165,17 @@ bool is_wanted(const Change& change, const PatchOptions& options, const OverlayS
 }  // namespace
 
 void write_patch(const Overlay& overlay, const PatchOptions& options, const Output& output) {
-  OverlayState& state = overlay.state();
-  const std::lock_guard lock(state.mutex);
+  const Snapshot snapshot = overlay.snapshot();
   const Differences differences = options.since
-                                      ? differences_since(state, *options.since)
-                                      : survey(state, options.session, options.progress).differences;
-  IgnoreRules ignore_rules(state.lower.rules());
+                                      ? differences_between(overlay.snapshot(*options.since), snapshot)
+                                      : survey(snapshot, options.session, options.progress).differences;
+  IgnoreRules ignore_rules(snapshot.lower().rules());
   Printer printer(options, output);
-  std::vector<Change> changes = list_changes(state, differences);
-  mark_checkouts(state, differences, find_new_work_trees(state, differences), changes);
+  std::vector<Change> changes = list_changes(snapshot, differences);
+  mark_checkouts(snapshot, differences, find_new_work_trees(snapshot, differences), changes);
   for (const Change& change : changes) {
-    if (!is_wanted(change, options, state, ignore_rules)) continue;
-    const auto [before, after] = sides_of(state, differences, change);
+    if (!is_wanted(change, options, snapshot, ignore_rules)) continue;
+    const auto [before, after] = sides_of(snapshot, differences, change);
     printer.add(change, before, after);
   }
   printer.finish();

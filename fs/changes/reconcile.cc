@@ -12,7 +12,7 @@ namespace escrow::fs {
 namespace {
 
 // Makes the directory `path` part of the commit, if the host has none there.
-void require_directory(const OverlayState& state, Differences& differences, const AbsolutePath& path) {
+void require_directory(const Snapshot& snapshot, Differences& differences, const AbsolutePath& path) {
   auto found = differences.find(path);
   if (found == differences.end()) {
     const std::optional<Stat> host = host::stat(path);
@@ -24,13 +24,13 @@ void require_directory(const OverlayState& state, Differences& differences, cons
   if (directory.host_is_directory() || (directory.live() && directory.is_directory())) return;
   if (!directory.is_directory()) directory.after = {.stat = {.mode = S_IFDIR | 0755, .links = 2}};
   // Git removes its own directories when they are empty.
-  const std::optional<AbsolutePath> git = git_directory_of(state, path, true);
+  const std::optional<AbsolutePath> git = git_directory_of(snapshot, path, true);
   if (!directory.host && git && *git != path) {
     directory.settle(Verdict::apply);
   } else {
     directory.contest(directory.host ? "you replaced this directory" : "you deleted this directory");
   }
-  require_directory(state, differences, path.parent());
+  require_directory(snapshot, differences, path.parent());
 }
 
 void inherit_conflicts(Differences& differences) {
@@ -66,7 +66,7 @@ void pair_renames(Differences& differences) {
     if (found == differences.end() || found->first == path) continue;
     Difference& source = found->second;
     if (!source.before || source.to || (source.after && !source.is_directory())) continue;
-    if (source.verdict == Verdict::same || (!source.live() && target.after->content != 0)) continue;
+    if (source.verdict == Verdict::same || (!source.live() && target.after->content != kNoContent)) continue;
     source.to = path;
     target.from = found->first;
   }
@@ -74,10 +74,10 @@ void pair_renames(Differences& differences) {
 
 }  // namespace
 
-void reconcile(OverlayState& state, Differences& differences) {
+void reconcile(const Snapshot& snapshot, Differences& differences) {
   for (const auto& [path, difference] : differences) {
     if (difference.live() && difference.after && !difference.host) {
-      require_directory(state, differences, path.parent());
+      require_directory(snapshot, differences, path.parent());
     }
   }
   inherit_conflicts(differences);
@@ -85,12 +85,12 @@ void reconcile(OverlayState& state, Differences& differences) {
   pair_renames(differences);
 }
 
-Survey survey(OverlayState& state, std::string_view session, const Progress& progress) {
-  Survey found{scan(state, state.tree)};
-  judge(state, found.differences, true, progress);
-  found.branches = settle_with_work_trees(state, found.differences, session);
-  reconcile(state, found.differences);
-  for (auto& [path, reason] : find_lost_credentials(state, found.differences)) {
+Survey survey(const Snapshot& snapshot, std::string_view session, const Progress& progress) {
+  Survey found{scan(snapshot)};
+  judge(snapshot, found.differences, true, progress);
+  found.branches = settle_with_work_trees(snapshot, found.differences, session);
+  reconcile(snapshot, found.differences);
+  for (auto& [path, reason] : find_lost_credentials(snapshot, found.differences)) {
     Difference& difference = found.differences.at(path);
     if (difference.verdict != Verdict::conflict) difference.contest(std::move(reason));
   }

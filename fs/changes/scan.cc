@@ -15,7 +15,7 @@ using rules::HostEntry;
 
 class Scanner {
  public:
-  Scanner(OverlayState& state, const Tree& tree) : rules_(state.lower.rules()), tree_(tree) {}
+  explicit Scanner(const Snapshot& snapshot) : rules_(snapshot.lower().rules()), tree_(snapshot.tree()) {}
 
   Differences run() && {
     for (const auto& [path, base] : tree_.bases()) {
@@ -84,7 +84,7 @@ class Scanner {
       return;
     }
     const NodeId id = carried_.try_emplace(stat->id(), kFirstCarried + carried_.size()).first->second;
-    moved.after = {id, *stat, origin, 0, target, 0, stat->has_other_names(), false, hidden};
+    moved.after = {id, *stat, origin, kNoContent, target, 0, stat->has_other_names(), false, hidden};
     if (stat->is_directory()) carry_entries(origin, path, nullptr, hidden);
   }
 
@@ -105,7 +105,8 @@ class Scanner {
       if (version == nullptr || !version->shared || names_[id] >= version->stat.links) continue;
       const Base* base = version->origin ? tree_.base(*version->origin) : nullptr;
       if (base == nullptr || !is_staged(*version->origin, version->stat)) continue;
-      if (version->content != 0 || version->stat.mode != base->stat.mode) sought.insert(version->stat.inode);
+      if (version->content != kNoContent || version->stat.mode != base->stat.mode)
+        sought.insert(version->stat.inode);
     }
     find_names(rules_, sought, [&](const AbsolutePath& path, const Stat& stat) {
       const Version* version = staged_inode(stat);
@@ -114,7 +115,7 @@ class Scanner {
     });
   }
 
-  static constexpr NodeId kFirstCarried = NodeId{1} << 60;
+  static constexpr NodeId kFirstCarried = NodeId{uint64_t{1} << 60};
 
   const rules::FileRules& rules_;
   const Tree& tree_;
@@ -123,14 +124,14 @@ class Scanner {
   std::map<FileId, NodeId> carried_;
 };
 
-void add_scratch(const OverlayState& state, const Node& directory, const AbsolutePath& path,
+void add_scratch(const Snapshot& snapshot, const Node& directory, const AbsolutePath& path,
                  std::vector<AbsolutePath>& files) {
   for (const auto& [name, entry] : directory.directory->entries) {
     if (!entry.staged || entry.node == nullptr) continue;
     if (entry.node->directory) {
-      add_scratch(state, *entry.node, path / name, files);
-    } else if (entry.node->content() != 0 &&
-               state.lower.class_of(path / name, false) == rules::FileClass::scratch) {
+      add_scratch(snapshot, *entry.node, path / name, files);
+    } else if (entry.node->content() != kNoContent &&
+               snapshot.lower().class_of(path / name, false) == rules::FileClass::scratch) {
       files.push_back(path / name);
     }
   }
@@ -138,34 +139,34 @@ void add_scratch(const OverlayState& state, const Node& directory, const Absolut
 
 }  // namespace
 
-std::vector<AbsolutePath> find_scratch_files(const OverlayState& state) {
+std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot) {
   std::vector<AbsolutePath> files;
-  add_scratch(state, state.tree.root(), AbsolutePath(), files);
+  add_scratch(snapshot, snapshot.tree().root(), AbsolutePath(), files);
   return files;
 }
 
-Differences scan(OverlayState& state, const Tree& tree) {
-  return Scanner(state, tree).run();
+Differences scan(const Snapshot& snapshot) {
+  return Scanner(snapshot).run();
 }
 
 Fd open_host(const AbsolutePath& path) {
   return host::try_open_regular(path);
 }
 
-Fd open_shown(const OverlayState& state, const AbsolutePath& path) {
-  return state.lower.open_shown(path);
+Fd open_shown(const Snapshot& snapshot, const AbsolutePath& path) {
+  return snapshot.lower().open_shown(path);
 }
 
-Fd open_before(const OverlayState& state, const AbsolutePath& path, const Difference& difference) {
+Fd open_before(const Snapshot& snapshot, const AbsolutePath& path, const Difference& difference) {
   if (!difference.before || !difference.before->stat.is_regular()) return {};
-  if (difference.before->content != 0) return state.store.open(difference.before->content);
-  return difference.host_changed ? Fd() : open_shown(state, difference.before_origin.value_or(path));
+  if (difference.before->content != kNoContent) return snapshot.store().open(difference.before->content);
+  return difference.host_changed ? Fd() : open_shown(snapshot, difference.before_origin.value_or(path));
 }
 
-Fd open_after(const OverlayState& state, const Difference& difference) {
+Fd open_after(const Snapshot& snapshot, const Difference& difference) {
   if (!difference.after || !difference.after->stat.is_regular()) return {};
-  if (difference.after->content != 0) return state.store.open(difference.after->content);
-  return difference.after->origin ? open_shown(state, *difference.after->origin) : Fd();
+  if (difference.after->content != kNoContent) return snapshot.store().open(difference.after->content);
+  return difference.after->origin ? open_shown(snapshot, *difference.after->origin) : Fd();
 }
 
 }  // namespace escrow::fs

@@ -14,25 +14,25 @@ std::optional<Version> hosts_version(const AbsolutePath& path) {
   return Version{.stat = *stat, .origin = path, .target = stat->is_symlink() ? host::read_link(path) : ""};
 }
 
-bool differ(const OverlayState& state, const AbsolutePath& path, const Difference& difference) {
+bool differ(const Snapshot& snapshot, const AbsolutePath& path, const Difference& difference) {
   const auto& [before, after] = std::tie(difference.before, difference.after);
   if (!before || !after) return before || after;
   if (before->stat.mode != after->stat.mode || before->target != after->target) return true;
   if (!after->stat.is_regular()) return false;
   if (before->content == after->content &&
-      (after->content != 0 || difference.before_origin.unboxed() == after->origin)) {
+      (after->content != kNoContent || difference.before_origin.unboxed() == after->origin)) {
     return false;
   }
-  const Side old = side_before(state, path, difference);
-  const Side fresh = side_after(state, difference);
+  const Side old = side_before(snapshot, path, difference);
+  const Side fresh = side_after(snapshot, difference);
   return !old.file || !fresh.file || !equivalent_contents(path, old.file.get(), fresh.file.get());
 }
 
 }  // namespace
 
-Differences differences_since(OverlayState& state, std::string_view checkpoint) {
-  const Differences then = scan(state, state.tree_at(state.mark(checkpoint)));
-  Differences now = scan(state, state.tree);
+Differences differences_between(const Snapshot& earlier, const Snapshot& later) {
+  const Differences then = scan(earlier);
+  Differences now = scan(later);
   for (const auto& [path, old] : then) {
     if (!now.contains(path)) now[path] = {.after = hosts_version(path), .hidden = old.hidden};
   }
@@ -45,7 +45,7 @@ Differences differences_since(OverlayState& state, std::string_view checkpoint) 
     } else {
       difference.before_origin = path;
     }
-    if (differ(state, path, difference)) difference.settle(Verdict::apply);
+    if (differ(later, path, difference)) difference.settle(Verdict::apply);
   }
   return now;
 }

@@ -49,7 +49,7 @@ std::string_view how_it_lands(const Differences& differences, const Difference& 
 }
 
 // Sorts the conflicts into those that `choice` settles and those that stop the commit.
-void settle(const OverlayState& state, Differences& differences, OnConflict choice, CommitResult& result) {
+void settle(const Snapshot& snapshot, Differences& differences, OnConflict choice, CommitResult& result) {
   for (auto& [path, difference] : differences) {
     if (difference.verdict != Verdict::conflict) continue;
     const bool forceable = !difference.unforceable;
@@ -60,7 +60,7 @@ void settle(const OverlayState& state, Differences& differences, OnConflict choi
       result.settled.push_back({path, std::string(how_it_lands(differences, difference))});
     } else if (auto marked =
                    choice == OnConflict::markers && forceable && !difference.inseparable && !difference.in_use
-                       ? merge_sides(state, path, difference, Clashes::mark)
+                       ? merge_sides(snapshot, path, difference, Clashes::mark)
                        : std::nullopt) {
       difference.bytes = std::move(marked);
       result.settled.push_back({path, "has both versions, between conflict markers"});
@@ -70,7 +70,7 @@ void settle(const OverlayState& state, Differences& differences, OnConflict choi
   }
   if (!result.conflicts.empty()) return;
   // No choice trades a credential for its placeholder.
-  for (auto& [path, reason] : find_lost_credentials(state, differences))
+  for (auto& [path, reason] : find_lost_credentials(snapshot, differences))
     result.conflicts.push_back({path, std::move(reason)});
 }
 
@@ -86,12 +86,12 @@ void copy_measures(const std::vector<Change>& measured, std::vector<Change>& cha
 }
 
 // Of a file that was taken in part, that part alone counts.
-void measure_revisions(const OverlayState& state, const Differences& chosen, const Picks& picks,
+void measure_revisions(const Snapshot& snapshot, const Differences& chosen, const Picks& picks,
                        std::vector<Change>& changes) {
   for (Change& change : changes) {
     const auto revised = picks.revised.find(change.path);
     if (revised == picks.revised.end() || !revised->second.taken) continue;
-    const LineCounts counts = count_lines(side_on_host(state, change.path, chosen.at(change.path)),
+    const LineCounts counts = count_lines(side_on_host(snapshot, change.path, chosen.at(change.path)),
                                           {change.new_mode, Fd(), *revised->second.taken});
     change.lines_added = counts.added;
     change.lines_removed = counts.removed;
@@ -111,35 +111,37 @@ void add_branches(CommitResult& result, const Survey& found, const Differences& 
 }  // namespace
 
 CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOptions& options) {
-  OverlayState& state = overlay.state();
+  OverlayWriter writer(overlay);
+  const Snapshot& snapshot = inspection.snapshot();
   Survey found = inspection.take_survey();
-  Differences chosen = options.picks ? pick(state, found.differences, *options.picks)
-                                     : select(state, found.differences, options.paths, Purpose::commit);
+  Differences chosen = options.picks ? pick(snapshot, found.differences, *options.picks)
+                                     : select(snapshot, found.differences, options.paths, Purpose::commit);
   Differences& staying = found.differences;
   hold_back_records(inspection.set().work_trees, chosen, staying);
 
-  CommitResult result{.applied = list_changes(state, chosen),
-                      .remaining = list_changes(state, staying).size()};
+  CommitResult result{.applied = list_changes(snapshot, chosen),
+                      .remaining = list_changes(snapshot, staying).size()};
   const size_t staged = result.applied.size() + result.remaining;
   const bool approved = !options.approve || options.approve(result.applied);
-  settle(state, chosen, options.on_conflict, result);
+  settle(snapshot, chosen, options.on_conflict, result);
   if (!approved || !result.conflicts.empty())
     return {.conflicts = std::move(result.conflicts), .remaining = staged};
   std::erase_if(result.applied, [&](const Change& change) { return !chosen.at(change.path).live(); });
   copy_measures(inspection.set().changes, result.applied);
-  if (options.picks) measure_revisions(state, chosen, *options.picks, result.applied);
+  if (options.picks) measure_revisions(snapshot, chosen, *options.picks, result.applied);
   add_branches(result, found, chosen);
-  result.outdated = find_outdated(state, chosen, staying, result.applied, options);
+  result.outdated = find_outdated(snapshot, chosen, staying, result.applied, options);
   if (options.dry_run || chosen.empty()) return result;
 
-  Transaction transaction{.edits = edits_for(state, chosen)};
+  Transaction transaction{.edits = edits_for(snapshot, chosen)};
   for (const auto& [path, touched] : result.outdated) {
     if (touched) transaction.touched.push_back(path);
   }
-  mark_reverted(state, chosen, staying);
+  mark_reverted(snapshot, chosen, staying);
   prune(staying);
-  transaction.copies = detach(state, staying, chosen);
-  Differences remainders = options.picks ? remainders_of(state, chosen, *options.picks) : Differences();
+  transaction.copies = detach(snapshot, writer.store(), staying, chosen);
+  Differences remainders =
+      options.picks ? remainders_of(snapshot, writer.store(), chosen, *options.picks) : Differences();
   result.remaining += remainders.size();
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     for (const auto& [path, touched] : result.outdated) {
@@ -150,12 +152,12 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
     }
     // A commit of nothing leaves the one before it to be undone.
     std::string undo = edits.empty() && result.settled.empty() && !options.picks
-                           ? encode(read_undo_record(state.directory))
-                           : encoded_undo_record(state, std::move(chosen), edits);
+                           ? encode(read_undo_record(writer.directory()))
+                           : encoded_undo_record(snapshot, std::move(chosen), edits);
     stage_remainders(staying, std::move(remainders), examine);
-    return Transaction::Sequel{restage(state, staying, examine), std::move(undo)};
+    return Transaction::Sequel{restage(snapshot, staying, examine), std::move(undo)};
   };
-  if (const auto overtaken = carry_out(state, std::move(transaction), options.progress)) {
+  if (const auto overtaken = carry_out(writer, std::move(transaction), options.progress)) {
     return {.conflicts = {{*overtaken, "you changed it during the commit"}}, .remaining = staged};
   }
   return result;

@@ -52,25 +52,25 @@ void add_reference(Item& item, const Differences& differences, const AbsolutePat
 }
 
 // The real values go into this one name, whatever others the staged file has.
-void unmask(const OverlayState& state, Item& item, const AbsolutePath& source) {
-  if (item.content != 0) {
-    const Fd file = state.store.open(item.content);
+void unmask(const Snapshot& snapshot, Item& item, const AbsolutePath& source) {
+  if (item.content != kNoContent) {
+    const Fd file = snapshot.store().open(item.content);
     if (stat_of(file.get()).size > kLargestMerge) return;
     item.bytes = whole_contents(file.get());
   }
-  item.bytes = state.lower.unmasked(source, item.bytes);
-  item.content = 0;
-  item.inode = 0;
+  item.bytes = snapshot.lower().unmasked(source, item.bytes);
+  item.content = kNoContent;
+  item.inode = kNoNode;
 }
 
-Item item_for(const OverlayState& state, const Differences& differences, const AbsolutePath& path,
+Item item_for(const Snapshot& snapshot, const Differences& differences, const AbsolutePath& path,
               const Difference& difference) {
   const Version& after = *difference.after;
   Item item{.mode = mode_for(difference), .inode = after.id, .bytes = after.target};
   if (difference.bytes) {
-    item.inode = 0;
+    item.inode = kNoNode;
     item.bytes = *difference.bytes;
-  } else if (after.content != 0) {
+  } else if (after.content != kNoContent) {
     item.content = after.content;
     // A time that was set on purpose, as tar does, stays if nothing was built from this path before.
     const bool chosen = after.stat.modified < after.stat.born || after.stat.modified > after.stat.changed;
@@ -78,8 +78,8 @@ Item item_for(const OverlayState& state, const Differences& differences, const A
   } else if (difference.is_reference()) {
     add_reference(item, differences, path, difference);
   }
-  if (difference.bytes || after.content != 0) {
-    if (const auto source = source_of_values(state, path, difference)) unmask(state, item, *source);
+  if (difference.bytes || after.content != kNoContent) {
+    if (const auto source = source_of_values(snapshot, path, difference)) unmask(snapshot, item, *source);
   }
   return item;
 }
@@ -104,25 +104,26 @@ void unshare_lone_inodes(Edits& edits) {
   }
   std::ranges::sort(inodes);
   for (auto& [path, edit] : edits) {
-    if (edit.fresh && std::ranges::equal_range(inodes, edit.fresh->inode).size() == 1) edit.fresh->inode = 0;
+    if (edit.fresh && std::ranges::equal_range(inodes, edit.fresh->inode).size() == 1)
+      edit.fresh->inode = kNoNode;
   }
 }
 
 }  // namespace
 
-Edits edits_for(const OverlayState& state, const Differences& differences) {
+Edits edits_for(const Snapshot& snapshot, const Differences& differences) {
   Edits edits;
   std::vector<std::pair<Time, Item*>> written;
   for (const auto& [path, difference] : differences) {
     if (!difference.live() || (!difference.host && !difference.after)) continue;
     Edit& edit = edits.emplace_hint(edits.end(), path, Edit{.old = difference.host})->second;
     if (edit.old && edit.old->is_symlink()) edit.old_target = host::read_link(path);
-    edit.order = order_of(git_place_of(state, differences, path), difference.after.has_value());
+    edit.order = order_of(git_place_of(snapshot, differences, path), difference.after.has_value());
     if (!difference.after) continue;
-    Item& item = edit.fresh.emplace(item_for(state, differences, path, difference));
+    Item& item = edit.fresh.emplace(item_for(snapshot, differences, path, difference));
     if (!S_ISREG(item.mode) || item.modified) continue;
     // What was built inside has not seen a merged or renamed file.
-    const bool as_written = !difference.bytes && difference.after->content != 0;
+    const bool as_written = !difference.bytes && difference.after->content != kNoContent;
     written.emplace_back(as_written ? difference.after->stat.modified : Time::now(), &item);
   }
   stamp(std::move(written));

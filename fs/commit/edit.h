@@ -11,12 +11,12 @@ namespace escrow::fs {
 // What is to stand at a path.
 struct Item {
   uint32_t mode = 0;
-  NodeId inode = 0;            // items that share one become hard links; 0 shares with none
-  ContentId content = 0;       // its bytes, if the store has them
-  Boxed<AbsolutePath> source;  // or the host's file that has them
-  Boxed<Stat> original;        // of that file, as it must still be
-  bool linked = false;         // it is to be that very inode, if the disk allows
-  std::string bytes;           // of a file with neither; a symlink's target
+  NodeId inode = kNoNode;          // items that share one become hard links; `kNoNode` shares with none
+  ContentId content = kNoContent;  // its bytes, if the store has them
+  Boxed<AbsolutePath> source;      // or the host's file that has them
+  Boxed<Stat> original;            // of that file, as it must still be
+  bool linked = false;             // it is to be that very inode, if the disk allows
+  std::string bytes;               // of a file with neither; a symlink's target
   std::optional<Time> modified;
 };
 
@@ -29,7 +29,7 @@ struct Edit {
   int order = 0;  // lower ones are applied first
 
   // Set as it is carried out.
-  ContentId kept = 0;            // the old bytes, in the store
+  ContentId kept = kNoContent;   // the old bytes, in the store
   Boxed<AbsolutePath> moved_to;  // or where that inode is now
   std::optional<Stat> result;
 };
@@ -37,6 +37,6 @@ struct Edit {
 using Edits = std::map<AbsolutePath, Edit>;
 
 // The edits that carry out the live differences. Conflicts count as settled for the staged version.
-Edits edits_for(const OverlayState& state, const Differences& differences);
+Edits edits_for(const Snapshot& snapshot, const Differences& differences);
 
 }  // namespace escrow::fs

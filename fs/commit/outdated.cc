@@ -9,19 +9,20 @@
 namespace escrow::fs {
 namespace {
 
-constexpr NodeId kFirstReverted = NodeId{1} << 59;  // apart from the numbers of staged inodes
+constexpr NodeId kFirstReverted = NodeId{uint64_t{1} << 59};  // apart from the numbers of staged inodes
 
 bool writes_file(const Difference& difference) {
-  return difference.live() && difference.after && difference.after->content != 0;
+  return difference.live() && difference.after && difference.after->content != kNoContent;
 }
 
 // When the view got other bytes than the host's there. A removal has no time, so it counts as the earliest.
-std::optional<Time> changed_at(const OverlayState& state, const AbsolutePath& path,
+std::optional<Time> changed_at(const Snapshot& snapshot, const AbsolutePath& path,
                                const Difference& difference) {
-  if (difference.hidden || difference.synthetic || git_directory_of(state, path, false)) return std::nullopt;
+  if (difference.hidden || difference.synthetic || git_directory_of(snapshot, path, false))
+    return std::nullopt;
   if (!difference.after) return difference.was_directory() ? std::nullopt : std::optional(Time());
   const Version& after = *difference.after;
-  if (!after.stat.is_regular() || (after.content == 0 && after.origin == path)) return std::nullopt;
+  if (!after.stat.is_regular() || (after.content == kNoContent && after.origin == path)) return std::nullopt;
   return after.stat.changed;
 }
 
@@ -31,29 +32,30 @@ bool host_has_file(const Difference& difference) {
 
 }  // namespace
 
-std::vector<Outdated> mark_reverted(const OverlayState& state, const Differences& leaving,
+std::vector<Outdated> mark_reverted(const Snapshot& snapshot, const Differences& leaving,
                                     Differences& staying) {
   if (std::ranges::none_of(leaving, [](const auto& each) { return each.second.dropped; })) return {};
   std::optional<Time> last_write;
   std::optional<Time> last_output;
   for (const auto& [path, difference] : staying) {
     const std::optional<Time> time =
-        writes_file(difference) ? changed_at(state, path, difference) : std::nullopt;
+        writes_file(difference) ? changed_at(snapshot, path, difference) : std::nullopt;
     last_write = std::max(last_write, time);
-    const Fd file = time > last_output ? open_after(state, difference) : Fd();
+    const Fd file = time > last_output ? open_after(snapshot, difference) : Fd();
     if (file && is_binary_file(file.get())) last_output = time;
   }
 
   std::vector<Outdated> unmarked;
   NodeId id = kFirstReverted;
   for (const auto& [path, difference] : leaving) {
-    const std::optional<Time> time = difference.dropped ? changed_at(state, path, difference) : std::nullopt;
+    const std::optional<Time> time =
+        difference.dropped ? changed_at(snapshot, path, difference) : std::nullopt;
     if (!time || time > last_write) continue;
     // Beneath what is staged as removed, or under another name of its inode, it cannot be staged alone.
     const auto parent = staying.find(path.parent());
     if (host_has_file(difference) && !difference.host->has_other_names() &&
         (parent == staying.end() || parent->second.is_directory())) {
-      Version version{.id = ++id, .stat = *difference.host, .origin = path};
+      Version version{.id = take_next(id), .stat = *difference.host, .origin = path};
       version.stat.modified = version.stat.changed = Time::now();
       staying[path] = {.before = Base{.stat = *difference.host, .reverted = true}, .after = version};
     } else if (time <= last_output) {
@@ -63,7 +65,7 @@ std::vector<Outdated> mark_reverted(const OverlayState& state, const Differences
   return unmarked;
 }
 
-std::vector<Outdated> find_outdated(const OverlayState& state, const Differences& chosen,
+std::vector<Outdated> find_outdated(const Snapshot& snapshot, const Differences& chosen,
                                     const Differences& staying, const std::vector<Change>& applied,
                                     const CommitOptions& options) {
   // Any file may be an output, but only an ignored or a binary one is likely to.
@@ -84,7 +86,7 @@ std::vector<Outdated> find_outdated(const OverlayState& state, const Differences
   const auto consider = [&](const AbsolutePath& path, const Difference& difference) {
     const bool exists = host_has_file(difference);
     const bool is_left_out = difference.dropped || (difference.live() && exists);
-    const std::optional<Time> time = is_left_out ? changed_at(state, path, difference) : std::nullopt;
+    const std::optional<Time> time = is_left_out ? changed_at(snapshot, path, difference) : std::nullopt;
     if (time ? time <= (difference.dropped && exists ? last_write : last_output)
              : exists && difference.is_reverted() && difference.after &&
                    first_write <= difference.after->stat.changed) {

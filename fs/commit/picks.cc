@@ -13,12 +13,12 @@
 namespace escrow::fs {
 namespace {
 
-Differences select_exactly(const OverlayState& state, Differences& differences,
+Differences select_exactly(const Snapshot& snapshot, Differences& differences,
                            const std::vector<AbsolutePath>& paths, Purpose purpose) {
   if (paths.empty()) return {};
-  Differences chosen = select(state, differences, paths, purpose, Reach::alone);
+  Differences chosen = select(snapshot, differences, paths, purpose, Reach::alone);
   const std::set<AbsolutePath> named(paths.begin(), paths.end());
-  for (const Change& change : list_changes(state, chosen)) {
+  for (const Change& change : list_changes(snapshot, chosen)) {
     if (named.contains(change.path) || S_ISDIR(change.old_mode) || S_ISDIR(change.new_mode)) continue;
     fail_usage("{} cannot be parted from a change that you {}: give both the same answer", change.path.str(),
                purpose == Purpose::commit ? "accepted" : "rejected");
@@ -26,8 +26,8 @@ Differences select_exactly(const OverlayState& state, Differences& differences,
   return chosen;
 }
 
-ContentId store_text(OverlayState& state, std::string_view text, const AbsolutePath& path) {
-  const Store::Created made = state.store.create();
+ContentId store_text(Store& store, std::string_view text, const AbsolutePath& path) {
+  const Store::Created made = store.create();
   write_all(made.file.get(), text, "what stays staged of " + path.str());
   check(storage::sync_data(made.file.get()), "cannot sync what stays staged of {}", path.str());
   return made.id;
@@ -35,18 +35,19 @@ ContentId store_text(OverlayState& state, std::string_view text, const AbsoluteP
 
 }  // namespace
 
-Differences pick(const OverlayState& state, Differences& differences, const Picks& picks) {
+Differences pick(const Snapshot& snapshot, Differences& differences, const Picks& picks) {
   std::vector<AbsolutePath> take = picks.take;
   std::vector<AbsolutePath> drop = picks.drop;
   for (const auto& [path, revision] : picks.revised) (revision.taken ? take : drop).push_back(path);
 
-  Differences chosen = select_exactly(state, differences, take, Purpose::commit);
+  Differences chosen = select_exactly(snapshot, differences, take, Purpose::commit);
   // An empty directory may have gone along.
   std::erase_if(drop, [&](const AbsolutePath& path) { return chosen.contains(path); });
-  Differences dropped = select_exactly(state, differences, drop, Purpose::discard);
+  Differences dropped = select_exactly(snapshot, differences, drop, Purpose::discard);
   for (auto& [path, difference] : dropped) difference.drop();
   for (const AbsolutePath& path : picks.take) {
-    if (auto resolved = resolve_for_agent(state, chosen, path)) chosen.at(path).bytes = std::move(resolved);
+    if (auto resolved = resolve_for_agent(snapshot, chosen, path))
+      chosen.at(path).bytes = std::move(resolved);
   }
   chosen.merge(dropped);
   for (const auto& [path, revision] : picks.revised) {
@@ -58,32 +59,33 @@ Differences pick(const OverlayState& state, Differences& differences, const Pick
   return chosen;
 }
 
-Differences remainders_of(OverlayState& state, const Differences& chosen, const Picks& picks) {
+Differences remainders_of(const Snapshot& snapshot, Store& store, const Differences& chosen,
+                          const Picks& picks) {
   Differences remainders;
   for (const auto& [path, revision] : picks.revised) {
     if (!revision.left) continue;
-    const Fd shown = revision.taken ? Fd() : open_shown(state, path);
+    const Fd shown = revision.taken ? Fd() : open_shown(snapshot, path);
     const std::string base = revision.taken.value_or(shown ? whole_contents(shown.get()) : "");
     const Difference& whole = chosen.at(path);
     // A clash that has no answer yet keeps the base that shows it to be one.
     const bool both_edited = whole.host_changed || (whole.before && whole.before->unread);
     Difference& rest = remainders[path] = {whole.before, whole.after};
-    rest.host_changed = both_edited && !is_mere_advance(state, whole, base, *revision.left);
-    if (!rest.host_changed) rest.before = Base{.content = store_text(state, base, path)};
-    rest.after->content = store_text(state, *revision.left, path);
+    rest.host_changed = both_edited && !is_mere_advance(snapshot, whole, base, *revision.left);
+    if (!rest.host_changed) rest.before = Base{.content = store_text(store, base, path)};
+    rest.after->content = store_text(store, *revision.left, path);
     rest.after->stat.size = revision.left->size();
   }
-  if (!remainders.empty()) state.store.sync_names();
+  if (!remainders.empty()) store.sync_names();
   return remainders;
 }
 
 void stage_remainders(Differences& staying, Differences remainders, const Transaction::Examine& examine) {
-  NodeId id = NodeId{1} << 61;  // apart from any other name that the staged file had
+  NodeId id = NodeId{uint64_t{1} << 61};  // apart from any other name that the staged file had
   for (auto& [path, rest] : remainders) {
     const std::optional<Stat> now = examine(path);
     if (!now) fail("{} went away during the commit", path.str());
     Version& version = *rest.after;
-    version.id = ++id;
+    version.id = take_next(id);
     version.shared = false;
     if (!rest.host_changed) {
       rest.before->stat = *now;
@@ -98,7 +100,7 @@ void stage_remainders(Differences& staying, Differences remainders, const Transa
 }
 
 bool is_remainder(const Difference& current, const Difference& original) {
-  return current.after && original.after && current.after->content != 0 &&
+  return current.after && original.after && current.after->content != kNoContent &&
          current.after->content != original.after->content &&
          current.after->stat.modified == original.after->stat.modified &&
          current.after->stat.changed == original.after->stat.changed;

@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "base/diagnostics.h"
-#include "base/storage.h"
 #include "fs/commit/commit.h"
 #include "fs/commit/undo_record.h"
 #include "fs/overlay/codec.h"
@@ -64,7 +63,7 @@ void unless_closed(Action action) {
 }
 
 // Moving a file out and back changes its time of change, which must not pass for an edit of the person's.
-void refresh_fingerprints(OverlayState& state, const Plan& plan) {
+void refresh_fingerprints(OverlayWriter& writer, const Plan& plan) {
   std::map<AbsolutePath, Stat> handled;
   for (const Step& step : plan.steps) {
     for (const auto& [name, stat] : step.old) handled[located(step.path, name)] = stat;
@@ -81,22 +80,22 @@ void refresh_fingerprints(OverlayState& state, const Plan& plan) {
   };
 
   Update update;
-  for (const auto& [path, known] : state.tree.bases()) {
+  const Snapshot snapshot = writer.snapshot();
+  for (const auto& [path, known] : snapshot.tree().bases()) {
     Base base = known;
     if (refresh(path, base)) update.bases.push_back({path, std::move(base)});
   }
-  if (!update.bases.empty()) state.record(update);
   // Once the plan is gone, nothing could refresh them again. An earlier try may have left them unsynced.
-  check(storage::sync_data(state.journal.file()), "cannot sync {}", state.journal.path().str());
+  writer.amend(update);
 
-  UndoRecord record = read_undo_record(state.directory);
+  UndoRecord record = read_undo_record(writer.directory());
   bool refreshed = false;
   for (StoredDifference& each : record.inverse) refreshed |= each.before && refresh(each.path, *each.before);
   if (!refreshed) return;
-  const PlanFiles files(state.directory);
+  const PlanFiles files(writer.directory());
   publish(files.next_undo, encode(record));
   disk::replace(files.next_undo, files.undo);
-  disk::sync(state.directory);
+  disk::sync(writer.directory());
 }
 
 }  // namespace
@@ -112,8 +111,8 @@ void remove_temporaries(const Plan& plan) {
   sync_directories(directories_of(plan));
 }
 
-std::vector<std::string> roll_back(OverlayState& state, const Plan& plan, bool applying) {
-  const PlanFiles files(state.directory);
+std::vector<std::string> roll_back(OverlayWriter& writer, const Plan& plan, bool applying) {
+  const PlanFiles files(writer.directory());
   std::vector<std::string> notes;
   if (applying) {
     for (const ModeChange& change : plan.file_modes) {
@@ -126,34 +125,34 @@ std::vector<std::string> roll_back(OverlayState& state, const Plan& plan, bool a
     disk::sync(files.directory);
   }
   remove_temporaries(plan);
-  for (const ContentId id : plan.contents) disk::remove(state.store.path_of(id));
+  for (const ContentId id : plan.contents) disk::remove(writer.store().path_of(id));
   // Some were links to files that are the person's again.
-  disk::sync(state.store.path());
-  refresh_fingerprints(state, plan);
+  disk::sync(writer.store().path());
+  refresh_fingerprints(writer, plan);
   for (const ModeChange& change : std::views::reverse(plan.unlocked)) {
     unless_closed([&] { change_mode(change, change.permissions, change.old.permissions()); });
   }
   disk::remove(files.directory);
   // A later run takes the numbers of `plan.contents`, so a power cut must not bring the plan back.
-  disk::sync(state.directory);
+  disk::sync(writer.directory());
   return notes;
 }
 
-void finish(OverlayState& state, const Plan& plan) {
-  const PlanFiles files(state.directory);
+void finish(OverlayWriter& writer, const Plan& plan) {
+  const PlanFiles files(writer.directory());
   // What follows cannot be taken back, so a power cut must not bring `applying` back either.
   disk::sync(files.directory);
   if (disk::stat(files.next_undo)) disk::replace(files.next_undo, files.undo);
-  if (disk::stat(files.next_journal)) disk::replace(files.next_journal, state.journal.path());
-  disk::sync(state.directory);
-  state.load();
+  if (disk::stat(files.next_journal)) disk::replace(files.next_journal, writer.journal_path());
+  disk::sync(writer.directory());
+  writer.reload();
 
   remove_temporaries(plan);
   for (const ContentId id : plan.contents) {
     // A displaced file is kept by a link, and comes with its mode.
-    const std::optional<Stat> kept = disk::stat(state.store.path_of(id));
+    const std::optional<Stat> kept = disk::stat(writer.store().path_of(id));
     if (kept && kept->links == 1 && kept->permissions() != 0600)
-      disk::set_permissions(state.store.path_of(id), 0600);
+      disk::set_permissions(writer.store().path_of(id), 0600);
   }
   for (const ModeChange& change : std::views::reverse(plan.directory_modes)) {
     unless_closed([&] {
@@ -163,7 +162,7 @@ void finish(OverlayState& state, const Plan& plan) {
       disk::sync(change.path);
     });
   }
-  remove_unused_contents(state);
+  remove_unused_contents(writer);
   // Without `done`, recovery would take `preparing` for a commit to roll back.
   disk::remove(files.preparing);
   disk::sync(files.directory);
@@ -172,7 +171,8 @@ void finish(OverlayState& state, const Plan& plan) {
 
 void remove_leftovers(Overlay& overlay) {
   try {
-    remove_unused_contents(overlay.state());
+    OverlayWriter writer(overlay);
+    remove_unused_contents(writer);
   } catch (const Error& error) {
     diagnose("unused contents stay in the store: {}", error.what());
   }
@@ -183,16 +183,16 @@ bool needs_recovery(const AbsolutePath& directory) {
 }
 
 Recovery recover(Overlay& overlay) {
-  OverlayState& state = overlay.state();
-  if (!needs_recovery(state.directory)) return {};
-  const PlanFiles files(state.directory);
+  OverlayWriter writer(overlay);
+  if (!needs_recovery(writer.directory())) return {};
+  const PlanFiles files(writer.directory());
   if (const auto done = read_published(files.done)) {
-    finish(state, decode<Plan>(*done));
+    finish(writer, decode<Plan>(*done));
     return {Recovery::Outcome::finished};
   }
   const auto applying = read_published(files.applying);
   if (const auto plan = applying ? applying : read_published(files.preparing)) {
-    return {Recovery::Outcome::rolled_back, roll_back(state, decode<Plan>(*plan), applying.has_value())};
+    return {Recovery::Outcome::rolled_back, roll_back(writer, decode<Plan>(*plan), applying.has_value())};
   }
   disk::remove(files.directory);
   return {};

@@ -14,11 +14,12 @@ using rules::FileClass;
 
 class Builder {
  public:
-  Builder(OverlayState& state, const Transaction::Examine& examine) : state_(state), examine_(examine) {}
+  Builder(const Snapshot& snapshot, const Transaction::Examine& examine)
+      : snapshot_(snapshot), examine_(examine) {}
 
   Update build(const Differences& differences) && {
-    keep_unstaged(state_.tree.root(), AbsolutePath());
-    for (const auto& [path, base] : state_.tree.bases()) {
+    keep_unstaged(snapshot_.tree().root(), AbsolutePath());
+    for (const auto& [path, base] : snapshot_.tree().bases()) {
       if (!is_staged(path, base.stat.is_directory())) bases_[path] = base;
     }
     for (const auto& [path, difference] : differences) add(path, difference);
@@ -43,7 +44,7 @@ class Builder {
   };
 
   bool is_staged(const AbsolutePath& path, bool is_directory) const {
-    return state_.lower.class_of(path, is_directory) == FileClass::stage;
+    return snapshot_.lower().class_of(path, is_directory) == FileClass::stage;
   }
 
   void keep_unstaged(const Node& directory, const AbsolutePath& above) {
@@ -80,17 +81,17 @@ class Builder {
       parent.subdirectories += (is_directory ? 1 : 0) - (name.was_directory && parent.origin ? 1 : 0);
     }
     if (!name.version) {
-      update_.entries.push_back({parent.id, std::string(path.name()), EntryRecord::kRemoved});
+      update_.entries.push_back({parent.id, std::string(path.name()), kWhiteout});
       return;
     }
     Version version = *name.version;
     const auto [number, is_first] = numbers_.try_emplace(version.id, next_id_);
-    if (!is_directory && !(version.shared && version.content == 0)) {
+    if (!is_directory && !(version.shared && version.content == kNoContent)) {
       version.stat.links = name_counts_[version.id];
       version.shared = false;
     }
-    version.id = is_first || is_directory ? next_id_++ : number->second;
-    if (version.stat.device == 0) version.stat.inode = version.id;
+    version.id = is_first || is_directory ? take_next(next_id_) : number->second;
+    if (version.stat.device == 0) version.stat.inode = number_of(version.id);
     version.writing = false;
     update_.entries.push_back({parent.id, std::string(path.name()), version.id});
     if (is_directory && !version.hidden) {
@@ -114,7 +115,7 @@ class Builder {
       if (name.version) files.erase(name.version->stat.id());
     }
     for (auto& [id, file] : files) {
-      file.id = next_id_++;
+      file.id = take_next(next_id_);
       if (file.stat.links > 0) update_.versions.push_back(std::move(file));
     }
   }
@@ -123,21 +124,21 @@ class Builder {
   Version& directory(const AbsolutePath& path) {
     if (const auto known = directories_.find(path); known != directories_.end()) return known->second;
     const NodeId parent = directory(path.parent()).id;
-    Version version{.id = next_id_++};
-    const std::optional<Stat> stat = is_staged(path, true) ? examine_(path) : state_.lower.stat(path);
+    Version version{.id = take_next(next_id_)};
+    const std::optional<Stat> stat = is_staged(path, true) ? examine_(path) : snapshot_.lower().stat(path);
     if (stat && stat->is_directory()) {
       version.stat = *stat;
       version.origin = path;
       bases_[path] = {.stat = *stat};
     } else {
-      version.stat = state_.tree.root().stat();
-      version.stat.inode = version.id;
+      version.stat = snapshot_.tree().root().stat();
+      version.stat.inode = number_of(version.id);
     }
     update_.entries.push_back({parent, std::string(path.name()), version.id});
     return directories_[path] = std::move(version);
   }
 
-  OverlayState& state_;
+  const Snapshot& snapshot_;
   const Transaction::Examine& examine_;
   std::map<AbsolutePath, Name> names_;
   std::map<AbsolutePath, Base> bases_;
@@ -173,7 +174,7 @@ void prune(Differences& differences) {
   });
 }
 
-std::map<ContentId, AbsolutePath> detach(OverlayState& state, Differences& staying,
+std::map<ContentId, AbsolutePath> detach(const Snapshot& snapshot, Store& store, Differences& staying,
                                          const Differences& leaving) {
   if (staying.empty()) return {};
   std::set<ContentId> taken;
@@ -186,22 +187,23 @@ std::map<ContentId, AbsolutePath> detach(OverlayState& state, Differences& stayi
     if (!difference.after || difference.is_directory() || difference.hidden) continue;
     Version& version = *difference.after;
     const bool orphaned = version.origin && !staying.contains(*version.origin);
-    if (version.content != 0 ? taken.contains(version.content) : orphaned && version.stat.is_regular()) {
+    if (version.content != kNoContent ? taken.contains(version.content)
+                                      : orphaned && version.stat.is_regular()) {
       const AbsolutePath source =
-          version.content != 0 ? state.store.path_of(version.content) : *version.origin;
-      if (version.content == 0) {
-        const Fd shown = open_shown(state, source);
+          version.content != kNoContent ? store.path_of(version.content) : *version.origin;
+      if (version.content == kNoContent) {
+        const Fd shown = open_shown(snapshot, source);
         if (!shown) continue;  // it is a conflict, and stays one
         version.stat.size = stat_of(shown.get()).size;
       }
       const auto [copy, is_first] = copied.try_emplace(version.id);
-      if (is_first && version.content == 0 && state.lower.rules().masks(source)) {
-        const Fd shown = open_shown(state, source);
-        const Store::Created made = state.store.copy_of(shown.get(), kWholeFile);
+      if (is_first && version.content == kNoContent && snapshot.lower().rules().masks(source)) {
+        const Fd shown = open_shown(snapshot, source);
+        const Store::Created made = store.copy_of(shown.get(), kWholeFile);
         check(storage::sync_data(made.file.get()), "cannot sync a copy of {}", source.str());
         copy->second = made.id;
       } else if (is_first) {
-        copies[copy->second = state.store.take_number()] = source;
+        copies[copy->second = store.take_number()] = source;
       }
       version.content = copy->second;
     }
@@ -210,8 +212,9 @@ std::map<ContentId, AbsolutePath> detach(OverlayState& state, Differences& stayi
   return copies;
 }
 
-Update restage(OverlayState& state, const Differences& differences, const Transaction::Examine& examine) {
-  return Builder(state, examine).build(differences);
+Update restage(const Snapshot& snapshot, const Differences& differences,
+               const Transaction::Examine& examine) {
+  return Builder(snapshot, examine).build(differences);
 }
 
 }  // namespace escrow::fs

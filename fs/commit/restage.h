@@ -12,10 +12,10 @@ void prune(Differences& differences);
 
 // Makes differences independent of the host files and contents that `leaving` will change or take away, by
 // giving them contents of their own. Returns the copies to make.
-std::map<ContentId, AbsolutePath> detach(OverlayState& state, Differences& staying,
+std::map<ContentId, AbsolutePath> detach(const Snapshot& snapshot, Store& store, Differences& staying,
                                          const Differences& leaving);
 
 // The state with these differences, and with all that the present one has outside the stage class.
-Update restage(OverlayState& state, const Differences& differences, const Transaction::Examine& examine);
+Update restage(const Snapshot& snapshot, const Differences& differences, const Transaction::Examine& examine);
 
 }  // namespace escrow::fs

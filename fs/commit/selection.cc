@@ -12,8 +12,8 @@ namespace {
 
 class Selector {
  public:
-  Selector(const OverlayState& state, const Differences& differences, Purpose purpose, Reach reach)
-      : state_(state), differences_(differences), purpose_(purpose), reach_(reach) {}
+  Selector(const Snapshot& snapshot, const Differences& differences, Purpose purpose, Reach reach)
+      : snapshot_(snapshot), differences_(differences), purpose_(purpose), reach_(reach) {}
 
   void name(const AbsolutePath& path) {
     const auto listed = [](const auto& each) { return each.second.live() && !each.second.hidden; };
@@ -66,10 +66,10 @@ class Selector {
     if (const auto parent = differences_.find(path.parent()); needs_parent && parent != differences_.end()) {
       if (!directory_sides(parent->second).first) add(parent->first);
     }
-    const std::optional<GitPlace> place = git_place_of(state_, differences_, path);
+    const std::optional<GitPlace> place = git_place_of(snapshot_, differences_, path);
     if (place && (place->part != GitPart::setting || difference.pinned)) add_repository(place->repository);
     if (purpose_ != Purpose::commit) return;
-    if (const std::optional<AbsolutePath> record = new_record_of(state_, differences_, path))
+    if (const std::optional<AbsolutePath> record = new_record_of(snapshot_, differences_, path))
       add(*record / "HEAD");
   }
 
@@ -80,7 +80,7 @@ class Selector {
     if (const auto top = differences_.find(repository); top != differences_.end() && top->second.pinned)
       add(repository);
     for (const auto& [path, difference] : beneath(differences_, repository)) {
-      const std::optional<GitPlace> place = git_place_of(state_, differences_, path);
+      const std::optional<GitPlace> place = git_place_of(snapshot_, differences_, path);
       if (difference.pinned || (place && place->part != GitPart::setting)) add(path);
     }
   }
@@ -100,7 +100,7 @@ class Selector {
     }
   }
 
-  const OverlayState& state_;
+  const Snapshot& snapshot_;
   const Differences& differences_;
   Purpose purpose_;
   Reach reach_;
@@ -112,10 +112,10 @@ class Selector {
 
 }  // namespace
 
-Differences select(const OverlayState& state, Differences& differences,
-                   const std::vector<AbsolutePath>& paths, Purpose purpose, Reach reach) {
+Differences select(const Snapshot& snapshot, Differences& differences, const std::vector<AbsolutePath>& paths,
+                   Purpose purpose, Reach reach) {
   if (paths.empty()) return std::exchange(differences, {});
-  Selector selector(state, differences, purpose, reach);
+  Selector selector(snapshot, differences, purpose, reach);
   for (const AbsolutePath& path : paths) selector.name(path);
   Differences chosen;
   for (const AbsolutePath& path : std::move(selector).finish()) chosen.insert(differences.extract(path));

@@ -26,12 +26,12 @@ class Overtaken : public Error {
 
 class Executor {
  public:
-  Executor(OverlayState& state, Transaction transaction, const Progress& progress)
-      : state_(state),
+  Executor(OverlayWriter& writer, Transaction transaction, const Progress& progress)
+      : writer_(writer),
         transaction_(std::move(transaction)),
         edits_(transaction_.edits),
         progress_(progress),
-        files_(state.directory),
+        files_(writer.directory()),
         plan_(make_plan(edits_)),
         few_(edits_.size() + transaction_.copies.size() <= kFewFiles) {}
 
@@ -52,7 +52,7 @@ class Executor {
     }
     announce("tidying up");
     try {
-      finish(state_, plan_);
+      finish(writer_, plan_);
     } catch (const Error&) {
       finish_again();
     }
@@ -65,17 +65,17 @@ class Executor {
     for (auto& [path, edit] : edits_) {
       if (!transaction_.keep_displaced || !edit.old || !edit.old->is_regular() || stays_in_place(edit))
         continue;
-      plan_.contents.push_back(edit.kept = state_.store.take_number());
+      plan_.contents.push_back(edit.kept = writer_.store().take_number());
     }
     for (const auto& [id, source] : transaction_.copies) plan_.contents.push_back(id);
     for (const AbsolutePath& directory : directories_of(plan_)) {
       if (held_.size() < kMostHeldDirectories)
         held_[directory] = host::try_open(directory, O_PATH | O_DIRECTORY);
     }
-    state_.sync_place();  // or a power cut could lose the session that knows how to recover
+    writer_.sync_directory();  // or a power cut could lose the session that knows how to recover
     disk::make_directory(files_.directory);
     publish(files_.preparing, encode(plan_));
-    disk::sync(state_.directory);
+    disk::sync(writer_.directory());
     for (const ModeChange& change : plan_.unlocked) disk::set_permissions(change.path, change.permissions);
     for (const auto& [id, source] : transaction_.copies) copy_to_store(source, id);
   }
@@ -83,7 +83,7 @@ class Executor {
   void copy_to_store(const AbsolutePath& source, ContentId id) {
     const Fd file = disk::open(source);
     if (!file) throw Overtaken(source);
-    disk::make_file(state_.store.path_of(id), {.source = file.get(), .durable = few_});
+    disk::make_file(writer_.store().path_of(id), {.source = file.get(), .durable = few_});
   }
 
   void prepare(Step& step) {
@@ -111,7 +111,7 @@ class Executor {
       return;
     }
     if (item.linked && link_original(place, path, item)) return;
-    if (item.inode != 0) {
+    if (item.inode != kNoNode) {
       const auto [first, is_first] = first_names_.try_emplace(item.inode, place);
       if (!is_first && disk::link(first->second, place)) return;
     }
@@ -119,7 +119,7 @@ class Executor {
     if (!S_ISREG(item.mode)) return disk::make_special(place, item.mode);
 
     const std::optional<AbsolutePath> from =
-        item.content != 0 ? state_.store.path_of(item.content) : item.source.unboxed();
+        item.content != kNoContent ? writer_.store().path_of(item.content) : item.source.unboxed();
     const Fd source = from ? disk::open(*from) : Fd();
     if (from && !source) throw Overtaken(*from);
     const AbsolutePath* forebear = edit.old && edit.old->is_regular() ? &path : nullptr;
@@ -196,12 +196,11 @@ class Executor {
     for (const AbsolutePath& path : transaction_.touched) disk::touch(path);
     Transaction::Sequel sequel =
         transaction_.sequel(edits_, [this](const auto& path) { return examine(path); });
-    disk::make_file(files_.next_journal,
-                    {.bytes = Journal::holding(sequel.state, state_.snapshot(kDiscarded)), .durable = true});
+    disk::make_file(files_.next_journal, {.bytes = writer_.next_journal(sequel.state), .durable = true});
     publish(files_.next_undo, std::move(sequel.undo));
     // The journal is about to forget the staged files, so the host must have them for good.
     std::set<AbsolutePath> changed = directories_of(plan_);
-    changed.insert(state_.store.path());
+    changed.insert(writer_.store().path());
     for (const ModeChange& change : plan_.file_modes) {
       if (edits_.at(change.path).result.value_or(Stat()).is_regular())
         changed.insert(few_ ? change.path : change.path.parent());
@@ -216,11 +215,11 @@ class Executor {
 
   void keep(const AbsolutePath& displaced, const AbsolutePath& path) {
     Edit& edit = edits_.at(path);
-    if (edit.moved_to) edit.kept = 0;
-    if (edit.kept == 0) return;
+    if (edit.moved_to) edit.kept = kNoContent;
+    if (edit.kept == kNoContent) return;
     // A file that lives on under another name could change in the store.
     const bool alone = edit.old->links == 1 && edit.old->uid == ::geteuid();
-    if (!alone || !disk::link(displaced, state_.store.path_of(edit.kept)))
+    if (!alone || !disk::link(displaced, writer_.store().path_of(edit.kept)))
       copy_to_store(displaced, edit.kept);
     if (edit.old->links == 1) kept_.emplace_back(path, displaced);
   }
@@ -267,7 +266,7 @@ class Executor {
     announce("taking it back");
     follow_moved_directories();
     try {
-      roll_back(state_, plan_, applying_);
+      roll_back(writer_, plan_, applying_);
     } catch (const Error& error) {
       throw Error(
           fmt::format("{}; and then, while taking the commit back: {}. Nothing is lost: mend the cause, and "
@@ -279,7 +278,7 @@ class Executor {
 
   void finish_again() {
     try {
-      finish(state_, plan_);
+      finish(writer_, plan_);
     } catch (const Error& error) {
       throw Error(
           fmt::format("the changes are applied, but not tidied up: {}. Mend the cause, and the next escrow "
@@ -301,7 +300,7 @@ class Executor {
     }
   }
 
-  OverlayState& state_;
+  OverlayWriter& writer_;
   Transaction transaction_;
   Edits& edits_;
   const Progress& progress_;
@@ -320,9 +319,9 @@ class Executor {
 
 }  // namespace
 
-std::optional<AbsolutePath> carry_out(OverlayState& state, Transaction transaction,
+std::optional<AbsolutePath> carry_out(OverlayWriter& writer, Transaction transaction,
                                       const Progress& progress) {
-  return Executor(state, std::move(transaction), progress).run();
+  return Executor(writer, std::move(transaction), progress).run();
 }
 
 }  // namespace escrow::fs

@@ -8,7 +8,7 @@
 
 #include "fs/commit/disk.h"
 #include "fs/commit/edit.h"
-#include "fs/overlay/overlay.h"
+#include "fs/overlay/writer.h"
 
 namespace escrow::fs {
 
@@ -38,6 +38,7 @@ struct Transaction {
 
 // Returns a path that the person changed meanwhile, if there is one, and then has changed nothing.
 // After a failure, too, it rolls back before it throws; if it cannot, `recover` will.
-std::optional<AbsolutePath> carry_out(OverlayState& state, Transaction transaction, const Progress& progress);
+std::optional<AbsolutePath> carry_out(OverlayWriter& writer, Transaction transaction,
+                                      const Progress& progress);
 
 }  // namespace escrow::fs

@@ -15,10 +15,10 @@ namespace escrow::fs {
 namespace {
 
 // Keeps the inodes of the two sets of differences apart.
-constexpr NodeId kRestagedInode = NodeId{1} << 62;
+constexpr uint64_t kRestagedInode = uint64_t{1} << 62;
 
 // Where the commit took one name of a file and left others, that name comes back as a link, not as a copy.
-void relink(const OverlayState& state, Differences& inverse) {
+void relink(const Snapshot& snapshot, Differences& inverse) {
   std::set<uint64_t> sought;
   std::multimap<uint64_t, Version*> parted;
   for (auto& [path, difference] : inverse) {
@@ -26,15 +26,15 @@ void relink(const OverlayState& state, Differences& inverse) {
     sought.insert(difference.after->stat.inode);
     parted.emplace(difference.after->stat.inode, &*difference.after);
   }
-  find_names(state.lower.rules(), sought, [&](const AbsolutePath& path, const Stat& now) {
+  find_names(snapshot.lower().rules(), sought, [&](const AbsolutePath& path, const Stat& now) {
     for (auto [at, last] = parted.equal_range(now.inode); at != last; ++at) {
       Version& old = *at->second;
       if (old.origin || !is_same_inode(old.stat, now) || !old.stat.same_bytes(now)) continue;
       if (old.stat.mode != now.mode && !inverse.contains(path)) continue;
       old.origin = path;
-      old.content = 0;
-      inverse.try_emplace(path,
-                          Difference{.before = Base{now, 0, old.target}, .after = old, .synthetic = true});
+      old.content = kNoContent;
+      inverse.try_emplace(
+          path, Difference{.before = Base{now, kNoContent, old.target}, .after = old, .synthetic = true});
     }
   });
 }
@@ -65,11 +65,11 @@ void keep_later_pins(const Tree& tree, Differences& restaged, Differences& curre
 }
 
 // An index goes back only with the branch that is checked out, which may be another since the commit.
-void check_branches(const OverlayState& state, const Differences& inverse, const Time& committed,
+void check_branches(const Snapshot& snapshot, const Differences& inverse, const Time& committed,
                     std::vector<Conflict>& conflicts) {
   std::set<AbsolutePath> repositories;
   for (const auto& [path, difference] : inverse) {
-    const std::optional<GitPlace> place = git_place_of(state, inverse, path);
+    const std::optional<GitPlace> place = git_place_of(snapshot, inverse, path);
     if (place && place->part != GitPart::setting) repositories.insert(place->repository);
   }
   for (const AbsolutePath& repository : repositories) {
@@ -119,10 +119,11 @@ std::optional<Time> last_commit(const AbsolutePath& directory) {
 }
 
 UndoResult undo(Overlay& overlay, const Progress& progress) {
-  OverlayState& state = overlay.state();
+  OverlayWriter writer(overlay);
+  const Snapshot snapshot = writer.snapshot();
   Differences inverse;
   Differences restaged;
-  const Time committed = visit_undo_record(state.directory, [&](UndoList list, StoredDifference& each) {
+  const Time committed = visit_undo_record(writer.directory(), [&](UndoList list, StoredDifference& each) {
     (list == UndoList::inverse ? inverse : restaged)[each.path] = {.before = std::move(each.before),
                                                                    .after = std::move(each.after),
                                                                    .hidden = each.hidden,
@@ -130,26 +131,26 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   });
   if (inverse.empty() && restaged.empty()) fail("this session has no commit to undo");
 
-  relink(state, inverse);
-  judge(state, inverse, false, progress);
-  reconcile(state, inverse);
+  relink(snapshot, inverse);
+  judge(snapshot, inverse, false, progress);
+  reconcile(snapshot, inverse);
   contest_files_in_use(inverse);
-  Differences current = survey(state, "session", progress).differences;
+  Differences current = survey(snapshot, "session", progress).differences;
   prune(current);
   std::erase_if(current, [&](const auto& each) {
     const auto whole = restaged.find(each.first);
     return whole != restaged.end() && is_remainder(each.second, whole->second);
   });
-  keep_later_pins(state.tree, restaged, current);
+  keep_later_pins(snapshot.tree(), restaged, current);
   UndoResult result{find_obstacles(inverse, restaged, current)};
-  check_branches(state, inverse, committed, result.conflicts);
+  check_branches(snapshot, inverse, committed, result.conflicts);
   if (!result.conflicts.empty()) return result;
-  result.restored = list_changes(state, inverse).size();
+  result.restored = list_changes(snapshot, inverse).size();
 
-  Transaction transaction{.edits = edits_for(state, inverse), .keep_displaced = false};
+  Transaction transaction{.edits = edits_for(snapshot, inverse), .keep_displaced = false};
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     for (auto& [path, difference] : restaged) {
-      if (difference.after) difference.after->id |= kRestagedInode;
+      if (difference.after) difference.after->id = NodeId{number_of(difference.after->id) | kRestagedInode};
       if (!difference.before || difference.host_changed) continue;
       // The host has the base again: as a new inode, or as the old one with a new time of change.
       const std::optional<Stat> now = examine(path);
@@ -166,9 +167,9 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
         restaged[path] = std::move(difference);
       }
     }
-    return Transaction::Sequel{restage(state, restaged, examine), encode(UndoRecord())};
+    return Transaction::Sequel{restage(snapshot, restaged, examine), encode(UndoRecord())};
   };
-  if (const auto overtaken = carry_out(state, std::move(transaction), progress)) {
+  if (const auto overtaken = carry_out(writer, std::move(transaction), progress)) {
     return {{{*overtaken, "you changed it during the undo"}}};
   }
   return result;

@@ -12,9 +12,9 @@ namespace escrow::fs {
 namespace {
 
 // Commits that the person makes afterwards may need them, and they harm nobody.
-bool stays_in_repository(const OverlayState& state, const Differences& committed, const AbsolutePath& path,
+bool stays_in_repository(const Snapshot& snapshot, const Differences& committed, const AbsolutePath& path,
                          const Edits& edits) {
-  const std::optional<GitPlace> place = git_place_of(state, committed, path);
+  const std::optional<GitPlace> place = git_place_of(snapshot, committed, path);
   return place && place->part == GitPart::object && !edits.at(path).old && !edits.contains(place->repository);
 }
 
@@ -22,11 +22,11 @@ StoredDifference inverse_of(const AbsolutePath& path, const Difference& differen
                             std::map<FileId, NodeId>& inodes) {
   StoredDifference inverse{.path = path, .hidden = difference.hidden};
   if (edit.result) {
-    const ContentId content = difference.bytes ? 0 : difference.after->content;
+    const ContentId content = difference.bytes ? kNoContent : difference.after->content;
     inverse.before = {*edit.result, content, difference.after->target};
   }
   if (!edit.old) return inverse;
-  const NodeId id = inodes.try_emplace(edit.old->id(), inodes.size() + 1).first->second;
+  const NodeId id = inodes.try_emplace(edit.old->id(), NodeId{inodes.size() + 1}).first->second;
   inverse.after = {id, *edit.old, stays_in_place(edit) ? path : edit.moved_to.unboxed(), edit.kept,
                    edit.old_target.value_or("")};
   inverse.after->stat.changed = {};  // so that its time counts as chosen
@@ -35,11 +35,11 @@ StoredDifference inverse_of(const AbsolutePath& path, const Difference& differen
 
 }  // namespace
 
-std::string encoded_undo_record(const OverlayState& state, Differences committed, const Edits& edits) {
+std::string encoded_undo_record(const Snapshot& snapshot, Differences committed, const Edits& edits) {
   Encoder record;
   record.put(Time::now());
   const auto is_undone = [&](const auto& each) {
-    return !stays_in_repository(state, committed, each.first, edits);
+    return !stays_in_repository(snapshot, committed, each.first, edits);
   };
   record.put(std::ranges::count_if(edits, is_undone));
   std::map<FileId, NodeId> inodes;
@@ -79,23 +79,13 @@ UndoRecord read_undo_record(const AbsolutePath& overlay) {
   return bytes ? decode<UndoRecord>(*bytes) : UndoRecord();
 }
 
-void remove_unused_contents(OverlayState& state) {
+void remove_unused_contents(OverlayWriter& writer) {
   std::unordered_set<ContentId> live;
-  for_each_content(state.tree.snapshot(), [&](ContentId id) { live.insert(id); });
-  visit_undo_record(state.directory, [&](UndoList, const StoredDifference& each) {
+  visit_undo_record(writer.directory(), [&](UndoList, const StoredDifference& each) {
     if (each.before) live.insert(each.before->content);
     if (each.after) live.insert(each.after->content);
   });
-  ContentId kept_below = 1;
-  for (const Journal::PlacedMark& mark : state.journal.marks()) {
-    // One replay for each checkpoint would take long, but this one must not keep all that came before it.
-    if (mark.name == kDiscarded) {
-      for_each_content(state.tree_at(mark).snapshot(), [&](ContentId id) { live.insert(id); });
-    } else {
-      kept_below = std::max(kept_below, mark.frozen_below);
-    }
-  }
-  state.store.remove_all_but(live, kept_below);
+  writer.remove_unused_contents(std::move(live));
 }
 
 }  // namespace escrow::fs

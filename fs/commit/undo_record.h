@@ -6,6 +6,7 @@
 
 #include "fs/commit/disk.h"
 #include "fs/commit/edit.h"
+#include "fs/overlay/writer.h"
 
 namespace escrow::fs {
 
@@ -31,7 +32,7 @@ struct UndoRecord {
 };
 
 // `edits` have been carried out, and came from `committed`.
-std::string encoded_undo_record(const OverlayState& state, Differences committed, const Edits& edits);
+std::string encoded_undo_record(const Snapshot& snapshot, Differences committed, const Edits& edits);
 
 // Decodes an overlay's record one difference at a time, since the whole takes many times its encoded size.
 // Returns its time.
@@ -42,6 +43,6 @@ Time visit_undo_record(const AbsolutePath& overlay,
 UndoRecord read_undo_record(const AbsolutePath& overlay);
 
 // Removes the contents that neither the tree, a checkpoint nor `undo` can need.
-void remove_unused_contents(OverlayState& state);
+void remove_unused_contents(OverlayWriter& writer);
 
 }  // namespace escrow::fs

@@ -17,7 +17,7 @@ void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     request.mount.watcher.watch(place.directory);
-    const Resolver::Child child = look_up(request.state, place);
+    const Resolver::Child child = request.inodes.look_up(place);
     if (child.node != nullptr) return request.answer_entry(place.directory, *child.node);
     fuse_entry_param absent{};
     if (child.withheld) {  // never cached, so that each attempt is logged
@@ -33,13 +33,13 @@ void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
 void forget_many(fuse_req_t raw, size_t count, fuse_forget_data* forgotten) {
   Request::serve(raw, [&](Request& request) {
     for (const auto& [id, lookups] : std::span(forgotten, count)) {
-      Node* node = request.state.tree.find(id);
+      Node* node = request.inodes.find(NodeId{id});
       if (node == nullptr) continue;
-      node->lookups -= std::min(lookups, node->lookups);
-      if (node->lookups > 0) continue;
-      node->bytes_cached = node->name_cached = false;
+      node->kernel.lookups -= std::min(lookups, node->kernel.lookups);
+      if (node->kernel.lookups > 0) continue;
+      node->kernel.bytes_cached = node->kernel.name_cached = false;
       if (node->directory) request.mount.watcher.unwatch(*node);
-      request.state.tree.suspect(*node);
+      request.inodes.suspect(*node);
     }
     fuse_reply_none(raw);
   });
@@ -55,7 +55,7 @@ void make(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, std:
     const Place place{request.node(parent), name};
     const Actor actor =
         request.attempt({audit::Type::create, Request::path(place), std::nullopt, S_ISDIR(mode)});
-    Node& node = make_node(request.state, actor, place, mode, target);
+    Node& node = request.inodes.make_node(actor, place, mode, target);
     request.mount.watcher.watch(node);
     request.answer_entry(place.directory, node);
   });
@@ -66,7 +66,7 @@ void link(fuse_req_t raw, fuse_ino_t id, fuse_ino_t parent, const char* name) {
     const Place place{request.node(parent), name};
     const Actor actor =
         request.attempt({audit::Type::create, Request::path(place), Request::path(request.node(id))});
-    link_node(request.state, actor, request.node(id), place);
+    request.inodes.link_node(actor, request.node(id), place);
     request.answer_entry(place.directory, request.node(id));
   });
 }
@@ -77,7 +77,7 @@ void remove(fuse_req_t raw, fuse_ino_t parent, const char* name) {
     const Place place{request.node(parent), name};
     const Actor actor =
         request.attempt({audit::Type::remove, Request::path(place), std::nullopt, IsDirectory});
-    remove_name(request.state, actor, place, IsDirectory);
+    request.inodes.remove_name(actor, place, IsDirectory);
     request.answer_done();
   });
 }
@@ -87,10 +87,10 @@ void rename(fuse_req_t raw, fuse_ino_t parent, const char* name, fuse_ino_t new_
   Request::serve(raw, [&](Request& request) {
     const Place from{request.node(parent), name};
     const Place to{request.node(new_parent), new_name};
-    const Node* const moved = look_up(request.state, from).node;
+    const Node* const moved = request.inodes.look_up(from).node;
     const Actor actor = request.attempt({audit::Type::rename, Request::path(from), Request::path(to),
                                          moved != nullptr && moved->directory, flags == RENAME_EXCHANGE});
-    rename_node(request.state, actor, from, to, flags);
+    request.inodes.rename_node(actor, from, to, flags);
     request.answer_done();
   });
 }
@@ -99,22 +99,22 @@ void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
     const bool warms = fuse_req_ctx(raw)->pid == request.mount.warmer;
-    if (warms && !request.mount.prefetch_throttle.take()) refuse(EBUSY);
+    if (warms && !request.prefetch_throttle.take()) refuse(EBUSY);
     const Actor actor =
         warms ? Actor() : request.attempt({audit::Type::read, Request::path(directory), std::nullopt, true});
     require_access(directory.stat(), R_OK);
     if (actor.announce) actor.announce();
     request.mount.watcher.watch(directory);
     handle->cache_readdir = handle->keep_cache = Watcher::covers_listing(directory);
-    if (fuse_reply_open(raw, handle) == 0) ++directory.opens;
+    if (fuse_reply_open(raw, handle) == 0) ++directory.kernel.opens;
   });
 }
 
 void release_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
-    if (--directory.opens == 0) directory.directory->listing.reset();
-    request.state.tree.suspect(directory);
+    if (--directory.kernel.opens == 0) directory.directory->kernel.listing.reset();
+    request.inodes.suspect(directory);
     request.answer_done();
   });
 }
@@ -136,7 +136,7 @@ Node* known_child(const Node& directory, std::string_view name) {
   const auto entry = entries.find(name);
   Node* node = entry == entries.end() ? nullptr : entry->second.node;
   if (node == nullptr || node->is_reference()) return nullptr;
-  return node->name_cached && node->lookups > 0 && Watcher::covers(directory) ? node : nullptr;
+  return node->kernel.name_cached && node->kernel.lookups > 0 && Watcher::covers(directory) ? node : nullptr;
 }
 
 Fd open_origin(const Node& directory) {
@@ -147,8 +147,8 @@ Fd open_origin(const Node& directory) {
 void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
     Node& directory = request.node(id);
-    Resolver& resolver = request.state.resolver;
-    auto& listing = directory.directory->listing;
+    Resolver& resolver = request.inodes.resolver();
+    auto& listing = directory.directory->kernel.listing;
     if (offset == 0 || !listing) listing = place_names(resolver.candidates(directory));
 
     thread_local std::vector<char> buffer;
@@ -190,7 +190,7 @@ void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fu
       if (entry.ino != 0) sent.push_back(node);
     }
     if (fuse_reply_buf(raw, buffer.data(), used) != 0) return;
-    for (Node* node : sent) ++node->lookups;
+    for (Node* node : sent) ++node->kernel.lookups;
   });
 }
 

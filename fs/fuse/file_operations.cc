@@ -15,8 +15,8 @@ void get_attributes(fuse_req_t raw, fuse_ino_t id, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
     Node& node = request.node(id);
     request.mount.watcher.watch(node);
-    request.state.resolver.refresh(node);
-    if (!node.file && request.state.resolver.is_dangling(node)) refuse(ESTALE);
+    request.inodes.resolver().refresh(node);
+    if (!node.kernel.file && request.inodes.resolver().is_dangling(node)) refuse(ESTALE);
     request.answer_attributes(node);
   });
 }
@@ -51,7 +51,7 @@ void set_attributes(fuse_req_t raw, fuse_ino_t id, struct stat* given, int field
         ((fields & FUSE_SET_ATTR_GID) != 0 && given->st_gid != request.mount.gid)) {
       refuse(EPERM);
     }
-    request.mount.files.set_attributes(actor, node, wanted);
+    request.files.set_attributes(actor, node, wanted);
     if (node.directory && !permits(node.stat(), X_OK)) request.mount.watcher.forget_names(node);
     request.answer_attributes(node);
   });
@@ -60,7 +60,7 @@ void set_attributes(fuse_req_t raw, fuse_ino_t id, struct stat* given, int field
 void check_access(fuse_req_t raw, fuse_ino_t id, int wanted) {
   Request::serve(raw, [&](Request& request) {
     const Node& node = request.node(id);
-    if ((wanted & W_OK) != 0) require_writable(request.state.lower, node);
+    if ((wanted & W_OK) != 0) require_writable(request.inodes.lower(), node);
     require_access(node.stat(), wanted & (R_OK | W_OK | X_OK));
     request.answer_done();
   });
@@ -68,20 +68,19 @@ void check_access(fuse_req_t raw, fuse_ino_t id, int wanted) {
 
 void read_link(fuse_req_t raw, fuse_ino_t id) {
   Request::serve(raw, [&](Request& request) {
-    fuse_reply_readlink(raw, request.state.resolver.target_of(request.node(id)).c_str());
+    fuse_reply_readlink(raw, request.inodes.resolver().target_of(request.node(id)).c_str());
   });
 }
 
-void close_handle(Mount& mount, Node& node, const fuse_file_info& handle) {
-  mount.pages.closed(handle);
-  mount.files.release(node);
+void close_handle(Request& request, Node& node, const fuse_file_info& handle) {
+  request.pages.closed(handle);
+  request.files.release(node);
 }
 
 // Git reads HEAD first of all, so this is the moment at which its state can change as a whole.
 void follow_git(Request& request, const Node& head) {
-  if (head.links.empty() || head.links.back().name != "HEAD" || request.state.tree.pins().empty()) return;
-  request.state.git_pins.follow();
-  request.mount.watcher.await_invalidations(request.mount.files);
+  if (head.links.empty() || head.links.back().name != "HEAD" || !request.inodes.follow_git()) return;
+  request.mount.watcher.await_invalidations(request.files);
   if (head.removed()) refuse(ESTALE);
 }
 
@@ -93,12 +92,12 @@ void open(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
     const Actor actor =
         request.attempt({writes ? audit::Type::write : audit::Type::read, Request::path(node)});
     handle->keep_cache =
-        request.mount.files.open(actor, node, handle->flags, (handle->flags & kOpenToExecute) != 0);
+        request.files.open(actor, node, handle->flags, (handle->flags & kOpenToExecute) != 0);
     // The size may be stale too. Dropping attributes alone takes no lock in the kernel.
     if (!handle->keep_cache) fuse_lowlevel_notify_inval_inode(request.mount.session, id, -1, 0);
-    request.mount.pages.opened(node, *handle, (handle->flags & O_TRUNC) != 0);
+    request.pages.opened(node, *handle, (handle->flags & O_TRUNC) != 0);
     handle->noflush = !writes;
-    if (fuse_reply_open(raw, handle) != 0) close_handle(request.mount, node, *handle);
+    if (fuse_reply_open(raw, handle) != 0) close_handle(request, node, *handle);
   });
 }
 
@@ -106,31 +105,31 @@ void create(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, fu
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     // The host has made one since the kernel last looked: this makes it look again.
-    if ((handle->flags & O_EXCL) == 0 && look_up(request.state, place).node != nullptr) refuse(ESTALE);
+    if ((handle->flags & O_EXCL) == 0 && request.inodes.look_up(place).node != nullptr) refuse(ESTALE);
     const Actor actor = request.attempt({audit::Type::create, Request::path(place)});
-    Node& node = make_node(request.state, actor, place, S_IFREG | (mode & ALLPERMS), "", true);
+    Node& node = request.inodes.make_node(actor, place, S_IFREG | (mode & ALLPERMS), "", true);
     const fuse_entry_param entry = request.entry(place.directory, node);
-    ++node.opens;
+    ++node.kernel.opens;
     handle->keep_cache = true;
-    request.mount.pages.opened(node, *handle, true);
+    request.pages.opened(node, *handle, true);
     if (fuse_reply_create(raw, &entry, handle) == 0) {
-      ++node.lookups;
+      ++node.kernel.lookups;
     } else {
-      close_handle(request.mount, node, *handle);
+      close_handle(request, node, *handle);
     }
   });
 }
 
 void release(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
-    close_handle(request.mount, request.node(id), *handle);
+    close_handle(request, request.node(id), *handle);
     request.answer_done();
   });
 }
 
 int file_of(const Node& node) {
-  if (!node.file) refuse(EBADF);
-  return node.masked ? node.masked.get() : node.file->get();
+  if (!node.kernel.file) refuse(EBADF);
+  return node.kernel.masked ? node.kernel.masked.get() : node.kernel.file->get();
 }
 
 void read(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_info* handle) {
@@ -145,7 +144,7 @@ void read(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_in
       count = check(uninterrupted([&] { return ::pread(file, &buffer[done], size - done, offset + done); }),
                     "cannot read a file");
     }
-    request.mount.pages.served(node, *handle, offset, done);
+    request.pages.served(node, *handle, offset, done);
     fuse_reply_buf(raw, buffer.data(), done);
   });
 }
@@ -156,17 +155,17 @@ void write(fuse_req_t raw, fuse_ino_t id, const char* bytes, size_t size, off_t 
     Node& node = request.node(id);
     // The kernel appends at the size that it last heard of, and the person may have written since.
     if ((handle->flags & O_APPEND) != 0 && !handle->writepage) {
-      const auto end = static_cast<off_t>(request.mount.files.end_for_append(node));
+      const auto end = static_cast<off_t>(request.files.end_for_append(node));
       if (std::exchange(offset, end) != end) request.mount.watcher.forget_contents(node);
     }
-    fuse_reply_write(raw, request.mount.pages.write(node, *handle, {bytes, size}, offset));
+    fuse_reply_write(raw, request.pages.write(node, *handle, {bytes, size}, offset));
   });
 }
 
 void allocate(fuse_req_t raw, fuse_ino_t id, int mode, off_t offset, off_t length,
               fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
-    request.mount.files.allocate(request.node(id), mode, offset, length);
+    request.files.allocate(request.node(id), mode, offset, length);
     request.answer_done();
   });
 }
@@ -179,7 +178,7 @@ void seek(fuse_req_t raw, fuse_ino_t id, off_t offset, int whence, fuse_file_inf
 
 void sync(fuse_req_t raw, fuse_ino_t id, int /*data_only*/, fuse_file_info* /*handle*/) {
   Request::serve(raw, [&](Request& request) {
-    request.mount.files.sync(request.node(id));
+    request.files.sync(request.node(id));
     request.answer_done();
   });
 }
@@ -187,7 +186,7 @@ void sync(fuse_req_t raw, fuse_ino_t id, int /*data_only*/, fuse_file_info* /*ha
 void describe_disk(fuse_req_t raw, fuse_ino_t /*id*/) {
   Request::serve(raw, [&](Request& request) {
     struct statvfs disk{};
-    check(::fstatvfs(request.state.store.directory(), &disk), "cannot examine the store's disk");
+    check(::fstatvfs(request.inodes.store().directory(), &disk), "cannot examine the store's disk");
     disk.f_namemax = NAME_MAX;
     fuse_reply_statfs(raw, &disk);
   });

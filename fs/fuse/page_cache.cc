@@ -26,15 +26,16 @@ uint64_t page_size() {
 
 void PageCache::opened(Node& node, fuse_file_info& handle, bool is_empty) {
   const int access = handle.flags & O_ACCMODE;
-  if (node.opens == 1 && is_empty && access == O_WRONLY && direct_handles_ < kMostDirectHandles) {
+  if (node.kernel.opens == 1 && is_empty && access == O_WRONLY && direct_handles_ < kMostDirectHandles) {
     handle.direct_io = true;
     handle.fh = kDirectHandle;
     ++direct_handles_;
-    node.bytes_cached = false;
+    node.kernel.bytes_cached = false;
     return;
   }
-  if (node.opens == 1 && !node.bytes_cached && access == O_RDONLY && handle.keep_cache) hand_over(node);
-  node.bytes_cached = true;
+  if (node.kernel.opens == 1 && !node.kernel.bytes_cached && access == O_RDONLY && handle.keep_cache)
+    hand_over(node);
+  node.kernel.bytes_cached = true;
 }
 
 void PageCache::closed(const fuse_file_info& handle) {
@@ -48,41 +49,41 @@ size_t PageCache::write(Node& node, const fuse_file_info& handle, std::string_vi
 }
 
 uint64_t PageCache::size_to_show(const Node& node, uint64_t size) const {
-  const auto landing = landings_.find(node.id);
-  return landing == landings_.end() ? size : std::min(size, landing->second.old_size);
+  const auto direct = in_flight_.find(node.id);
+  return direct == in_flight_.end() ? size : std::min(size, direct->second.old_size);
 }
 
 // What the kernel does for other handles is left to us here.
 size_t PageCache::write_directly(Node& node, const fuse_file_info& handle, std::string_view bytes,
                                  uint64_t offset) {
-  if (files_.drop_privilege_bits(node)) fuse_lowlevel_notify_inval_inode(session_, node.id, -1, 0);
+  if (files_.drop_privilege_bits(node)) fuse_lowlevel_notify_inval_inode(session_, number_of(node.id), -1, 0);
   // The kernel lets nothing else change the size until this write has its answer.
-  const uint64_t old_size = stat_of(node.file->get()).size;
+  const uint64_t old_size = stat_of(node.kernel.file->get()).size;
   const size_t written = files_.write(node, bytes, offset);
-  if (node.bytes_cached) drop(node, {bytes.substr(0, written), offset, old_size});
+  if (node.kernel.bytes_cached) drop(node, {bytes.substr(0, written), offset, old_size});
   if ((handle.flags & O_DSYNC) != 0) files_.sync(node);
   return written;
 }
 
 void PageCache::served(const Node& node, const fuse_file_info& handle, uint64_t offset, uint64_t size) {
-  const auto landing = landings_.find(node.id);
+  const auto direct = in_flight_.find(node.id);
   // The kernel names an owner only for a read that passes its cache by. A page fault can carry O_DIRECT too.
-  if (landing == landings_.end() || handle.lock_owner != 0) return;
-  for (uint64_t at = offset; at < offset + size; at += page_size()) landing->second.fresh_pages.insert(at);
+  if (direct == in_flight_.end() || handle.lock_owner != 0) return;
+  for (uint64_t at = offset; at < offset + size; at += page_size()) direct->second.fresh_pages.insert(at);
 }
 
 // A mapping's page is written whole, with the old bytes where a direct write has just put new ones.
 size_t PageCache::write_back(Node& node, std::string_view pages, uint64_t offset) {
   const size_t written = files_.write(node, pages, offset);
-  const auto found = landings_.find(node.id);
-  if (found == landings_.end()) return written;
-  const Landing& landing = found->second;
+  const auto found = in_flight_.find(node.id);
+  if (found == in_flight_.end()) return written;
+  const DirectWrite& direct = found->second;
   for (uint64_t page = offset; page < offset + written; page += page_size()) {
-    const uint64_t begin = std::max(page, landing.offset);
+    const uint64_t begin = std::max(page, direct.offset);
     const uint64_t end =
-        std::min({page + page_size(), offset + written, landing.offset + landing.bytes.size()});
-    if (begin < end && !landing.fresh_pages.contains(page))
-      files_.write(node, landing.bytes.substr(begin - landing.offset, end - begin), begin);
+        std::min({page + page_size(), offset + written, direct.offset + direct.bytes.size()});
+    if (begin < end && !direct.fresh_pages.contains(page))
+      files_.write(node, direct.bytes.substr(begin - direct.offset, end - begin), begin);
   }
   return written;
 }
@@ -91,21 +92,23 @@ size_t PageCache::write_back(Node& node, std::string_view pages, uint64_t offset
 // No read can hold one of its pages meanwhile, since nobody else has it open.
 void PageCache::hand_over(const Node& node) const {
   const uint64_t size = node.stat().size;
-  if (node.masked || size == 0 || size > kSmallFile || (node.staged && node.content() == 0)) return;
+  if (node.kernel.masked || size == 0 || size > kSmallFile || (node.staged && node.content() == kNoContent))
+    return;
   thread_local std::vector<char> buffer(kSmallFile + 1);
-  if (::pread(node.file->get(), buffer.data(), size + 1, 0) != static_cast<ssize_t>(size)) return;
+  if (::pread(node.kernel.file->get(), buffer.data(), size + 1, 0) != static_cast<ssize_t>(size)) return;
   fuse_bufvec bytes = {.count = 1, .buf = {{.size = size, .mem = buffer.data()}}};
-  fuse_lowlevel_notify_store(session_, node.id, 0, &bytes, FUSE_BUF_NO_SPLICE);
+  fuse_lowlevel_notify_store(session_, number_of(node.id), 0, &bytes, FUSE_BUF_NO_SPLICE);
 }
 
-void PageCache::drop(Node& node, const Landing& landing) {
+void PageCache::drop(Node& node, const DirectWrite& direct) {
   // Once the readers have gone, dropping everything spares the later writes.
-  node.bytes_cached = node.opens > 1;
-  const auto offset = static_cast<off_t>(node.bytes_cached ? landing.offset : 0);
-  const auto size = static_cast<off_t>(node.bytes_cached ? landing.bytes.size() : 0);
-  landings_[node.id] = landing;
-  const AtExit landed([&] { landings_.erase(node.id); });
-  files_.unlocked([&, id = node.id] { fuse_lowlevel_notify_inval_inode(session_, id, offset, size); });
+  node.kernel.bytes_cached = node.kernel.opens > 1;
+  const auto offset = static_cast<off_t>(node.kernel.bytes_cached ? direct.offset : 0);
+  const auto size = static_cast<off_t>(node.kernel.bytes_cached ? direct.bytes.size() : 0);
+  in_flight_[node.id] = direct;
+  const AtExit done([&] { in_flight_.erase(node.id); });
+  files_.unlocked(
+      [&, id = number_of(node.id)] { fuse_lowlevel_notify_inval_inode(session_, id, offset, size); });
 }
 
 }  // namespace escrow::fs

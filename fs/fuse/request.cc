@@ -10,25 +10,33 @@ constexpr int kFirstInternalErrno = 512;
 
 }  // namespace
 
-Mount::Mount(OverlayState& overlay, audit::Sink& log, uid_t user, gid_t group)
-    : state(overlay),
+Mount::Mount(Overlay& overlay, audit::Sink& log, uid_t user, gid_t group, pid_t warming_thread)
+    : inodes(overlay),
+      mutex(inodes.mutex()),
       uid(user),
       gid(group),
-      watcher(overlay),
+      warmer(warming_thread),
+      watcher(inodes),
       file_audit(log),
-      files(overlay, [this](const std::function<void()>& work) { workers.run_slow(work); }) {}
+      files(inodes, [this](const std::function<void()>& work) { workers.run_slow(work); }),
+      pages(files, session) {}
 
 Request::Request(fuse_req_t request)
     : raw(request),
       mount(*static_cast<Mount*>(fuse_req_userdata(request))),
-      state(mount.state),
-      lock_(state.mutex) {
+      inodes(mount.inodes),
+      files(mount.files),
+      pages(mount.pages),
+      prefetch_throttle(mount.prefetch_throttle),
+      lock_(mount.mutex),
+      file_audit_(mount.file_audit),
+      devices_(mount.devices) {
   const pid_t thread = fuse_req_ctx(raw)->pid;
-  if (thread != 0 && thread != mount.warmer) mount.prefetch_throttle.note_request_of_command();
+  if (thread != 0 && thread != mount.warmer) prefetch_throttle.note_request_of_command();
 }
 
 Node& Request::node(fuse_ino_t id) const {
-  Node* found = state.tree.find(id);
+  Node* found = inodes.find(NodeId{id});
   if (found == nullptr) refuse(ESTALE);
   return *found;
 }
@@ -40,11 +48,11 @@ AbsolutePath Request::path(const Node& node) {
 
 Actor Request::attempt(Action action) {
   action_ = std::move(action);
-  process_ = mount.file_audit.identify(fuse_req_ctx(raw)->pid);
+  process_ = file_audit_.identify(fuse_req_ctx(raw)->pid);
   return {process_.pid, [this] {
             const Action allowed = *std::exchange(action_, std::nullopt);
             try {
-              mount.file_audit.record(allowed, process_, audit::Decision::allow);
+              file_audit_.record(allowed, process_, audit::Decision::allow);
             } catch (const Error& error) {
               throw Error(error.what(), EIO);
             }
@@ -53,7 +61,7 @@ Actor Request::attempt(Action action) {
 
 void Request::log_denial() {
   try {
-    if (action_) mount.file_audit.record(*action_, process_, audit::Decision::deny);
+    if (action_) file_audit_.record(*action_, process_, audit::Decision::deny);
   } catch (const std::exception& error) {
     diagnose("a refusal was not logged: {}", error.what());
   }
@@ -72,7 +80,7 @@ void Request::answer_failure(const std::exception& error) noexcept {
 
 struct stat Request::identity(const Stat& stat) {
   // Git compares the low 32 bits with those in its index, so they are the host's.
-  const uint64_t device = mount.devices.try_emplace(stat.device, mount.devices.size()).first->second;
+  const uint64_t device = devices_.try_emplace(stat.device, devices_.size()).first->second;
   struct stat shown{};
   shown.st_ino = stat.inode ^ ((device + 1) << kDeviceShift);
   shown.st_mode = stat.mode;
@@ -80,12 +88,12 @@ struct stat Request::identity(const Stat& stat) {
 }
 
 struct stat Request::attributes(const Node& node) {
-  const Stat stat = state.resolver.describe(node);
+  const Stat stat = inodes.resolver().describe(node);
   struct stat shown = identity(stat);
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;
   shown.st_gid = mount.gid;
-  shown.st_size = static_cast<off_t>(mount.pages.size_to_show(node, stat.size));
+  shown.st_size = static_cast<off_t>(pages.size_to_show(node, stat.size));
   shown.st_blocks = static_cast<blkcnt_t>(stat.blocks);
   shown.st_blksize = 4096;
   shown.st_atim = stat.accessed.spec();
@@ -95,8 +103,9 @@ struct stat Request::attributes(const Node& node) {
 }
 
 fuse_entry_param Request::entry(const Node& directory, Node& node) {
-  node.name_cached = Watcher::covers(directory) && !node.stat().has_other_names() && !node.is_reference();
-  return {.ino = node.id,
+  node.kernel.name_cached =
+      Watcher::covers(directory) && !node.stat().has_other_names() && !node.is_reference();
+  return {.ino = number_of(node.id),
           .attr = attributes(node),
           .attr_timeout = Watcher::attribute_timeout(node),
           .entry_timeout = Watcher::name_timeout(directory)};
@@ -104,7 +113,7 @@ fuse_entry_param Request::entry(const Node& directory, Node& node) {
 
 void Request::answer_entry(const Node& directory, Node& node) {
   const fuse_entry_param described = entry(directory, node);
-  if (fuse_reply_entry(raw, &described) == 0) ++node.lookups;
+  if (fuse_reply_entry(raw, &described) == 0) ++node.kernel.lookups;
 }
 
 void Request::answer_attributes(const Node& node) {

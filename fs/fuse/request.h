@@ -3,7 +3,6 @@
 #include <fuse_lowlevel.h>
 
 #include <map>
-#include <mutex>
 
 #include "base/error.h"
 #include "fs/fuse/file_audit.h"
@@ -12,26 +11,28 @@
 #include "fs/fuse/watcher.h"
 #include "fs/fuse/workers.h"
 #include "fs/overlay/files.h"
-#include "fs/overlay/names.h"
+#include "fs/overlay/inodes.h"
 
 namespace escrow::fs {
 
-// What all requests of one mount share. The overlay's mutex guards it.
+// What all requests of one mount share.
 struct Mount {
-  Mount(OverlayState& overlay, audit::Sink& log, uid_t user, gid_t group);
+  Mount(Overlay& overlay, audit::Sink& log, uid_t user, gid_t group,
+        pid_t warming_thread) NO_THREAD_SAFETY_ANALYSIS;
 
-  OverlayState& state;
+  Inodes inodes GUARDED_BY(mutex);
+  Mutex& mutex;  // the overlay's
   const uid_t uid;
   const gid_t gid;
-  pid_t warmer = 0;
-  PrefetchThrottle prefetch_throttle;
+  const pid_t warmer;
   fuse_session* session = nullptr;
   Workers workers;
   Watcher watcher;
-  FileAudit file_audit;
-  Files files;
-  PageCache pages{files, session};
-  std::map<uint64_t, uint64_t> devices;  // the host's, numbered as they are met
+  PrefetchThrottle prefetch_throttle GUARDED_BY(mutex);
+  FileAudit file_audit GUARDED_BY(mutex);
+  Files files GUARDED_BY(mutex);
+  PageCache pages GUARDED_BY(mutex);
+  std::map<uint64_t, uint64_t> devices GUARDED_BY(mutex);  // the host's, numbered as they are met
 };
 
 // One request from the kernel, while it holds the mutex. It is answered exactly once.
@@ -47,8 +48,8 @@ class Request {
     } catch (const std::exception& error) {
       request.answer_failure(error);
     }
-    request.state.collect();
-    if (!request.state.invalidations.empty()) request.mount.watcher.take_invalidations();
+    request.inodes.collect();
+    if (request.inodes.has_invalidations()) request.mount.watcher.take_invalidations();
   }
 
   Node& node(fuse_ino_t id) const;
@@ -75,13 +76,20 @@ class Request {
 
   fuse_req_t raw;
   Mount& mount;
-  OverlayState& state;
+
+  // The parts of the mount that the mutex guards.
+  Inodes& inodes;
+  Files& files;
+  PageCache& pages;
+  PrefetchThrottle& prefetch_throttle;
 
  private:
-  explicit Request(fuse_req_t request);
+  explicit Request(fuse_req_t request) NO_THREAD_SAFETY_ANALYSIS;
   void answer_failure(const std::exception& error) noexcept;
 
-  std::lock_guard<std::mutex> lock_;
+  const MutexLock lock_;
+  FileAudit& file_audit_;
+  std::map<uint64_t, uint64_t>& devices_;
   std::optional<Action> action_;
   audit::Process process_;
 };

@@ -55,13 +55,10 @@ void raise_open_file_limit() {
 
 class Server::Session {
  public:
-  Session(OverlayState& state, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
+  Session(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
           FailureMonitor& monitor)
-      : mount_(state, log, uid, gid) {
-    mount_.warmer = warmer;
+      : mount_(overlay, log, uid, gid, warmer) {
     raise_open_file_limit();
-    state.git_pins.resume();
-    state.invalidations.clear();
     fuse_set_log_func(divert_message);
     fuse_lowlevel_ops operations{.init = negotiate};
     add_directory_operations(operations);
@@ -80,7 +77,10 @@ class Server::Session {
     }
     std::ignore = device.release();
     mount_.session = session_.get();
-    state.sweeper.begin();
+    {
+      const MutexLock lock(mount_.mutex);
+      mount_.inodes.mounted();
+    }
     mount_.workers.start(mount_.session, monitor);
     mount_.watcher.start(mount_.session, monitor);
   }
@@ -90,36 +90,18 @@ class Server::Session {
   ~Session() {
     mount_.watcher.stop();
     mount_.workers.stop();
-    drop_kernel_state();
+    const MutexLock lock(mount_.mutex);
+    mount_.inodes.unmounted(mount_.files);
   }
 
  private:
-  // A mount that goes sends no more releases and forgets.
-  void drop_kernel_state() {
-    OverlayState& state = mount_.state;
-    const std::lock_guard lock(state.mutex);
-    for (const auto& [id, node] : state.tree.nodes()) {
-      if (node->file) {
-        node->opens = 1;
-        mount_.files.release(*node);
-      }
-      node->lookups = node->opens = node->cached_version = 0;
-      node->bytes_cached = node->name_cached = false;
-      if (node->directory) *node->directory = {.entries = std::move(node->directory->entries)};
-      if (node->removed()) state.tree.suspect(*node);
-    }
-    state.collect();
-    state.sweeper.finish();
-  }
-
   Mount mount_;
   Handle<fuse_session, fuse_session_destroy> session_;
 };
 
 Server::Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
                FailureMonitor& monitor)
-    : session_(
-          std::make_unique<Session>(overlay.state(), log, std::move(device), uid, gid, warmer, monitor)) {}
+    : session_(std::make_unique<Session>(overlay, log, std::move(device), uid, gid, warmer, monitor)) {}
 
 Server::~Server() = default;
 

@@ -36,8 +36,9 @@ constexpr uint32_t kEvents = kNameEvents | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRIT
 
 }  // namespace
 
-Watcher::Watcher(OverlayState& state)
-    : state_(state),
+Watcher::Watcher(Inodes& inodes)
+    : mutex_(inodes.mutex()),
+      inodes_(inodes),
       inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
       wake_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot start watching the host's files")) {}
 
@@ -48,7 +49,7 @@ void Watcher::start(fuse_session* session, FailureMonitor& monitor) {
 
 void Watcher::stop() {
   {
-    const std::lock_guard lock(state_.mutex);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   ::eventfd_write(wake_.get(), 1);
@@ -56,25 +57,26 @@ void Watcher::stop() {
 }
 
 void Watcher::watch(Node& directory) {
+  mutex_.assert_held();
   if (!directory.directory) return;
-  int& watch = directory.directory->watch;
-  if (directory.directory->is_own && directory.staged->origin) return recheck_merged(directory);
+  int& watch = directory.directory->kernel.watch;
+  if (directory.directory->kernel.is_own && directory.staged->origin) return recheck_merged(directory);
   if (watch != kNotTried) return;
   std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {
     // Where it replaces a directory of the host's, the person may yet write in that.
-    directory.directory->is_own = directory.staged != nullptr;
+    directory.directory->kernel.is_own = directory.staged != nullptr;
     origin = Tree::path_of(directory);
-    if (!origin || state_.tree.base(*origin) == nullptr) {
+    if (!origin || !inodes_.has_base(*origin)) {
       watch = kNeedless;
       return;
     }
   }
   if (std::chrono::steady_clock::now() - started_ < kShortRun &&
-      state_.lower.class_of(*origin, true) != rules::FileClass::stage) {
+      inodes_.lower().class_of(*origin, true) != rules::FileClass::stage) {
     return;
   }
-  const Fd opened = host::try_open(state_.lower.rules().source_of(*origin), O_PATH | O_DIRECTORY);
+  const Fd opened = host::try_open(inodes_.lower().rules().source_of(*origin), O_PATH | O_DIRECTORY);
   // inotify takes a watch on a shared disk too, and then reports only what this kernel does.
   watch = opened && !host::is_on_shared_disk(opened.get())
               ? ::inotify_add_watch(inotify_.get(), fmt::format("/proc/self/fd/{}", opened.get()).c_str(),
@@ -83,13 +85,14 @@ void Watcher::watch(Node& directory) {
   if (watch >= 0) {
     watches_.emplace(watch, directory.id);
   } else {
-    watch = directory.directory->is_own ? kNeedless : kFailed;
+    watch = directory.directory->kernel.is_own ? kNeedless : kFailed;
   }
 }
 
 void Watcher::unwatch(Node& directory) {
-  const int watch = std::exchange(directory.directory->watch, kNotTried);
-  missed_ -= std::exchange(directory.directory->missed, {}).size();
+  mutex_.assert_held();
+  const int watch = std::exchange(directory.directory->kernel.watch, kNotTried);
+  missed_ -= std::exchange(directory.directory->kernel.missed, {}).size();
   if (watch < 0) return;
   const auto [first, last] = watches_.equal_range(watch);
   const auto own = std::find_if(first, last, [&](const auto& each) { return each.second == directory.id; });
@@ -98,7 +101,7 @@ void Watcher::unwatch(Node& directory) {
 }
 
 bool Watcher::covers(const Node& directory) {
-  return directory.directory->watch >= 0 || directory.directory->watch == kNeedless;
+  return directory.directory->kernel.watch >= 0 || directory.directory->kernel.watch == kNeedless;
 }
 
 bool Watcher::covers_listing(const Node& directory) {
@@ -112,10 +115,12 @@ double Watcher::name_timeout(const Node& directory) {
 }
 
 double Watcher::absence_timeout(Node& directory, std::string_view name) {
-  if (directory.directory->watch == kNeedless) return kForGood;
-  if (!covers(directory) || directory.directory->missed.size() >= kMostMissed || missed_ >= kMostMissedInAll)
+  mutex_.assert_held();
+  if (directory.directory->kernel.watch == kNeedless) return kForGood;
+  if (!covers(directory) || directory.directory->kernel.missed.size() >= kMostMissed ||
+      missed_ >= kMostMissedInAll)
     return kBriefly;
-  missed_ += directory.directory->missed.emplace(name).second ? 1 : 0;
+  missed_ += directory.directory->kernel.missed.emplace(name).second ? 1 : 0;
   return kForGood;
 }
 
@@ -127,26 +132,31 @@ double Watcher::attribute_timeout(const Node& node) {
 }
 
 void Watcher::forget_names(const Node& directory) {
+  mutex_.assert_held();
   for (const auto& [name, entry] : directory.directory->entries) stale_.push_back({directory.id, name});
-  for (const std::string& name : directory.directory->missed) stale_.push_back({directory.id, name});
+  for (const std::string& name : directory.directory->kernel.missed) stale_.push_back({directory.id, name});
   ::eventfd_write(wake_.get(), 1);
 }
 
 void Watcher::forget_contents(const Node& file) {
+  mutex_.assert_held();
   stale_.push_back({file.id, ""});
   ::eventfd_write(wake_.get(), 1);
 }
 
 void Watcher::take_invalidations() {
-  std::ranges::move(std::exchange(state_.invalidations, {}), std::back_inserter(stale_));
+  mutex_.assert_held();
+  std::ranges::move(inodes_.take_invalidations(), std::back_inserter(stale_));
   ::eventfd_write(wake_.get(), 1);
 }
 
 void Watcher::await_invalidations(Files& files) {
-  std::ranges::move(std::exchange(state_.invalidations, {}), std::back_inserter(awaited_));
+  mutex_.assert_held();
+  std::ranges::move(inodes_.take_invalidations(), std::back_inserter(awaited_));
   if (awaited_.empty()) return;
   ++awaiting_;
   const AtExit done([&] {
+    mutex_.assert_held();
     if (--awaiting_ == 0) awaited_.clear();
   });
   files.unlocked([this, stale = awaited_] { invalidate(stale); });
@@ -156,9 +166,9 @@ void Watcher::await_invalidations(Files& files) {
 void Watcher::invalidate(const std::vector<Invalidation>& stale) const {
   for (const auto& [node, name] : stale) {
     if (name.empty()) {
-      fuse_lowlevel_notify_inval_inode(session_, node, 0, 0);
+      fuse_lowlevel_notify_inval_inode(session_, number_of(node), 0, 0);
     } else {
-      fuse_lowlevel_notify_inval_entry(session_, node, name.c_str(), name.size());
+      fuse_lowlevel_notify_inval_entry(session_, number_of(node), name.c_str(), name.size());
     }
   }
 }
@@ -171,7 +181,7 @@ void Watcher::run() {
     ::eventfd_read(wake_.get(), &count);
     std::vector<Invalidation> stale;
     {
-      const std::lock_guard lock(state_.mutex);
+      const MutexLock lock(mutex_);
       if (stopping_) return;
       if (waits[0].revents != 0) read_events();
       stale.swap(stale_);
@@ -189,24 +199,24 @@ void Watcher::read_events() {
     at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
     handle(*event);
   }
-  state_.collect();
+  inodes_.collect();
 }
 
 void Watcher::handle(const inotify_event& event) {
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
-    recheck_all(state_.tree.root());
+    recheck_all(inodes_.root());
     return;
   }
   std::vector<NodeId> watchers;
   for (auto [at, last] = watches_.equal_range(event.wd); at != last; ++at) watchers.push_back(at->second);
   for (const NodeId id : watchers) {
-    Node* directory = state_.tree.find(id);
+    Node* directory = inodes_.find(id);
     if (directory == nullptr) continue;
     if ((event.mask & (IN_IGNORED | IN_MOVE_SELF)) != 0) {
       recheck_all(*directory);
       continue;
     }
-    if (directory->directory->is_own && !directory->links.empty()) {
+    if (directory->directory->kernel.is_own && !directory->links.empty()) {
       const Link link = directory->links.back();
       recheck(*link.parent, link.name, false);
     }
@@ -225,12 +235,12 @@ void Watcher::recheck(Node& directory, const std::string& name, bool renamed) {
     if (renamed) stale_.push_back({directory.id, name});
     return;
   }
-  if (known->content() != 0) return;
+  if (known->content() != kNoContent) return;
   stale_.push_back({known->id, ""});
   try {
-    const bool holds = state_.resolver.child(directory, name).node == known;
-    if (holds && known->directory && known->directory->is_own) watch(*known);
-    if (holds && known->lookups > 0) return;
+    const bool holds = inodes_.resolver().child(directory, name).node == known;
+    if (holds && known->directory && known->directory->kernel.is_own) watch(*known);
+    if (holds && known->kernel.lookups > 0) return;
   } catch (const Error& error) {
     diagnose("after a change on the host: {}", error.what());
   }
@@ -239,7 +249,7 @@ void Watcher::recheck(Node& directory, const std::string& name, bool renamed) {
 
 // For a directory of the command's that has begun to show the host's.
 void Watcher::recheck_merged(Node& directory) {
-  directory.directory->is_own = false;
+  directory.directory->kernel.is_own = false;
   unwatch(directory);
   watch(directory);
   stale_.push_back({directory.id, ""});
@@ -249,9 +259,10 @@ void Watcher::recheck_merged(Node& directory) {
 
 // For when events were lost, or the watch is no longer on the directory that the path names.
 void Watcher::recheck_all(Node& directory) {
-  std::vector<std::string> names(directory.directory->missed.begin(), directory.directory->missed.end());
+  std::vector<std::string> names(directory.directory->kernel.missed.begin(),
+                                 directory.directory->kernel.missed.end());
   for (const auto& [name, entry] : directory.directory->entries) names.push_back(name);
-  const bool watched = directory.directory->watch >= 0;
+  const bool watched = directory.directory->kernel.watch >= 0;
   unwatch(directory);
   if (watched) watch(directory);
   stale_.push_back({directory.id, ""});

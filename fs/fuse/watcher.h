@@ -23,7 +23,7 @@ namespace escrow::fs {
 // class's own thread tells it to, and never with the mutex held. All but `start` and `stop` need the mutex.
 class Watcher {
  public:
-  explicit Watcher(OverlayState& state);
+  explicit Watcher(Inodes& inodes);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
@@ -63,23 +63,24 @@ class Watcher {
  private:
   void invalidate(const std::vector<Invalidation>& stale) const;
   void run();
-  void read_events();
-  void handle(const inotify_event& event);
-  void recheck(Node& directory, const std::string& name, bool renamed);
-  void recheck_all(Node& directory);
-  void recheck_merged(Node& directory);
+  void read_events() REQUIRES(mutex_);
+  void handle(const inotify_event& event) REQUIRES(mutex_);
+  void recheck(Node& directory, const std::string& name, bool renamed) REQUIRES(mutex_);
+  void recheck_all(Node& directory) REQUIRES(mutex_);
+  void recheck_merged(Node& directory) REQUIRES(mutex_);
 
-  OverlayState& state_;
+  Mutex& mutex_;  // the overlay's
+  Inodes& inodes_;
   fuse_session* session_ = nullptr;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Fd inotify_;  // empty if the user has too many
   Fd wake_;
-  std::multimap<int, NodeId> watches_;
-  std::vector<Invalidation> stale_;
-  std::vector<Invalidation> awaited_;
-  size_t awaiting_ = 0;  // requests
-  size_t missed_ = 0;    // names in every `Directory::missed`
-  bool stopping_ = false;
+  std::multimap<int, NodeId> watches_ GUARDED_BY(mutex_);
+  std::vector<Invalidation> stale_ GUARDED_BY(mutex_);
+  std::vector<Invalidation> awaited_ GUARDED_BY(mutex_);
+  size_t awaiting_ GUARDED_BY(mutex_) = 0;  // requests
+  size_t missed_ GUARDED_BY(mutex_) = 0;    // names in every `Directory::missed`
+  bool stopping_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -68,7 +68,7 @@ void Workers::start(fuse_session* session, FailureMonitor& monitor) {
   session_ = session;
   const int device = fuse_session_fd(session);
   check(::fcntl(device, F_SETFL, ::fcntl(device, F_GETFL) | O_NONBLOCK), "cannot set up /dev/fuse");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   serving_ = 1;
   add_thread();
 }
@@ -88,7 +88,7 @@ void Workers::add_thread() {
 
 void Workers::dismiss() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   turn_.notify_all();
@@ -97,17 +97,21 @@ void Workers::dismiss() {
 
 void Workers::stop() {
   dismiss();
-  for (std::thread& thread : threads_) thread.join();
-  threads_.clear();
+  std::vector<std::thread> threads;
+  {
+    const MutexLock lock(mutex_);
+    threads.swap(threads_);
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 void Workers::run_slow(const std::function<void()>& work) {
   const auto resume = [this] {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     ++serving_;
   };
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (serving_ == 1 && parked_ == 0 && !stopping_ && threads_.size() < kMostWorkers) {
       add_thread();
     } else {
@@ -146,11 +150,11 @@ void Workers::serve() {
 
 // Parks the calling thread while another serves. False when it is time to stop.
 bool Workers::await_turn() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (serving_ > 1) {
     --serving_;
     ++parked_;
-    turn_.wait(lock, [this] { return serving_ == 0 || stopping_; });
+    while (serving_ > 0 && !stopping_) turn_.wait(mutex_);
     --parked_;
     ++serving_;
   }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "base/failure_monitor.h"
 #include "base/fd.h"
+#include "base/mutex.h"
 
 struct fuse_session;
 
@@ -34,7 +33,7 @@ class Workers {
   void run_slow(const std::function<void()>& work);
 
  private:
-  void add_thread();
+  void add_thread() REQUIRES(mutex_);
   void dismiss();
   void serve();
   bool await_turn();
@@ -44,12 +43,12 @@ class Workers {
   FailureMonitor* monitor_ = nullptr;
   Fd wake_;  // readable once they are to stop
 
-  std::mutex mutex_;
-  std::condition_variable turn_;
-  std::vector<std::thread> threads_;
-  unsigned serving_ = 0;
-  unsigned parked_ = 0;
-  bool stopping_ = false;
+  Mutex mutex_;
+  ConditionVariable turn_;
+  std::vector<std::thread> threads_ GUARDED_BY(mutex_);
+  unsigned serving_ GUARDED_BY(mutex_) = 0;
+  unsigned parked_ GUARDED_BY(mutex_) = 0;
+  bool stopping_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace escrow::fs

@@ -32,16 +32,17 @@ std::unordered_set<std::string> tracked_on_host(const AbsolutePath& repository) 
 
 class WorkTree {
  public:
-  WorkTree(const OverlayState& state, const Differences& differences, const NewWorkTree& tree)
-      : state_(state),
+  WorkTree(const Snapshot& snapshot, const Differences& differences, const NewWorkTree& tree)
+      : snapshot_(snapshot),
         differences_(differences),
         tree_(tree),
         root_(tree.folder.parent()),
         tracked_on_host_(tracked_on_host(tree.repository())),
-        objects_on_host_(state, {}, tree.repository()) {
-    while (!root_.is_root() && !state.lower.rules().roots().contains(root_.str())) root_ = root_.parent();
+        objects_on_host_(snapshot, {}, tree.repository()) {
+    while (!root_.is_root() && !snapshot.lower().rules().roots().contains(root_.str()))
+      root_ = root_.parent();
     const auto index = differences.find(tree.record / "index");
-    const Fd file = index != differences.end() ? open_after(state, index->second) : Fd();
+    const Fd file = index != differences.end() ? open_after(snapshot, index->second) : Fd();
     if (!file) return;
     for (const GitIndexEntry& entry :
          read_git_index(index->first, file.get()).value_or(std::vector<GitIndexEntry>()))
@@ -72,7 +73,7 @@ class WorkTree {
   bool matches(const Change& change, const GitIndexEntry& entry, bool known) const {
     if (((change.new_mode ^ entry.mode) & (S_ISREG(entry.mode) ? S_IFMT | S_IXUSR : S_IFMT)) != 0)
       return false;
-    const Side side = side_after(state_, differences_.at(change.path));
+    const Side side = side_after(snapshot_, differences_.at(change.path));
     if (change.size <= kLargestMerge &&
         git_blob_name(side.file ? whole_contents(side.file.get()) : side.target, entry.object.size()) ==
             entry.object) {
@@ -83,7 +84,7 @@ class WorkTree {
     return own && same_contents(own.get(), side.file.get());
   }
 
-  const OverlayState& state_;
+  const Snapshot& snapshot_;
   const Differences& differences_;
   const NewWorkTree& tree_;
   AbsolutePath root_;  // the staged folder that holds it
@@ -94,11 +95,11 @@ class WorkTree {
 
 }  // namespace
 
-void mark_checkouts(const OverlayState& state, const Differences& differences,
+void mark_checkouts(const Snapshot& snapshot, const Differences& differences,
                     const std::vector<NewWorkTree>& trees, std::vector<Change>& changes) {
   for (const NewWorkTree& tree : trees) {
-    if (new_record_of(state, differences, tree.folder / ".git") != tree.record) continue;
-    const WorkTree work_tree(state, differences, tree);
+    if (new_record_of(snapshot, differences, tree.folder / ".git") != tree.record) continue;
+    const WorkTree work_tree(snapshot, differences, tree);
     for (Change& change : changes) work_tree.mark(change);
   }
 }

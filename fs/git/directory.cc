@@ -26,13 +26,13 @@ class Repository {
     Difference* difference;
   };
 
-  Repository(const OverlayState& state, Differences& differences, const AbsolutePath& path,
+  Repository(const Snapshot& snapshot, Differences& differences, const AbsolutePath& path,
              std::vector<File> files)
-      : state_(state),
+      : snapshot_(snapshot),
         differences_(differences),
         path_(path),
         files_(std::move(files)),
-        refs_(state, differences, path) {}
+        refs_(snapshot, differences, path) {}
 
   void settle(std::string_view session, std::vector<BranchChange>& branches) {
     drop_stale_locks();
@@ -66,7 +66,7 @@ class Repository {
       // A HEAD that is not pinned follows the person's, so after a switch it does not tell where the command
       // was.
       const bool was_on_it = refs_.checked_out_inside(name) ||
-                             (switched && sides.before != "" && !state_.tree.is_pinned(path_ / "HEAD"));
+                             (switched && sides.before != "" && !snapshot_.tree().is_pinned(path_ / "HEAD"));
       branch.mixed = mixed && branch.commits > 0;
       branch.uncommitted = diverged && branch.commits > 0 && was_on_it;
       if (!stays) {
@@ -144,21 +144,23 @@ class Repository {
   // Its own git directory and those of its linked work trees, if they are pinned.
   std::vector<AbsolutePath> pins() const {
     std::vector<AbsolutePath> found;
-    std::ranges::copy_if(state_.tree.pins(), std::back_inserter(found), [&](const AbsolutePath& directory) {
-      return directory == path_ || directory.parent() == path_ / "worktrees";
-    });
+    std::ranges::copy_if(snapshot_.tree().pins(), std::back_inserter(found),
+                         [&](const AbsolutePath& directory) {
+                           return directory == path_ || directory.parent() == path_ / "worktrees";
+                         });
     return found;
   }
 
   bool is_mixed() const {
-    return std::ranges::any_of(pins(), [&](const AbsolutePath& pin) { return state_.tree.base(pin)->mixed; });
+    return std::ranges::any_of(pins(),
+                               [&](const AbsolutePath& pin) { return snapshot_.tree().base(pin)->mixed; });
   }
 
   // Whether the command's index or HEAD goes on from a checkout that the person has left since.
   bool switched_away(const std::map<std::string, RefSides>& moved) const {
     if (pins().empty()) return seems_switched_away(moved);
     return std::ranges::any_of(pins(), [&](const AbsolutePath& pin) {
-      return changes_checkout(pin) && pinned_head(state_, pin) != host_head(pin);
+      return changes_checkout(pin) && pinned_head(snapshot_, pin) != host_head(pin);
     });
   }
 
@@ -192,7 +194,7 @@ class Repository {
   }
 
   const GitHistory& history() {
-    if (!history_) history_.emplace(state_, differences_, path_);
+    if (!history_) history_.emplace(snapshot_, differences_, path_);
     return *history_;
   }
 
@@ -302,7 +304,7 @@ class Repository {
     if (!difference.after) difference.after = {.stat = {.mode = S_IFREG | 0644, .links = 1}};
   }
 
-  const OverlayState& state_;
+  const Snapshot& snapshot_;
   Differences& differences_;
   AbsolutePath path_;
   std::vector<File> files_;
@@ -313,23 +315,23 @@ class Repository {
 
 }  // namespace
 
-std::vector<HostMove> find_host_moves(const OverlayState& state) {
+std::vector<HostMove> find_host_moves(const Snapshot& snapshot) {
   std::vector<HostMove> moves;
-  for (const AbsolutePath& directory : state.tree.pins()) {
-    const std::string& work_tree = state.tree.base(directory)->target;
+  for (const AbsolutePath& directory : snapshot.tree().pins()) {
+    const std::string& work_tree = snapshot.tree().base(directory)->target;
     if (work_tree.empty() || !host::try_stat(directory / "HEAD")) continue;
-    HostMove move{AbsolutePath(work_tree), pinned_head(state, directory), host_head(directory)};
+    HostMove move{AbsolutePath(work_tree), pinned_head(snapshot, directory), host_head(directory)};
     if (move.pinned != move.host) moves.push_back(std::move(move));
   }
   return moves;
 }
 
-std::vector<BranchChange> settle_git_directories(const OverlayState& state, Differences& differences,
+std::vector<BranchChange> settle_git_directories(const Snapshot& snapshot, Differences& differences,
                                                  std::string_view session) {
   std::map<AbsolutePath, std::vector<Repository::File>> repositories;
   for (auto& [path, difference] : differences) {
     if (difference.verdict == Verdict::same || difference.hidden) continue;
-    if (const std::optional<GitPlace> place = git_place_of(state, differences, path)) {
+    if (const std::optional<GitPlace> place = git_place_of(snapshot, differences, path)) {
       repositories[place->repository].push_back(
           {std::string(*path.relative_to(place->repository)), place->part, &difference});
     }
@@ -342,7 +344,7 @@ std::vector<BranchChange> settle_git_directories(const OverlayState& state, Diff
         (!top->second.is_directory() || top->second.after->origin.value_or(path) != path)) {
       continue;
     }
-    Repository(state, differences, path, std::move(files)).settle(session, branches);
+    Repository(snapshot, differences, path, std::move(files)).settle(session, branches);
   }
   return branches;
 }

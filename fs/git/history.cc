@@ -206,7 +206,7 @@ struct GitHistory::Objects {
   Handle<git_repository, git_repository_free> repository;
 };
 
-GitHistory::GitHistory(const OverlayState& state, const Differences& differences,
+GitHistory::GitHistory(const Snapshot& snapshot, const Differences& differences,
                        const AbsolutePath& repository)
     : objects_(std::make_unique<Objects>()) {
   objects_->incomplete = is_incomplete(differences, repository);
@@ -214,14 +214,14 @@ GitHistory::GitHistory(const OverlayState& state, const Differences& differences
   const AbsolutePath links(std::filesystem::absolute(objects_->links).string());
   for (const auto& [path, difference] : beneath(differences, hosts)) {
     // Not objects/info: staged alternates could name any directory.
-    if (!difference.after || difference.after->content == 0 || path.parent().parent() != hosts ||
+    if (!difference.after || difference.after->content == kNoContent || path.parent().parent() != hosts ||
         path.parent().name() == "info") {
       continue;
     }
     const AbsolutePath link = links / *path.relative_to(hosts);
     make_directories(link.parent());
-    check(::symlink(state.store.path_of(difference.after->content).c_str(), link.c_str()), "cannot make {}",
-          link.str());
+    check(::symlink(snapshot.store().path_of(difference.after->content).c_str(), link.c_str()),
+          "cannot make {}", link.str());
   }
   git_odb* database = nullptr;
   check_git(git_odb_new(&database), "cannot read commits");

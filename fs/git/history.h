@@ -19,7 +19,7 @@ struct GitCommit {
 // The commits of one repository, the host's and the staged ones together. Reads objects and nothing else.
 class GitHistory {
  public:
-  GitHistory(const OverlayState& state, const Differences& differences, const AbsolutePath& repository);
+  GitHistory(const Snapshot& snapshot, const Differences& differences, const AbsolutePath& repository);
   GitHistory(const GitHistory&) = delete;
   GitHistory& operator=(const GitHistory&) = delete;
   ~GitHistory();

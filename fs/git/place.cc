@@ -72,12 +72,12 @@ std::optional<AbsolutePath> git_directory_of(const rules::FileRules& rules, cons
   return std::nullopt;
 }
 
-std::optional<GitPlace> git_place_of(const OverlayState& state, const Differences& differences,
+std::optional<GitPlace> git_place_of(const Snapshot& snapshot, const Differences& differences,
                                      const AbsolutePath& path) {
   const auto found = differences.find(path);
   const bool is_directory =
       found != differences.end() && (found->second.is_directory() || found->second.was_directory());
-  std::optional<AbsolutePath> repository = git_directory_of(state, path, is_directory);
+  std::optional<AbsolutePath> repository = git_directory_of(snapshot, path, is_directory);
   if (!repository) return std::nullopt;
   // A submodule's name may have slashes, so only a HEAD tells where it ends.
   AbsolutePath at = *repository;

@@ -11,9 +11,9 @@ namespace escrow::fs {
 // has HEAD, objects and refs, and then only for git's own names in it: it may hold work trees too.
 std::optional<AbsolutePath> git_directory_of(const rules::FileRules& rules, const AbsolutePath& path,
                                              bool is_directory);
-inline std::optional<AbsolutePath> git_directory_of(const OverlayState& state, const AbsolutePath& path,
+inline std::optional<AbsolutePath> git_directory_of(const Snapshot& snapshot, const AbsolutePath& path,
                                                     bool is_directory) {
-  return git_directory_of(state.lower.rules(), path, is_directory);
+  return git_directory_of(snapshot.lower().rules(), path, is_directory);
 }
 
 // What a file is to its repository.
@@ -33,7 +33,7 @@ struct GitPlace {
 };
 
 // Nothing for a path outside any git directory.
-std::optional<GitPlace> git_place_of(const OverlayState& state, const Differences& differences,
+std::optional<GitPlace> git_place_of(const Snapshot& snapshot, const Differences& differences,
                                      const AbsolutePath& path);
 
 }  // namespace escrow::fs

@@ -50,15 +50,15 @@ void for_each_file(const AbsolutePath& path, const std::function<void(const Fd&)
 
 }  // namespace
 
-GitRefs::GitRefs(const OverlayState& state, const Differences& differences, AbsolutePath repository)
-    : state_(state), differences_(differences), repository_(std::move(repository)) {
+GitRefs::GitRefs(const Snapshot& snapshot, const Differences& differences, AbsolutePath repository)
+    : snapshot_(snapshot), differences_(differences), repository_(std::move(repository)) {
   const AbsolutePath path = repository_ / "packed-refs";
   before_packed_ = after_packed_ = host_packed_ = unpack(open_host(path));
   if (const Difference* packed = find("packed-refs")) {
-    after_packed_ = unpack(open_after(state, *packed));
-    const Fd before = open_before(state, path, *packed);
+    after_packed_ = unpack(open_after(snapshot, *packed));
+    const Fd before = open_before(snapshot, path, *packed);
     before_packed_ = before || !packed->before ? std::optional(unpack(before)) : std::nullopt;
-  } else if (state.tree.is_pinned(path)) {
+  } else if (snapshot.tree().is_pinned(path)) {
     before_packed_ = after_packed_ = Packed();
   }
 }
@@ -103,9 +103,9 @@ RefSides GitRefs::sides_of(const std::string& name) const {
   const Difference* loose = find(name);
   if (loose == nullptr && open_host(repository_ / name)) return {sides.host, sides.host, sides.host};
   const bool has_file = loose != nullptr && loose->after && !loose->is_directory();
-  sides.after = has_file ? value_in(open_after(state_, *loose)) : value_in(after_packed_, name);
+  sides.after = has_file ? value_in(open_after(snapshot_, *loose)) : value_in(after_packed_, name);
   if (loose != nullptr && loose->before && !loose->was_directory()) {
-    if (const Fd file = open_before(state_, repository_ / name, *loose)) sides.before = value_in(file);
+    if (const Fd file = open_before(snapshot_, repository_ / name, *loose)) sides.before = value_in(file);
     return sides;
   }
   if (!before_packed_) return sides;

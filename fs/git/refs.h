@@ -20,7 +20,7 @@ struct RefSides {
 // Names are relative to the repository: "refs/heads/main", "HEAD", "worktrees/NAME/HEAD".
 class GitRefs {
  public:
-  GitRefs(const OverlayState& state, const Differences& differences, AbsolutePath repository);
+  GitRefs(const Snapshot& snapshot, const Differences& differences, AbsolutePath repository);
 
   static bool is_head(std::string_view name);
   static bool is_ref(std::string_view name);
@@ -50,7 +50,7 @@ class GitRefs {
   const Difference* find(std::string_view name) const;
   RefSides sides_of(const std::string& name) const;
 
-  const OverlayState& state_;
+  const Snapshot& snapshot_;
   const Differences& differences_;
   AbsolutePath repository_;
   std::optional<Packed> before_packed_;

@@ -28,22 +28,22 @@ std::optional<AbsolutePath> path_in(const Fd& file, const AbsolutePath& director
   return directory.resolve(name);
 }
 
-std::optional<AbsolutePath> staged_path_in(const OverlayState& state, const Differences& differences,
+std::optional<AbsolutePath> staged_path_in(const Snapshot& snapshot, const Differences& differences,
                                            const AbsolutePath& file, std::string_view prefix = "") {
   const auto found = differences.find(file);
   if (found == differences.end()) return std::nullopt;
-  return path_in(open_after(state, found->second), file.parent(), prefix);
+  return path_in(open_after(snapshot, found->second), file.parent(), prefix);
 }
 
 // The records whose `gitdir` file the command wrote or removed.
-std::vector<AbsolutePath> changed_records(const OverlayState& state, const Differences& differences) {
+std::vector<AbsolutePath> changed_records(const Snapshot& snapshot, const Differences& differences) {
   std::vector<AbsolutePath> records;
   for (const auto& [path, difference] : differences) {
     if (!path.str().ends_with("/gitdir")) continue;
     // One that was pruned and made again for the same folder has the same text.
     if (difference.verdict == Verdict::same && (!difference.after || difference.after->origin)) continue;
     const AbsolutePath folder = path.parent().parent();
-    const std::optional<GitPlace> place = git_place_of(state, differences, path);
+    const std::optional<GitPlace> place = git_place_of(snapshot, differences, path);
     if (!place || folder != place->repository / "worktrees") continue;
     // A repository that is removed or renamed as a whole takes its records along.
     const auto top = differences.find(place->repository);
@@ -55,13 +55,13 @@ std::vector<AbsolutePath> changed_records(const OverlayState& state, const Diffe
   return records;
 }
 
-bool is_staged(const OverlayState& state, const AbsolutePath& path) {
-  return state.lower.class_of(path, false) == rules::FileClass::stage;
+bool is_staged(const Snapshot& snapshot, const AbsolutePath& path) {
+  return snapshot.lower().class_of(path, false) == rules::FileClass::stage;
 }
 
-Place place_of(const OverlayState& state, const Differences& differences, const AbsolutePath& gitfile) {
-  if (!is_staged(state, gitfile))
-    return state.tree.find_staged(gitfile) != nullptr ? Place::session : Place::gone;
+Place place_of(const Snapshot& snapshot, const Differences& differences, const AbsolutePath& gitfile) {
+  if (!is_staged(snapshot, gitfile))
+    return snapshot.tree().find_staged(gitfile) != nullptr ? Place::session : Place::gone;
   const auto found = differences.find(gitfile);
   const bool exists =
       found != differences.end() ? found->second.after.has_value() : host::try_stat(gitfile).has_value();
@@ -69,17 +69,17 @@ Place place_of(const OverlayState& state, const Differences& differences, const 
 }
 
 // Whether the host's record is of a work tree that exists, and that the command cannot have removed.
-bool is_out_of_reach(const OverlayState& state, const AbsolutePath& record) {
+bool is_out_of_reach(const Snapshot& snapshot, const AbsolutePath& record) {
   const std::optional<AbsolutePath> gitfile = path_in(open_host(record / "gitdir"), record);
   const std::optional<AbsolutePath> real = gitfile ? real_path(*gitfile) : std::nullopt;
-  return real && (!is_staged(state, *real) || *real != *gitfile);
+  return real && (!is_staged(snapshot, *real) || *real != *gitfile);
 }
 
 // Each line of HEAD's log begins with the commit that was left and the one that was reached.
-std::string missed_commit(const OverlayState& state, const Differences& differences,
+std::string missed_commit(const Snapshot& snapshot, const Differences& differences,
                           const AbsolutePath& record) {
   const auto log = differences.find(record / "logs/HEAD");
-  const Fd file = log != differences.end() ? open_after(state, log->second) : Fd();
+  const Fd file = log != differences.end() ? open_after(snapshot, log->second) : Fd();
   if (!file) return "";
   const std::string text =
       read_at(file.get(), 0, std::min(stat_of(file.get()).size, kLargestMerge), "a ref's log");
@@ -106,34 +106,34 @@ void drop(Difference& difference) {
 }
 
 // Without a work tree's record, git takes what only its HEAD and its index name for garbage.
-void keep_objects(const OverlayState& state, Differences& differences, const AbsolutePath& repository) {
+void keep_objects(const Snapshot& snapshot, Differences& differences, const AbsolutePath& repository) {
   for (auto& [path, difference] : beneath(differences, repository)) {
-    const std::optional<GitPlace> place = git_place_of(state, differences, path);
+    const std::optional<GitPlace> place = git_place_of(snapshot, differences, path);
     if (!difference.after && place && place->part == GitPart::object) drop(difference);
   }
 }
 
 }  // namespace
 
-std::vector<NewWorkTree> find_new_work_trees(const OverlayState& state, const Differences& differences) {
+std::vector<NewWorkTree> find_new_work_trees(const Snapshot& snapshot, const Differences& differences) {
   std::vector<NewWorkTree> trees;
-  for (const AbsolutePath& record : changed_records(state, differences)) {
-    const std::optional<AbsolutePath> gitfile = staged_path_in(state, differences, record / "gitdir");
+  for (const AbsolutePath& record : changed_records(snapshot, differences)) {
+    const std::optional<AbsolutePath> gitfile = staged_path_in(snapshot, differences, record / "gitdir");
     if (!gitfile) continue;
-    const Place place = place_of(state, differences, *gitfile);
+    const Place place = place_of(snapshot, differences, *gitfile);
     // The host's own record, rewritten for a staged folder, is that of a work tree that was moved.
     if (place != Place::staged || !differences.at(record / "gitdir").before)
-      trees.push_back({gitfile->parent(), record, place, missed_commit(state, differences, record)});
+      trees.push_back({gitfile->parent(), record, place, missed_commit(snapshot, differences, record)});
   }
   return trees;
 }
 
-std::vector<BranchChange> settle_with_work_trees(const OverlayState& state, Differences& differences,
+std::vector<BranchChange> settle_with_work_trees(const Snapshot& snapshot, Differences& differences,
                                                  std::string_view session) {
   Differences withheld;
   Differences applied;
-  const std::vector<AbsolutePath> records = changed_records(state, differences);
-  for (const NewWorkTree& tree : find_new_work_trees(state, differences)) {
+  const std::vector<AbsolutePath> records = changed_records(snapshot, differences);
+  for (const NewWorkTree& tree : find_new_work_trees(snapshot, differences)) {
     if (tree.place != Place::staged) {
       move_tree(differences, tree.record, withheld);
     } else if (!host::try_stat(tree.record)) {
@@ -144,11 +144,11 @@ std::vector<BranchChange> settle_with_work_trees(const OverlayState& state, Diff
     }
   }
   for (const AbsolutePath& record : records) {
-    if (!is_out_of_reach(state, record)) continue;
+    if (!is_out_of_reach(snapshot, record)) continue;
     move_tree(differences, record, withheld);
-    keep_objects(state, differences, record.parent().parent());
+    keep_objects(snapshot, differences, record.parent().parent());
   }
-  std::vector<BranchChange> branches = settle_git_directories(state, differences, session);
+  std::vector<BranchChange> branches = settle_git_directories(snapshot, differences, session);
   for (auto& [path, difference] : withheld) {
     // An unchanged `gitdir` would leave the session at a commit, and the next one would not know the record.
     if (difference.live() || path.name() == "gitdir") difference.settle(Verdict::moot);
@@ -174,15 +174,15 @@ void hold_back_records(const std::vector<NewWorkTree>& trees, Differences& chose
   }
 }
 
-std::optional<AbsolutePath> new_record_of(const OverlayState& state, const Differences& differences,
+std::optional<AbsolutePath> new_record_of(const Snapshot& snapshot, const Differences& differences,
                                           const AbsolutePath& path) {
   if (path.name() != ".git") return std::nullopt;
-  std::optional<AbsolutePath> record = staged_path_in(state, differences, path, "gitdir: ");
-  if (!record || staged_path_in(state, differences, *record / "gitdir") != path) return std::nullopt;
-  const std::optional<GitPlace> place = git_place_of(state, differences, *record);
+  std::optional<AbsolutePath> record = staged_path_in(snapshot, differences, path, "gitdir: ");
+  if (!record || staged_path_in(snapshot, differences, *record / "gitdir") != path) return std::nullopt;
+  const std::optional<GitPlace> place = git_place_of(snapshot, differences, *record);
   if (!place || !differences.at(*record / "gitdir").live() ||
       record->parent() != place->repository / "worktrees" ||
-      staged_path_in(state, differences, *record / "commondir") != place->repository) {
+      staged_path_in(snapshot, differences, *record / "commondir") != place->repository) {
     return std::nullopt;
   }
   return record;

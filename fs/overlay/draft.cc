@@ -53,7 +53,7 @@ void Draft::stage_name(const Link& link, Node& node) {
 Version& Draft::add(mode_t mode) {
   const NodeId id = state_.tree.new_id();
   return versions_[id] = {.id = id,
-                          .stat = {.inode = id,
+                          .stat = {.inode = number_of(id),
                                    .mode = mode,
                                    .links = S_ISDIR(mode) ? 2U : 1U,
                                    .uid = state_.tree.root().stat().uid,
@@ -73,7 +73,7 @@ void Draft::set_name(Node& directory, std::string_view name, NodeId node) {
 void Draft::clear_name(Node& directory, std::string_view name) {
   const std::optional<AbsolutePath>& origin = stage(directory).origin;
   const bool covers = origin && find_base(*origin / name) != nullptr;
-  put_entry(directory, name, covers ? std::optional(EntryRecord::kRemoved) : std::nullopt);
+  put_entry(directory, name, covers ? std::optional(kWhiteout) : std::nullopt);
 }
 
 void Draft::put_entry(Node& directory, std::string_view name, std::optional<NodeId> node) {
@@ -94,7 +94,7 @@ Base* Draft::base(const AbsolutePath& path) {
 
 void Draft::keep_base_bytes(const AbsolutePath& path) {
   const Base* known = find_base(path);
-  if (known == nullptr || known->content != 0 || !known->stat.is_regular()) return;
+  if (known == nullptr || known->content != kNoContent || !known->stat.is_regular()) return;
   const bool index = is_git_index(path);
   if (!index && known->stat.size > kLargestMerge) return;
   if (state_.lower.class_of(path, false) != rules::FileClass::stage) return;
@@ -113,8 +113,9 @@ void Draft::keep_base_bytes(const AbsolutePath& path) {
 }
 
 void Draft::add_digest(const AbsolutePath& path, Base& base) {
-  if (!base.stat.is_regular() || base.content != 0 || base.digest != 0 || base.stat.size > kLargestMerge ||
-      state_.digested >= kMostDigested || state_.lower.class_of(path, false) != rules::FileClass::stage) {
+  if (!base.stat.is_regular() || base.content != kNoContent || base.digest != 0 ||
+      base.stat.size > kLargestMerge || state_.digested >= kMostDigested ||
+      state_.lower.class_of(path, false) != rules::FileClass::stage) {
     return;
   }
   state_.digested += std::max(base.stat.size, kLeastCostOfDigest);

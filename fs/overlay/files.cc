@@ -32,21 +32,21 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
   require_access(node.stat(), (to_execute ? X_OK : reads ? R_OK : 0) | (writes ? W_OK : 0));
 
   const auto [file, now] = bytes_of(node);
-  if (!node.file) require_room_to_hold(*file);
+  if (!node.kernel.file) require_room_to_hold(*file);
   bool unchanged = true;
-  if (node.content() == 0) {
-    unchanged = node.cached_version == 0
+  if (node.content() == kNoContent) {
+    unchanged = node.kernel.cached_version == 0
                     ? node.staged || Lower::is_made_up(node.seen) || now.same_version(node.seen)
-                    : node.cached_version == now.version();
-    node.cached_version = now.version();
+                    : node.kernel.cached_version == now.version();
+    node.kernel.cached_version = now.version();
     if (!node.staged && !Lower::is_made_up(node.seen)) node.seen = now;
-    if (Fd masked = state_.resolver.masked(node, file->get())) node.masked = std::move(masked);
+    if (Fd masked = state_.resolver.masked(node, file->get())) node.kernel.masked = std::move(masked);
     const std::optional<AbsolutePath> origin = Tree::origin_of(node);
     if (reads && origin && (flags & O_TRUNC) == 0) state_.reads.note(*origin, now, actor.pid);
   }
   if (actor.announce) actor.announce();
-  node.file = file;
-  ++node.opens;
+  node.kernel.file = file;
+  ++node.kernel.opens;
   try {
     if ((flags & O_TRUNC) != 0) {
       truncate(actor, node, 0);
@@ -60,37 +60,37 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
 }
 
 void Files::release(Node& node) noexcept {
-  if (--node.opens > 0) return;
+  if (--node.kernel.opens > 0) return;
   try {
     if (node.staged && node.staged->writing && !node.removed()) {
       Version version = *node.staged;
-      version.stat.size = stat_of(node.file->get()).size;
+      version.stat.size = stat_of(node.kernel.file->get()).size;
       version.writing = false;
       state_.record({.versions = {std::move(version)}});
     }
   } catch (const std::exception& error) {
     diagnose("a closed file's size and time will come from its content: {}", error.what());
   }
-  node.file.reset();
-  node.masked.reset();
+  node.kernel.file.reset();
+  node.kernel.masked.reset();
   state_.tree.suspect(node);
 }
 
 Files::Bytes Files::bytes_of(Node& node) {
-  if (node.content() != 0) {
-    if (node.file) return {node.file};
+  if (node.content() != kNoContent) {
+    if (node.kernel.file) return {node.kernel.file};
     Fd file = state_.store.open_for_writing(node.content());
     if (!file) throw Error("a staged file's content is missing", EIO);
     return {std::make_shared<const Fd>(std::move(file))};
   }
-  if (node.file) {
-    const Stat stat = stat_of(node.file->get());
+  if (node.kernel.file) {
+    const Stat stat = stat_of(node.kernel.file->get());
     // The host may have put another file in its place since the first open.
     if (!node.staged && !node.removed() && stat.links == 0) {
       state_.resolver.refresh(node);
       if (node.removed()) refuse(ESTALE);
     }
-    return {node.file, stat};
+    return {node.kernel.file, stat};
   }
   const std::optional<AbsolutePath> origin = Tree::origin_of(node);
   auto [file, stat] = origin ? state_.lower.open_and_stat(*origin) : host::Opened();
@@ -101,11 +101,11 @@ Files::Bytes Files::bytes_of(Node& node) {
 
 // Gives the node a content that may be written, with at most `limit` of its bytes.
 void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter) {
-  while (node.content() == 0 || state_.store.frozen(node.content())) {
+  while (node.content() == kNoContent || state_.store.frozen(node.content())) {
     if (node.copying) {
       unlocked([&] {
-        std::unique_lock lock(state_.mutex);
-        state_.copied.wait(lock, [&] { return !node.copying; });
+        const MutexLock lock(state_.mutex);
+        while (node.copying) state_.copied.wait(state_.mutex);
       });
       continue;
     }
@@ -115,7 +115,7 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
       state_.copied.notify_all();
     });
     const std::shared_ptr<const Fd> source =
-        limit == 0 && node.content() != 0 ? nullptr : bytes_of(node).file;
+        limit == 0 && node.content() != kNoContent ? nullptr : bytes_of(node).file;
     const Stat copied = source ? stat_of(source->get()) : Stat();
     if (limit > 0) state_.quota.require(std::min(copied.blocks * 512, limit));
     Store::Created copy;
@@ -132,7 +132,8 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
     draft.adopt(copy.id);
     state_.resolver.refresh(node);
     Version& version = draft.stage(node);
-    if (Base* base = version.content == 0 && version.origin ? draft.base(*version.origin) : nullptr) {
+    if (Base* base =
+            version.content == kNoContent && version.origin ? draft.base(*version.origin) : nullptr) {
       // The command starts from the bytes that it got, which may be newer than its first chmod or touch.
       if (!base->stat.same_version(copied) && !Lower::is_made_up(base->stat)) {
         const mode_t mode = base->stat.mode;
@@ -145,10 +146,10 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
     version.content = copy.id;
     version.stat.modified = version.stat.changed = draft.now();
     version.stat.size = std::min(copied.size, limit);
-    version.writing = node.opens > 0;
+    version.writing = node.kernel.opens > 0;
     draft.record();
-    if (node.opens > 0) node.file = std::make_shared<const Fd>(std::move(copy.file));
-    node.masked.reset();
+    if (node.kernel.opens > 0) node.kernel.file = std::make_shared<const Fd>(std::move(copy.file));
+    node.kernel.masked.reset();
   }
 }
 
@@ -163,13 +164,13 @@ void Files::begin_writing(Node& node) {
 
 uint64_t Files::end_for_append(Node& node) {
   begin_writing(node);
-  return check(::lseek(node.file->get(), 0, SEEK_END), "cannot find a file's end");
+  return check(::lseek(node.kernel.file->get(), 0, SEEK_END), "cannot find a file's end");
 }
 
 size_t Files::write(Node& node, std::string_view bytes, uint64_t offset) {
   begin_writing(node);
   state_.quota.charge(node.content(), bytes.size());
-  const size_t written = write_at(node.file->get(), bytes, offset);
+  const size_t written = write_at(node.kernel.file->get(), bytes, offset);
   touch(node);
   return written;
 }
@@ -177,7 +178,7 @@ size_t Files::write(Node& node, std::string_view bytes, uint64_t offset) {
 void Files::allocate(Node& node, int mode, uint64_t offset, uint64_t length) {
   begin_writing(node);
   if ((mode & FALLOC_FL_PUNCH_HOLE) == 0) state_.quota.charge(node.content(), length);
-  check(::fallocate(node.file->get(), mode, offset, length), "cannot allocate space");
+  check(::fallocate(node.kernel.file->get(), mode, offset, length), "cannot allocate space");
   state_.quota.settle(node.content());
   touch(node);
 }
@@ -190,7 +191,7 @@ void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
     Version& version = draft.stage(node);
     version.stat.size = std::min(size, version.stat.size);
     version.stat.modified = version.stat.changed = draft.now();
-    version.writing = node.opens > 0;
+    version.writing = node.kernel.opens > 0;
     draft.record();
   }
   check(storage::truncate(bytes_of(node).file->get(), size), "cannot truncate a file");
@@ -232,7 +233,7 @@ bool Files::drop_privilege_bits(Node& node) {
 }
 
 void Files::sync(const Node& node) {
-  const std::shared_ptr<const Fd> file = node.content() != 0 ? node.file : nullptr;
+  const std::shared_ptr<const Fd> file = node.content() != kNoContent ? node.kernel.file : nullptr;
   // A compaction may close the journal's own descriptor meanwhile, having synced what it holds.
   const Fd journal(check(::fcntl(state_.journal.file(), F_DUPFD_CLOEXEC, 0), "cannot sync the journal"));
   const Journal::Extent extent = state_.journal.extent();
@@ -246,8 +247,7 @@ void Files::sync(const Node& node) {
 }
 
 void Files::unlocked(const std::function<void()>& work) {
-  state_.mutex.unlock();
-  const AtExit lock_again([&] { state_.mutex.lock(); });
+  const MutexUnlock unlock(state_.mutex);
   run_slow_(work);
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "fs/overlay/access.h"
-#include "fs/overlay/state.h"
+#include "fs/overlay/inodes.h"
 
 namespace escrow::fs {
 
@@ -29,7 +29,7 @@ class Files {
     bool through_handle = false;
   };
 
-  Files(OverlayState& state, RunSlow run_slow) : state_(state), run_slow_(std::move(run_slow)) {}
+  Files(Inodes& inodes, RunSlow run_slow) : state_(inodes.state_), run_slow_(std::move(run_slow)) {}
 
   // `flags` are those of open(2). Returns whether the bytes are those of the last open, plus the command's
   // own writes. ESTALE says that the name now leads to another file.
@@ -50,7 +50,7 @@ class Files {
   bool drop_privilege_bits(Node& node);
 
   // Runs `work` without the mutex, while other requests are served.
-  void unlocked(const std::function<void()>& work);
+  void unlocked(const std::function<void()>& work) NO_THREAD_SAFETY_ANALYSIS;
 
  private:
   struct Bytes {

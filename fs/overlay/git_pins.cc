@@ -62,22 +62,10 @@ bool shows_host(const Node* node, std::string_view name, AbsolutePath path) {
     path = path / first;
     name.remove_prefix(std::min(first.size() + 1, name.size()));
   }
-  return name.empty() && node->content() == 0 && node->staged->origin == path;
+  return name.empty() && node->content() == kNoContent && node->staged->origin == path;
 }
 
 }  // namespace
-
-GitHead pinned_head(const OverlayState& state, const AbsolutePath& git_directory) {
-  return head_of(git_directory, [&](const AbsolutePath& path) {
-    if (!state.tree.is_pinned(path)) return host::try_open_regular(path);
-    const Base* base = state.tree.base(path);
-    return base != nullptr && base->content != 0 ? state.store.open(base->content) : Fd();
-  });
-}
-
-GitHead host_head(const AbsolutePath& git_directory) {
-  return head_of(git_directory, host::try_open_regular);
-}
 
 void GitPins::resume() {
   const Tree& tree = state_.tree;
@@ -188,8 +176,9 @@ void GitPins::pin(const AbsolutePath& git_directory, const std::optional<Absolut
 
   // A handle that is open must not write to the host's file, nor a later one through it.
   any_state(*node, git_directory, git_directory, [&](const Entry& entry, const AbsolutePath&) {
-    if (entry.node != nullptr && entry.node->file && entry.node->content() != 0)
-      entry.node->file = std::make_shared<const Fd>(state_.store.open_for_writing(entry.node->content()));
+    if (entry.node != nullptr && entry.node->kernel.file && entry.node->content() != kNoContent)
+      entry.node->kernel.file =
+          std::make_shared<const Fd>(state_.store.open_for_writing(entry.node->content()));
     return false;
   });
 }
@@ -201,8 +190,9 @@ void GitPins::copy_state(Draft& draft, Node& directory, const AbsolutePath& path
     const AbsolutePath below = path / name;
     if (!is_wanted(below, top)) continue;
     Node* const node = state_.resolver.child(directory, name).node;
-    if (node == nullptr || Tree::origin_of(*node) != below || node->content() != 0) continue;
-    if (node->lookups == 0 || name.ends_with(".lock")) state_.invalidations.push_back({directory.id, name});
+    if (node == nullptr || Tree::origin_of(*node) != below || node->content() != kNoContent) continue;
+    if (node->kernel.lookups == 0 || name.ends_with(".lock"))
+      state_.invalidations.push_back({directory.id, name});
     if (name.ends_with(".lock")) continue;
     if (node->directory) {
       draft.stage(*node);
@@ -313,7 +303,8 @@ bool GitPins::holds_older_file(const AbsolutePath& git_directory) const {
     const std::optional<Stat> now = host::try_stat(path);
     // What a sparse index leaves out is not known by name.
     if (S_ISDIR(tracked.mode)) return now && state_.tree.find_staged(path) != nullptr;
-    if (base == nullptr ? !now : now && !base->unread && state_.host_has(*base, path, *now)) return false;
+    if (base == nullptr ? !now : now && !base->unread && state_.present().host_has(*base, path, *now))
+      return false;
     // Unless both sides have come to the same.
     const Node* const node = state_.tree.find_staged(path);
     if (node == nullptr || !now) return node != nullptr || now.has_value();
@@ -335,8 +326,8 @@ bool GitPins::is_behind(const AbsolutePath& git_directory) {
   Sighting& seen = sightings_[git_directory];
   const uint64_t version = settled_version(git_directory);
   if (version == 0 || version != seen.version) {
-    seen = {version, is_busy_on_host(git_directory) ||
-                         pinned_head(state_, git_directory).commit != host_head(git_directory).commit};
+    seen = {version, is_busy_on_host(git_directory) || pinned_head(state_.present(), git_directory).commit !=
+                                                           host_head(git_directory).commit};
   }
   return seen.behind;
 }
@@ -352,9 +343,9 @@ bool GitPins::takes_from_work_tree(const Update& update, const AbsolutePath& git
   };
   const auto stages_other = [&](const AbsolutePath& index, std::optional<NodeId> id) {
     const Node* old = state_.tree.find_staged(index);
-    const Node* fresh = state_.tree.find(id.value_or(0));
-    const Fd before = state_.store.open(old != nullptr ? old->content() : 0);
-    const Fd after = state_.store.open(fresh != nullptr ? fresh->content() : 0);
+    const Node* fresh = state_.tree.find(id.value_or(kNoNode));
+    const Fd before = state_.store.open(old != nullptr ? old->content() : kNoContent);
+    const Fd after = state_.store.open(fresh != nullptr ? fresh->content() : kNoContent);
     return !before || !after || !equivalent_contents(index, before.get(), after.get());
   };
   return std::ranges::any_of(update.bases, counts, &BaseRecord::path) ||

@@ -69,8 +69,4 @@ class GitPins {
   uint64_t changes_ = 0;
 };
 
-// What a pinned git directory had checked out when it last followed the host.
-GitHead pinned_head(const OverlayState& state, const AbsolutePath& git_directory);
-GitHead host_head(const AbsolutePath& git_directory);
-
 }  // namespace escrow::fs

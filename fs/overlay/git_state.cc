@@ -78,4 +78,8 @@ GitHead head_of(const AbsolutePath& git_directory, const std::function<Fd(const 
   return {branch, packed.substr(start, end - start)};
 }
 
+GitHead host_head(const AbsolutePath& git_directory) {
+  return head_of(git_directory, host::try_open_regular);
+}
+
 }  // namespace escrow::fs

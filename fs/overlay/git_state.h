@@ -37,5 +37,6 @@ struct GitHead {
 
 // `open` gives one side's version of a file, or an empty `Fd`.
 GitHead head_of(const AbsolutePath& git_directory, const std::function<Fd(const AbsolutePath&)>& open);
+GitHead host_head(const AbsolutePath& git_directory);
 
 }  // namespace escrow::fs

@@ -19,7 +19,7 @@ namespace {
 
 // The first byte of a frame's payload.
 constexpr char kUpdate = 'U';
-constexpr char kMark = 'M';
+constexpr char kCheckpoint = 'M';
 constexpr char kForget = 'F';
 constexpr char kRestart = 'R';
 
@@ -30,7 +30,7 @@ struct Restart {
   static auto fields(auto& self) { return std::tie(self.position); }
 };
 
-// The mark of this name is gone.
+// The checkpoint of this name is gone.
 struct Forget {
   std::string name;
 
@@ -41,14 +41,14 @@ std::string frame_of(char letter, const Record auto& record) {
   return framed(letter + encode(record));
 }
 
-bool is_about_mark(const Frame& frame) {
-  return frame.payload.starts_with(kMark) || frame.payload.starts_with(kForget);
+bool is_about_checkpoint(const Frame& frame) {
+  return frame.payload.starts_with(kCheckpoint) || frame.payload.starts_with(kForget);
 }
 
 // Frames that make `state` the present one, whatever comes before them.
-std::string frames_for(const Update& state, const std::optional<Journal::Snapshot>& checkpoint) {
+std::string frames_for(const Update& state, const std::optional<Journal::SavedState>& checkpoint) {
   std::string frames =
-      checkpoint ? frames_for(checkpoint->state, {}) + frame_of(kMark, checkpoint->mark) : "";
+      checkpoint ? frames_for(checkpoint->state, {}) + frame_of(kCheckpoint, checkpoint->record) : "";
   frames += frame_of(kRestart, Restart());
   const bool is_empty = state.versions.empty() && state.bases.empty() && state.entries.empty();
   return is_empty ? frames : frames + frame_of(kUpdate, state);
@@ -76,7 +76,7 @@ void replay_frames(std::span<const Frame> frames, const AbsolutePath& path, cons
   std::vector<const Frame*> updates;  // the latest first
   uint64_t before = UINT64_MAX;
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    if (frame->position >= before || is_about_mark(*frame)) continue;
+    if (frame->position >= before || is_about_checkpoint(*frame)) continue;
     if (frame->payload.starts_with(kRestart)) {
       before = record_of<Restart>(*frame, path).position;
     } else if (frame->payload.starts_with(kUpdate)) {
@@ -97,9 +97,9 @@ void replay_frames(std::span<const Frame> frames, const AbsolutePath& path, cons
 }  // namespace
 
 void Journal::load(const Apply& apply) {
-  marks_.clear();
+  checkpoints_.clear();
   updates_ = 0;
-  end_ = marks_end_ = kFileHeaderSize;
+  end_ = checkpoints_end_ = kFileHeaderSize;
   file_.reset(storage::open(path_, writable_ ? O_RDWR | O_CREAT : O_RDONLY));
   if (!file_ && !writable_ && errno == ENOENT) return;
   if (!file_) fail_errno("cannot open {}", path_.str());
@@ -109,19 +109,19 @@ void Journal::load(const Apply& apply) {
   ++generation_;
   format_ = found.end == 0 ? kFormatVersion : found.format;
   synced_ = std::max<uint64_t>(found.synced, kFileHeaderSize);
-  marked_ = false;
+  at_checkpoint_ = false;
   for (const Frame& frame : found.frames) {
     ++updates_;
-    if (!frame.payload.starts_with(kForget)) marked_ = !frame.payload.starts_with(kUpdate);
-    if (!is_about_mark(frame)) continue;
+    if (!frame.payload.starts_with(kForget)) at_checkpoint_ = !frame.payload.starts_with(kUpdate);
+    if (!is_about_checkpoint(frame)) continue;
     if (frame.payload.starts_with(kForget)) {
-      erase_mark(record_of<Forget>(frame, path_).name);
+      erase_checkpoint(record_of<Forget>(frame, path_).name);
     } else {
-      const auto mark = record_of<Mark>(frame, path_);
-      erase_mark(mark.name);
-      marks_.push_back({mark, frame.position});
+      const auto checkpoint = record_of<CheckpointRecord>(frame, path_);
+      erase_checkpoint(checkpoint.name);
+      checkpoints_.push_back({checkpoint, frame.position});
     }
-    marks_end_ = frame.payload.end() - bytes.data();
+    checkpoints_end_ = frame.payload.end() - bytes.data();
     updates_ = 0;
   }
   replay_frames(found.frames, path_, apply);
@@ -142,49 +142,49 @@ bool Journal::is_blank() const {
   return parse_frames(whole_contents(file.get()), path_).end == 0;
 }
 
-void Journal::replay(const PlacedMark& mark, const Apply& apply) const {
+void Journal::replay(const PlacedCheckpoint& checkpoint, const Apply& apply) const {
   const std::string bytes = read_whole(file(), path_);
   std::vector<Frame> frames = parse_frames(bytes, path_).frames;
-  std::erase_if(frames, [&](const Frame& frame) { return frame.position >= mark.position; });
+  std::erase_if(frames, [&](const Frame& frame) { return frame.position >= checkpoint.position; });
   replay_frames(frames, path_, apply);
 }
 
 void Journal::append(const Update& update) {
   append_frames(frame_of(kUpdate, update));
   ++updates_;
-  marked_ = false;
+  at_checkpoint_ = false;
 }
 
-void Journal::append(const Mark& mark) {
+void Journal::append(const CheckpointRecord& checkpoint) {
   const uint64_t position = end_;
-  append_frames(frame_of(kMark, mark));
-  erase_mark(mark.name);
-  marks_.push_back({mark, position});
-  marks_end_ = end_;
+  append_frames(frame_of(kCheckpoint, checkpoint));
+  erase_checkpoint(checkpoint.name);
+  checkpoints_.push_back({checkpoint, position});
+  checkpoints_end_ = end_;
   updates_ = 0;
-  marked_ = true;
+  at_checkpoint_ = true;
 }
 
-void Journal::forget_mark(std::string_view name) {
+void Journal::forget_checkpoint(std::string_view name) {
   append_frames(frame_of(kForget, Forget{std::string(name)}));
-  erase_mark(name);
-  marks_end_ = end_;
+  erase_checkpoint(name);
+  checkpoints_end_ = end_;
 }
 
-void Journal::erase_mark(std::string_view name) {
-  std::erase_if(marks_, [&](const Mark& mark) { return mark.name == name; });
+void Journal::erase_checkpoint(std::string_view name) {
+  std::erase_if(checkpoints_, [&](const CheckpointRecord& checkpoint) { return checkpoint.name == name; });
 }
 
-void Journal::start_over(const std::optional<Mark>& mark, std::string_view kept) {
-  std::string frames = (mark ? frame_of(kMark, *mark) : "") + frame_of(kRestart, Restart());
-  for (const Mark& other : marks_) {
+void Journal::start_over(const std::optional<CheckpointRecord>& checkpoint, std::string_view kept) {
+  std::string frames = (checkpoint ? frame_of(kCheckpoint, *checkpoint) : "") + frame_of(kRestart, Restart());
+  for (const CheckpointRecord& other : checkpoints_) {
     if (other.name != kept) frames += frame_of(kForget, Forget{other.name});
   }
   append_frames(frames);
 }
 
-void Journal::return_to(const PlacedMark& mark) {
-  append_frames(frame_of(kRestart, Restart{mark.position}));
+void Journal::return_to(const PlacedCheckpoint& checkpoint) {
+  append_frames(frame_of(kRestart, Restart{checkpoint.position}));
 }
 
 void Journal::sync() {
@@ -213,9 +213,10 @@ bool Journal::outgrew(size_t records) const {
   return updates_ > 20'000 + 2 * records;
 }
 
-void Journal::compact(const Update& state, const std::optional<Snapshot>& checkpoint) {
+void Journal::compact(const Update& state, const std::optional<SavedState>& checkpoint) {
   updates_ = 0;  // also after a failure, so that a full disk is not tried again at every change
-  const std::string marked = read_at(file(), kFileHeaderSize, marks_end_ - kFileHeaderSize, path_.str());
+  const std::string marked =
+      read_at(file(), kFileHeaderSize, checkpoints_end_ - kFileHeaderSize, path_.str());
   replace_with(sealed_file(marked + frames_for(state, checkpoint)));
 }
 
@@ -232,12 +233,12 @@ void Journal::replace_with(const std::string& bytes) {
   ++generation_;
   format_ = kFormatVersion;
   end_ = synced_ = bytes.size();
-  marked_ = false;
+  at_checkpoint_ = false;
   // Without this a power cut could bring the old journal back, without what is synced to the new one.
   sync_directory(path_.parent());
 }
 
-std::string Journal::holding(const Update& state, const std::optional<Snapshot>& checkpoint) {
+std::string Journal::holding(const Update& state, const std::optional<SavedState>& checkpoint) {
   return sealed_file(frames_for(state, checkpoint));
 }
 

@@ -18,13 +18,13 @@ class Journal {
  public:
   using Apply = std::function<void(const Update&)>;
 
-  struct PlacedMark : Mark {
+  struct PlacedCheckpoint : CheckpointRecord {
     uint64_t position = 0;
   };
 
   // A checkpoint with all that it holds.
-  struct Snapshot {
-    Mark mark;
+  struct SavedState {
+    CheckpointRecord record;
     Update state;
   };
 
@@ -42,18 +42,18 @@ class Journal {
   // Whether the file is missing or has no header, so that `load` would begin a new one.
   bool is_blank() const;
 
-  // Passes on the updates that make up the state at a mark.
-  void replay(const PlacedMark& mark, const Apply& apply) const;
+  // Passes on the updates that make up the state at a checkpoint.
+  void replay(const PlacedCheckpoint& checkpoint, const Apply& apply) const;
 
   void append(const Update& update);
 
-  // It takes the place of an earlier mark of its name.
-  void append(const Mark& mark);
-  void forget_mark(std::string_view name);
+  // It takes the place of an earlier checkpoint of its name.
+  void append(const CheckpointRecord& checkpoint);
+  void forget_checkpoint(std::string_view name);
 
-  // Marks the present state if there is a `mark`, makes the state the empty one, and forgets all marks but
-  // the one named `kept`, in one write. Call `load` next.
-  void start_over(const std::optional<Mark>& mark, std::string_view kept);
+  // Marks the present state if there is a `checkpoint`, makes the state the empty one, and forgets all
+  // checkpoints but the one named `kept`, in one write. Call `load` next.
+  void start_over(const std::optional<CheckpointRecord>& checkpoint, std::string_view kept);
 
   // Makes all that is appended survive a power cut. From then on, a file that lacks any of it is damaged.
   void sync();
@@ -63,31 +63,31 @@ class Journal {
   Extent extent() const { return {generation_, end_}; }
   void note_synced(const Extent& extent);
 
-  // Makes the state at `mark` the present one. Call `load` next.
-  void return_to(const PlacedMark& mark);
+  // Makes the state at `checkpoint` the present one. Call `load` next.
+  void return_to(const PlacedCheckpoint& checkpoint);
 
-  const std::vector<PlacedMark>& marks() const { return marks_; }
+  const std::vector<PlacedCheckpoint>& checkpoints() const { return checkpoints_; }
 
-  // Whether the present state is that of a mark.
-  bool is_marked() const { return marked_; }
+  // Whether the present state is that of a checkpoint.
+  bool is_at_checkpoint() const { return at_checkpoint_; }
 
   // For a reader: whether another process has changed the state since `load`.
   bool is_outdated() const;
 
-  // Whether what follows the last mark has grown far beyond a snapshot of `records` records.
+  // Whether what follows the last checkpoint has grown far beyond a snapshot of `records` records.
   bool outgrew(size_t records) const;
 
-  // Replaces all that follows the last mark by `state`, atomically and durably. With a `checkpoint` to add
-  // before it, call `load` next.
-  void compact(const Update& state, const std::optional<Snapshot>& checkpoint = std::nullopt);
+  // Replaces all that follows the last checkpoint by `state`, atomically and durably. With a `checkpoint` to
+  // add before it, call `load` next.
+  void compact(const Update& state, const std::optional<SavedState>& checkpoint = std::nullopt);
 
-  // The bytes of a journal that holds `state`, and no mark but `checkpoint`.
-  static std::string holding(const Update& state, const std::optional<Snapshot>& checkpoint);
+  // The bytes of a journal that holds `state`, and no checkpoint but `checkpoint`.
+  static std::string holding(const Update& state, const std::optional<SavedState>& checkpoint);
 
   // Becomes such bytes, atomically and durably. Call `load` next.
   void replace_with(const std::string& bytes);
 
-  // Forgets everything, marks too, durably and with no need of free space. Call `load` next.
+  // Forgets everything, checkpoints too, durably and with no need of free space. Call `load` next.
   void clear();
 
   const AbsolutePath& path() const { return path_; }
@@ -96,7 +96,7 @@ class Journal {
  private:
   void append_frames(const std::string& frames);
   void write_header(uint64_t synced);
-  void erase_mark(std::string_view name);
+  void erase_checkpoint(std::string_view name);
 
   AbsolutePath path_;
   bool writable_;
@@ -105,10 +105,10 @@ class Journal {
   uint32_t format_ = 0;
   uint64_t synced_ = 0;
   uint64_t end_ = 0;
-  uint64_t marks_end_ = 0;  // of the last frame about a mark, or of the header
-  size_t updates_ = 0;      // since then
-  std::vector<PlacedMark> marks_;
-  bool marked_ = false;
+  uint64_t checkpoints_end_ = 0;  // of the last frame about a checkpoint, or of the header
+  size_t updates_ = 0;            // since then
+  std::vector<PlacedCheckpoint> checkpoints_;
+  bool at_checkpoint_ = false;
 };
 
 }  // namespace escrow::fs

@@ -39,7 +39,7 @@ Fd open_as_shown(OverlayState& state, const Node& node) {
 
 // Makes a node, and all beneath it, independent of the layer beneath.
 void detach(OverlayState& state, Draft& draft, Node& node) {
-  if (!Tree::origin_of(node) || node.content() != 0) return;
+  if (!Tree::origin_of(node) || node.content() != kNoContent) return;
   const Fd source = node.stat().is_regular() ? open_as_shown(state, node) : Fd();
   if (node.stat().is_regular() && !source) return;
   Version& version = draft.stage(node);
@@ -67,7 +67,7 @@ void detach_renamed(OverlayState& state) {
   const auto is_kept = [&](const AbsolutePath& path) { return state.lower.rules().source_of(path) != path; };
   std::vector<Node*> renamed;
   for (const auto& [id, node] : state.tree.nodes()) {
-    if (!node->staged || !node->staged->origin || node->removed() || node->content() != 0) continue;
+    if (!node->staged || !node->staged->origin || node->removed() || node->content() != kNoContent) continue;
     const AbsolutePath& origin = *node->staged->origin;
     const AbsolutePath path = Tree::path_of(*node).value_or(origin);
     if (path != origin && (is_kept(origin) || is_kept(path))) renamed.push_back(node.get());
@@ -180,7 +180,8 @@ class Saver {
   void write_file(const Node& node, const AbsolutePath& place) {
     const Fd source = open_as_shown(state_, node);
     if (!source) return;
-    if (node.content() != 0 && !node.staged->writing && stat_of(source.get()).size < node.stat().size)
+    if (node.content() != kNoContent && !node.staged->writing &&
+        stat_of(source.get()).size < node.stat().size)
       fail("a power cut has left it incomplete");
     before_change(place);
     if (place == root_.kept_in) make_directories(place.parent());
@@ -243,7 +244,8 @@ void release_kept(OverlayState& state, std::vector<std::string>* warnings) {
 }  // namespace
 
 std::vector<std::string> save_kept(Overlay& overlay) {
-  OverlayState& state = overlay.state();
+  const LockedState locked(overlay);
+  OverlayState& state = *locked;
   std::vector<std::string> roots;
   for (const auto& [path, root] : state.lower.rules().roots()) {
     if (root.kept_in) roots.push_back(path);
@@ -265,12 +267,13 @@ std::vector<std::string> save_kept(Overlay& overlay) {
   return warnings;
 }
 
-void forget_kept(Overlay& overlay) {
-  release_kept(overlay.state(), nullptr);
+void forget_kept(OverlayState& state) {
+  release_kept(state, nullptr);
 }
 
 void drop_scratch_file(Overlay& overlay, const AbsolutePath& path) {
-  OverlayState& state = overlay.state();
+  const LockedState locked(overlay);
+  OverlayState& state = *locked;
   const Node* const parent = staged_directory(state.tree, path.parent());
   if (parent == nullptr || state.lower.class_of(path, false) != rules::FileClass::scratch) return;
   const auto entry = parent->directory->entries.find(path.name());

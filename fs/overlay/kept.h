@@ -12,7 +12,7 @@ namespace escrow::fs {
 
 // Drops the same from the session without saving it. A checkpoint's kept files were saved when their run
 // ended, and later sessions have built on them.
-void forget_kept(Overlay& overlay);
+void forget_kept(OverlayState& state);
 
 // Forgets what the command did to a file of the scratch class, so that the layer beneath shows again.
 void drop_scratch_file(Overlay& overlay, const AbsolutePath& path);

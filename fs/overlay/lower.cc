@@ -33,7 +33,7 @@ Lower::Lower(rules::FileRules rules, std::vector<GeneratedFile> generated, std::
   for (GeneratedFile& file : generated) generated_[file.path].contents = std::move(file.contents);
 }
 
-Lower::Found Lower::find(const AbsolutePath& path, int parent) {
+Lower::Found Lower::find(const AbsolutePath& path, int parent) const {
   if (const auto generated = generated_.find(path); generated != generated_.end()) {
     return {made_up(path, S_IFREG | 0644, stat_of(file_of(generated->second)).size), class_of(path, false)};
   }
@@ -49,7 +49,7 @@ Lower::Found Lower::find(const AbsolutePath& path, int parent) {
   return {real, placement.kind};
 }
 
-host::Opened Lower::open_and_stat(const AbsolutePath& path) {
+host::Opened Lower::open_and_stat(const AbsolutePath& path) const {
   if (const auto generated = generated_.find(path); generated != generated_.end()) {
     const int file = file_of(generated->second);
     return {Fd(check(::fcntl(file, F_DUPFD_CLOEXEC, 0), "cannot open {}", path.str())), stat_of(file)};

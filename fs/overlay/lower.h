@@ -15,8 +15,8 @@
 
 namespace escrow::fs {
 
-// The layer beneath the staged changes: the host's files as the rules show them, the active requests that
-// lead to them, and generated files. Paths are the host's. Not safe for several threads.
+// The layer beneath the staged changes: the host's files as the rules show them, the made-up directories
+// that lead to them, and generated files. Paths are the host's. Not safe for several threads.
 class Lower {
  public:
   struct Found {
@@ -33,13 +33,13 @@ class Lower {
   }
 
   // `parent`, if it is given, is the host's directory at the parent of `path`, and saves the walk to it.
-  Found find(const AbsolutePath& path, int parent = -1);
-  std::optional<Stat> stat(const AbsolutePath& path) { return find(path).stat; }
+  Found find(const AbsolutePath& path, int parent = -1) const;
+  std::optional<Stat> stat(const AbsolutePath& path) const { return find(path).stat; }
 
   // For reading. An empty `Fd` if no regular file shows there. The bytes are the host's own: what may reach
   // the command passes through `masked`.
-  host::Opened open_and_stat(const AbsolutePath& path);
-  Fd open(const AbsolutePath& path) { return open_and_stat(path).file; }
+  host::Opened open_and_stat(const AbsolutePath& path) const;
+  Fd open(const AbsolutePath& path) const { return open_and_stat(path).file; }
 
   // If the rules mask `path`, a masked copy of `file`, which is the host's file there; else an empty `Fd`.
   // Throws EACCES for a file that is too large or not text, where no credential could be told apart.
@@ -55,7 +55,7 @@ class Lower {
   // Every name that `find` may show in a directory, and perhaps others, some twice.
   std::vector<std::string> candidates(const AbsolutePath& directory) const;
 
-  // Whether `stat` is that of a active request or a generated file, which never change.
+  // Whether `stat` is that of a made-up directory or a generated file, which never change.
   static bool is_made_up(const Stat& stat) { return stat.device == kMadeUpDevice; }
 
  private:
@@ -71,7 +71,7 @@ class Lower {
 
   rules::FileRules rules_;
   std::shared_ptr<const Mask> mask_;
-  std::map<AbsolutePath, Generated> generated_;
+  mutable std::map<AbsolutePath, Generated> generated_;  // each is made at its first use
   Time started_ = Time::now();
 };
 

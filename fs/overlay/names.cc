@@ -1,10 +1,10 @@
-#include "fs/overlay/names.h"
-
+// The changes that a command can make to directories.
 #include <algorithm>
 #include <climits>
 #include <cstdio>
 
 #include "fs/overlay/draft.h"
+#include "fs/overlay/inodes.h"
 
 namespace escrow::fs {
 namespace {
@@ -40,16 +40,23 @@ void drop_dangling(OverlayState& state, Place place) {
   if (in_place) {
     update.bases.push_back({*version.origin});
   } else if (covers) {
-    update.entries.front().node = EntryRecord::kRemoved;
+    update.entries.front().node = kWhiteout;
   }
   state.record(update);
 }
 
+Resolver::Child find_child(OverlayState& state, Place place) {
+  if (!place.directory.directory) refuse(ENOTDIR);
+  require_access(place.directory.stat(), X_OK);
+  if (place.name.size() > NAME_MAX) refuse(ENAMETOOLONG);
+  return state.resolver.child(place.directory, place.name);
+}
+
 Slot find_slot(OverlayState& state, Place place) {
-  Resolver::Child child = look_up(state, place);
+  Resolver::Child child = find_child(state, place);
   if (child.node == nullptr && !child.withheld && place.directory.directory->entries.contains(place.name)) {
     drop_dangling(state, place);
-    child = look_up(state, place);
+    child = find_child(state, place);
   }
   const std::optional<AbsolutePath> above = Tree::path_of(place.directory);
   if (!above || place.directory.removed()) refuse(ENOENT);
@@ -87,7 +94,7 @@ void announce(const Actor& actor) {
 
 // The node loses the slot's name.
 void drop_link(OverlayState& state, Draft& draft, const Actor& actor, const Slot& slot) {
-  const bool hosts_bytes = slot.node->stat().is_regular() && slot.node->content() == 0;
+  const bool hosts_bytes = slot.node->stat().is_regular() && slot.node->content() == kNoContent;
   Version& version = draft.stage(*slot.node);
   version.stat.links = slot.node->directory ? 0 : version.stat.links - 1;
   version.stat.changed = draft.now();
@@ -100,7 +107,8 @@ void drop_link(OverlayState& state, Draft& draft, const Actor& actor, const Slot
 }
 
 bool leans_on_host(const Node& node) {
-  if (!node.staged || node.staged->shared || (node.staged->origin && node.content() == 0)) return true;
+  if (!node.staged || node.staged->shared || (node.staged->origin && node.content() == kNoContent))
+    return true;
   return node.directory && std::ranges::any_of(node.directory->entries, [](const auto& named) {
            return named.second.node != nullptr && leans_on_host(*named.second.node);
          });
@@ -111,7 +119,8 @@ void prepare_arrival(OverlayState& state, Draft& draft, const Node& node, const 
   if (node.staged && node.staged->hidden) return;
   require_short(path);
   require_writable(state.lower, path, node.directory != nullptr);
-  if (node.stat().is_regular() && !(node.staged && node.content() == 0 && node.staged->origin == path)) {
+  if (node.stat().is_regular() &&
+      !(node.staged && node.content() == kNoContent && node.staged->origin == path)) {
     draft.keep_base_bytes(path);
   }
   if (!node.directory) return;
@@ -146,24 +155,21 @@ void move_into(OverlayState& state, Draft& draft, const Slot& from, const Slot& 
 
 }  // namespace
 
-Resolver::Child look_up(OverlayState& state, Place place) {
-  if (!place.directory.directory) refuse(ENOTDIR);
-  require_access(place.directory.stat(), X_OK);
-  if (place.name.size() > NAME_MAX) refuse(ENAMETOOLONG);
-  return state.resolver.child(place.directory, place.name);
+Resolver::Child Inodes::look_up(Place place) {
+  return find_child(state_, place);
 }
 
-Node& make_node(OverlayState& state, const Actor& actor, Place place, mode_t mode, std::string_view target,
-                bool for_opening) {
-  const Slot slot = find_slot(state, place);
+Node& Inodes::make_node(const Actor& actor, Place place, mode_t mode, std::string_view target,
+                        bool for_opening) {
+  const Slot slot = find_slot(state_, place);
   if (slot.node != nullptr) refuse(EEXIST);
-  require_changeable(state, slot, S_ISDIR(mode));
+  require_changeable(state_, slot, S_ISDIR(mode));
   if (S_ISCHR(mode) || S_ISBLK(mode)) refuse(EPERM);
   require_short(slot.path);
-  state.quota.charge_entry(target.size());
+  state_.quota.charge_entry(target.size());
   announce(actor);
 
-  Draft draft(state);
+  Draft draft(state_);
   Version& above = draft.stage(slot.directory);
   Version& version = draft.add(S_ISDIR(mode) ? mode | (above.stat.mode & S_ISGID) : mode);
   const NodeId id = version.id;
@@ -175,7 +181,7 @@ Node& make_node(OverlayState& state, const Actor& actor, Place place, mode_t mod
     version.stat.size = target.size();
   } else if (S_ISREG(mode)) {
     draft.keep_base_bytes(slot.path);
-    Store::Created created = state.store.create();
+    Store::Created created = state_.store.create();
     draft.adopt(created.id);
     if (for_opening) require_room_to_hold(created.file);
     version.content = created.id;
@@ -184,71 +190,71 @@ Node& make_node(OverlayState& state, const Actor& actor, Place place, mode_t mod
   }
   draft.set_name(slot.directory, slot.name, id);
   draft.record();
-  Node& node = *state.tree.find(id);
-  if (file) node.file = std::make_shared<const Fd>(std::move(file));
+  Node& node = *state_.tree.find(id);
+  if (file) node.kernel.file = std::make_shared<const Fd>(std::move(file));
   return node;
 }
 
-void link_node(OverlayState& state, const Actor& actor, Node& node, Place place) {
-  const Slot slot = find_slot(state, place);
+void Inodes::link_node(const Actor& actor, Node& node, Place place) {
+  const Slot slot = find_slot(state_, place);
   if (slot.node != nullptr) refuse(EEXIST);
-  require_changeable(state, slot, false);
+  require_changeable(state_, slot, false);
   if (node.directory) refuse(EPERM);
-  state.resolver.refresh(node);
+  state_.resolver.refresh(node);
   const std::optional<AbsolutePath> source = Tree::path_of(node);
   if (!source) refuse(ENOENT);
   // One inode has one class. Programs that link from a cache fall back on copying.
-  if (state.lower.class_of(*source, false) != state.lower.class_of(slot.path, false)) refuse(EXDEV);
+  if (state_.lower.class_of(*source, false) != state_.lower.class_of(slot.path, false)) refuse(EXDEV);
   if (node.stat().links >= kMostLinks) refuse(EMLINK);
-  state.quota.charge_entry();
+  state_.quota.charge_entry();
   announce(actor);
 
-  Draft draft(state);
+  Draft draft(state_);
   Stat& stat = draft.stage(node).stat;
   ++stat.links;
   stat.changed = draft.now();
-  prepare_arrival(state, draft, node, slot.path);
+  prepare_arrival(state_, draft, node, slot.path);
   draft.set_name(slot.directory, slot.name, node.id);
   draft.record();
 }
 
-void remove_name(OverlayState& state, const Actor& actor, Place place, bool is_directory) {
-  const Slot slot = find_slot(state, place);
+void Inodes::remove_name(const Actor& actor, Place place, bool is_directory) {
+  const Slot slot = find_slot(state_, place);
   if (slot.node == nullptr) refuse(ENOENT);
-  require_changeable(state, slot, is_directory);
-  require_removable(state, *slot.node, is_directory);
+  require_changeable(state_, slot, is_directory);
+  require_removable(state_, *slot.node, is_directory);
   announce(actor);
 
-  Draft draft(state);
-  drop_link(state, draft, actor, slot);
+  Draft draft(state_);
+  drop_link(state_, draft, actor, slot);
   draft.clear_name(slot.directory, slot.name);
   draft.record();
 }
 
-void rename_node(OverlayState& state, const Actor& actor, Place from, Place to, unsigned flags) {
+void Inodes::rename_node(const Actor& actor, Place from, Place to, unsigned flags) {
   if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) refuse(EINVAL);
   const bool exchange = flags == RENAME_EXCHANGE;
-  const Slot source = find_slot(state, from);
-  const Slot target = find_slot(state, to);
+  const Slot source = find_slot(state_, from);
+  const Slot target = find_slot(state_, to);
   if (source.node == nullptr || (exchange && target.node == nullptr)) refuse(ENOENT);
   if (flags == RENAME_NOREPLACE && target.node != nullptr) refuse(EEXIST);
   if (source.node == target.node) return;
-  require_movable(state, source, target);
+  require_movable(state_, source, target);
 
-  Draft draft(state);
+  Draft draft(state_);
   draft.stage(*source.node);
   if (exchange) {
-    require_movable(state, target, source);
+    require_movable(state_, target, source);
     draft.stage(*target.node);
-    move_into(state, draft, target, source);
+    move_into(state_, draft, target, source);
   } else {
     if (target.node != nullptr) {
-      require_removable(state, *target.node, source.node->directory != nullptr);
-      drop_link(state, draft, actor, target);
+      require_removable(state_, *target.node, source.node->directory != nullptr);
+      drop_link(state_, draft, actor, target);
     }
     draft.clear_name(source.directory, source.name);
   }
-  move_into(state, draft, source, target);
+  move_into(state_, draft, source, target);
   announce(actor);
   draft.record();
 }

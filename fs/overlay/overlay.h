@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "base/generated_file.h"
+#include "base/mutex.h"
 #include "base/path.h"
 #include "rules/file_rules.h"
 
 namespace escrow::fs {
 
 class Mask;
+class Snapshot;
 struct OverlayState;
 struct Room;
 
@@ -56,16 +58,20 @@ class Overlay {
   // set may still turn out empty.
   bool untouched() const;
 
+  // The present state, or that of a checkpoint. Throws `UsageError` if there is none of that name.
+  Snapshot snapshot() const;
+  Snapshot snapshot(std::string_view checkpoint) const;
+
   // A regular file as the session sees it, following symlinks inside the view.
   void read_file(const AbsolutePath& path, const Output& output) const;
 
-  // Marks the present state, and returns the mark's name: a number, if `name` is empty. Safe from any
-  // thread while a `Server` runs.
+  // Makes a checkpoint of the present state, and returns its name: a number, if `name` is empty. Safe from
+  // any thread while a `Server` runs.
   std::string checkpoint(std::string_view name);
   std::vector<Checkpoint> checkpoints() const;
 
-  // Goes back to a mark. All marks stay, later ones too, and a present state that has none gets one, whose
-  // name it returns. Not while a `Server` runs.
+  // Goes back to a checkpoint. All checkpoints stay, later ones too, and a present state that has none gets
+  // one, whose name it returns. Not while a `Server` runs.
   std::optional<std::string> rewind(std::string_view name);
 
   // Makes the staged names and modes survive a power cut, as the command's own `fsync` does.
@@ -77,11 +83,12 @@ class Overlay {
   // From now on, what does not fit in `room` gets ENOSPC. Safe from any thread while a `Server` runs.
   void limit_to(Room room);
 
-  // For the rest of fs/.
-  OverlayState& state() const { return *state_; }
-
  private:
-  std::unique_ptr<OverlayState> state_;
+  friend class Inodes;
+  friend class LockedState;
+
+  mutable Mutex mutex_;
+  const std::unique_ptr<OverlayState> state_ PT_GUARDED_BY(mutex_);
 };
 
 }  // namespace escrow::fs

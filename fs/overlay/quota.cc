@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
 
 namespace escrow::fs {
 namespace {
@@ -43,7 +41,7 @@ void Quota::refund_entry(size_t target_size) {
 }
 
 void Quota::settle(ContentId id) {
-  if (!room_.resize || !counted_ || id == 0) return;
+  if (!room_.resize || !counted_ || id == kNoContent) return;
   const std::optional<Stat> stat = store_.stat(id);
   set(id, stat ? stat->blocks * 512 : 0);
   estimated_.erase(id);
@@ -81,8 +79,8 @@ void Quota::require(uint64_t bytes) {
 void Quota::count_existing() {
   counted_ = true;
   const std::unordered_set<ContentId> forgotten = std::exchange(forgotten_, {});
-  for (const std::string& name : list_directory(store_.path())) {
-    if (const ContentId id = parse_number(name).value_or(0); !forgotten.contains(id)) settle(id);
+  for (const ContentId id : store_.list()) {
+    if (!forgotten.contains(id)) settle(id);
   }
 }
 

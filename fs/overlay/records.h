@@ -1,9 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "base/path.h"
@@ -13,28 +15,51 @@
 namespace escrow::fs {
 
 // An inode of the view. The kernel knows it by the same number.
-using NodeId = uint64_t;
-inline constexpr NodeId kRootNode = 1;
+enum class NodeId : uint64_t {};
+inline constexpr NodeId kNoNode{0};
+inline constexpr NodeId kRootNode{1};
 
-// A file in the store; 0 is none.
-using ContentId = uint64_t;
+// In place of a directory entry's node: the host's entry of that name is removed.
+inline constexpr NodeId kWhiteout = kNoNode;
+
+// A file in the store.
+enum class ContentId : uint64_t {};
+inline constexpr ContentId kNoContent{0};
+
+template <typename T>
+concept Id = std::same_as<T, NodeId> || std::same_as<T, ContentId>;
+
+constexpr uint64_t number_of(Id auto id) {
+  return static_cast<uint64_t>(id);
+}
+
+template <Id T>
+constexpr T operator+(T id, uint64_t count) {
+  return T{number_of(id) + count};
+}
+
+// Returns `counter`, and advances it.
+template <Id T>
+T take_next(T& counter) {
+  return std::exchange(counter, counter + 1);
+}
 
 // The staged state of one inode. With `stat.links` at 0 it is gone.
 struct Version {
-  NodeId id = 0;
+  NodeId id = kNoNode;
   Stat stat;
 
   // The host entry that it began as. A file with no `content` has that entry's bytes, and a directory has
   // that entry's names beside its staged ones.
   std::optional<AbsolutePath> origin;
-  ContentId content = 0;
+  ContentId content = kNoContent;
   std::string target;          // of a symlink
   int64_t subdirectories = 0;  // more than the origin has
   bool shared = false;         // the origin has other names on the host
   bool writing = false;        // open for writing: `stat` lags behind the content's size and time
   bool hidden = false;         // the rules hide its origin, and a renamed directory took it along
 
-  bool refers_to_host() const { return stat.is_regular() && content == 0; }
+  bool refers_to_host() const { return stat.is_regular() && content == kNoContent; }
 
   static auto fields(auto& self) {
     return std::tie(self.id, self.stat, self.origin, self.content, self.target, self.subdirectories,
@@ -48,9 +73,9 @@ class Decoder;
 // A host entry as it was when the command first changed, moved or removed it.
 struct Base {
   Stat stat;
-  ContentId content = 0;  // its bytes, if they were worth keeping for a merge
-  std::string target;     // of a symlink; of a pinned git directory, its work tree if the view has that
-  uint64_t digest = 0;    // of bytes that were not kept, if it is known: see `digest_of`
+  ContentId content = kNoContent;  // its bytes, if they were worth keeping for a merge
+  std::string target;   // of a symlink; of a pinned git directory, its work tree if the view has that
+  uint64_t digest = 0;  // of bytes that were not kept, if it is known: see `digest_of`
 
   bool unread = false;    // the command had read an older version, and overwrote this one unseen
   bool reverted = false;  // the command's version was dropped, and staged files may have been built from it
@@ -70,9 +95,7 @@ struct BaseRecord {
 };
 
 struct EntryRecord {
-  static constexpr NodeId kRemoved = 0;
-
-  NodeId directory = 0;
+  NodeId directory = kNoNode;
   std::string name;
   std::optional<NodeId> node;  // nothing: whatever the host has shows through
 
@@ -85,14 +108,16 @@ struct Update {
   std::vector<BaseRecord> bases;
   std::vector<EntryRecord> entries;
 
+  bool empty() const { return versions.empty() && bases.empty() && entries.empty(); }
+
   static auto fields(auto& self) { return std::tie(self.versions, self.bases, self.entries); }
 };
 
 // A checkpoint: the state at this record's place in the journal.
-struct Mark {
+struct CheckpointRecord {
   std::string name;
   int64_t time = 0;
-  ContentId frozen_below = 0;  // contents with lower numbers never change again
+  ContentId frozen_below = kNoContent;  // contents with lower numbers never change again
 
   static auto fields(auto& self) { return std::tie(self.name, self.time, self.frozen_below); }
 };

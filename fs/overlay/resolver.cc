@@ -65,7 +65,7 @@ void Resolver::merge_with_host(const Node& parent, std::string_view name, const 
     if (below.parent() != path) continue;
     if (base.stat.is_directory()) --update.versions.front().subdirectories;
     if (!made.directory->entries.contains(below.name()))
-      update.entries.push_back({made.id, std::string(below.name()), EntryRecord::kRemoved});
+      update.entries.push_back({made.id, std::string(below.name()), kWhiteout});
   }
   if (removed == nullptr) {
     Base base{.stat = *hosts};
@@ -124,7 +124,7 @@ void Resolver::refresh(Node& node) {
     const Link link = node.links.back();
     if (child(*link.parent, link.name).node == &node) return;
   }
-  if (node.file && !Lower::is_made_up(node.seen)) node.seen = stat_of(node.file->get());
+  if (node.kernel.file && !Lower::is_made_up(node.seen)) node.seen = stat_of(node.kernel.file->get());
 }
 
 Stat Resolver::describe(const Node& node) {
@@ -133,14 +133,15 @@ Stat Resolver::describe(const Node& node) {
   Stat stat = version.stat;
   std::optional<Stat> bytes;
   uint32_t host_links = 2;
-  if (version.content != 0) {
-    bytes = node.file ? stat_of(node.file->get()) : store_.stat(version.content);
+  if (version.content != kNoContent) {
+    bytes = node.kernel.file ? stat_of(node.kernel.file->get()) : store_.stat(version.content);
   } else if (version.origin && (stat.is_regular() || stat.is_directory())) {
-    bytes = node.file ? stat_of(node.file->get()) : lower_.stat(*version.origin);
+    bytes = node.kernel.file ? stat_of(node.kernel.file->get()) : lower_.stat(*version.origin);
     if (bytes && bytes->type() != stat.type()) bytes.reset();
     // What the person has done since shows, unless the command did the like.
     const Base* base = tree_.base(*version.origin);
-    if (bytes && !node.file && base != nullptr && base->stat.mode == stat.mode) stat.mode = bytes->mode;
+    if (bytes && !node.kernel.file && base != nullptr && base->stat.mode == stat.mode)
+      stat.mode = bytes->mode;
     if (bytes && bytes->changed > stat.changed && !Lower::is_made_up(*bytes)) {
       stat.modified = bytes->modified;
       stat.changed = bytes->changed;
@@ -166,17 +167,17 @@ std::string Resolver::target_of(const Node& link) {
 }
 
 Fd Resolver::open(const Node& node) {
-  if (node.content() != 0) return store_.open(node.content());
+  if (node.content() != kNoContent) return store_.open(node.content());
   const std::optional<AbsolutePath> origin = Tree::origin_of(node);
   return origin ? lower_.open(*origin) : Fd();
 }
 
 Fd Resolver::masked(const Node& node, int file) const {
-  if (node.content() != 0) return {};
+  if (node.content() != kNoContent) return {};
   const std::optional<AbsolutePath> origin = Tree::origin_of(node);
   // A file that has lost its name since it was opened stays as masked as it was.
-  if (!origin && node.masked)
-    return Fd(check(::fcntl(node.masked.get(), F_DUPFD_CLOEXEC, 0), "cannot open a file"));
+  if (!origin && node.kernel.masked)
+    return Fd(check(::fcntl(node.kernel.masked.get(), F_DUPFD_CLOEXEC, 0), "cannot open a file"));
   return origin ? lower_.masked(*origin, file) : Fd();
 }
 

@@ -23,7 +23,7 @@ class Resolver {
 
   using Record = std::function<void(const Update&)>;
 
-  Resolver(Tree& tree, Lower& lower, Store& store, Record record)
+  Resolver(Tree& tree, const Lower& lower, const Store& store, Record record)
       : tree_(tree), lower_(lower), store_(store), record_(std::move(record)) {}
 
   // `origin`, if it is given, is the directory's origin on the host, opened a moment ago.
@@ -61,8 +61,8 @@ class Resolver {
   bool was_renamed(const AbsolutePath& origin) const;
 
   Tree& tree_;
-  Lower& lower_;
-  Store& store_;
+  const Lower& lower_;
+  const Store& store_;
   Record record_;
 };
 

@@ -11,8 +11,6 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "base/text.h"
-#include "fs/git/index.h"
-#include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
 
 namespace escrow::fs {
@@ -23,8 +21,9 @@ constexpr std::string_view kSynced = "synced";
 
 }  // namespace
 
-OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing)
-    : directory(place),
+OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard)
+    : mutex(guard),
+      directory(place),
       writable(for_writing),
       lower(std::move(beneath)),
       store(place / "contents", for_writing),
@@ -41,7 +40,7 @@ void OverlayState::load() {
   journal.load([&](const Update& update) {
     tree.apply(update);
     tree.collect();
-    for_each_content(update, [&](ContentId id) { store.reserve(id); });
+    for_each_content(update, [&](ContentId id) { store.reserve_below(id + 1); });
     for (const Version& version : update.versions) {
       if (version.writing) {
         writing.insert(version.id);
@@ -50,8 +49,9 @@ void OverlayState::load() {
       }
     }
   });
-  const ContentId frozen_below = journal.marks().empty() ? 1 : journal.marks().back().frozen_below;
-  store.reserve(frozen_below - 1);
+  const ContentId frozen_below =
+      journal.checkpoints().empty() ? kNoContent : journal.checkpoints().back().frozen_below;
+  store.reserve_below(frozen_below);
   store.freeze_below(frozen_below);
 
   // These were open when the journal ended, so the contents know better.
@@ -72,7 +72,7 @@ void OverlayState::record(const Update& update) {
   tree.apply(update);
   if (!journal.outgrew(tree.size())) return;
   try {
-    journal.compact(tree.snapshot());
+    journal.compact(tree.as_update());
   } catch (const Error& error) {
     diagnose("the journal stays as long as it is: {}", error.what());
   }
@@ -87,26 +87,13 @@ void OverlayState::release(ContentId id) {
   if (!store.frozen(id)) quota.forget(id);
 }
 
-bool OverlayState::host_has(const Base& base, const AbsolutePath& path, const Stat& now) const {
-  if (base.stat.type() != now.type()) return false;
-  if (now.is_symlink()) return host::read_link(path) == base.target;
-  if (!now.is_regular()) return true;
-  const bool alike = now.inode == base.stat.inode && now.same_bytes(base.stat);
-  if (alike && now.changed == base.stat.changed) return true;
-  if (base.content != 0) {
-    const Fd kept = store.open(base.content);
-    const Fd shown = lower.open_shown(path);
-    return kept && shown && equivalent_contents(path, kept.get(), shown.get());
-  }
-  if (const Fd file = base.digest != 0 && now.size == base.stat.size ? lower.open_shown(path) : Fd())
-    return digest_of(file.get()) == base.digest;
-  // A write can hide all but the time of change, unless something else explains that.
-  return alike && (now.links != base.stat.links || now.mode != base.stat.mode);
+Snapshot OverlayState::present() const {
+  return {std::shared_ptr<const Tree>(std::shared_ptr<const Tree>(), &tree), lower, store};
 }
 
-const Journal::PlacedMark& OverlayState::mark(std::string_view name) const {
+const Journal::PlacedCheckpoint& OverlayState::checkpoint(std::string_view name) const {
   std::vector<std::string> names;
-  for (const Journal::PlacedMark& each : journal.marks()) {
+  for (const Journal::PlacedCheckpoint& each : journal.checkpoints()) {
     if (each.name == name) return each;
     names.push_back(each.name);
   }
@@ -115,19 +102,19 @@ const Journal::PlacedMark& OverlayState::mark(std::string_view name) const {
       names.empty() ? "make one with: escrow checkpoint NAME" : "the session has: " + join(names, ", "));
 }
 
-Tree OverlayState::tree_at(const Journal::PlacedMark& mark) const {
-  Tree marked;
-  journal.replay(mark, [&](const Update& update) {
-    marked.apply(update);
-    marked.collect();
+Tree OverlayState::tree_at(const Journal::PlacedCheckpoint& checkpoint) const {
+  Tree then;
+  journal.replay(checkpoint, [&](const Update& update) {
+    then.apply(update);
+    then.collect();
   });
-  return marked;
+  return then;
 }
 
-std::optional<Journal::Snapshot> OverlayState::snapshot(std::string_view name) const {
-  const auto found = std::ranges::find(journal.marks(), name, &Mark::name);
-  if (found == journal.marks().end()) return std::nullopt;
-  return Journal::Snapshot{*found, tree_at(*found).snapshot()};
+std::optional<Journal::SavedState> OverlayState::saved_state(std::string_view name) const {
+  const auto found = std::ranges::find(journal.checkpoints(), name, &CheckpointRecord::name);
+  if (found == journal.checkpoints().end()) return std::nullopt;
+  return Journal::SavedState{*found, tree_at(*found).as_update()};
 }
 
 void OverlayState::sync() {
@@ -150,10 +137,10 @@ void OverlayState::sync_place() const {
 
 void for_each_content(const Update& update, const std::function<void(ContentId)>& visit) {
   for (const Version& version : update.versions) {
-    if (version.content != 0) visit(version.content);
+    if (version.content != kNoContent) visit(version.content);
   }
   for (const BaseRecord& record : update.bases) {
-    if (record.base && record.base->content != 0) visit(record.base->content);
+    if (record.base && record.base->content != kNoContent) visit(record.base->content);
   }
 }
 

@@ -1,23 +1,28 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
+#include <functional>
+#include <optional>
+#include <vector>
 
+#include "base/mutex.h"
 #include "fs/overlay/git_pins.h"
 #include "fs/overlay/journal.h"
 #include "fs/overlay/lower.h"
+#include "fs/overlay/overlay.h"
 #include "fs/overlay/quota.h"
 #include "fs/overlay/reads.h"
 #include "fs/overlay/resolver.h"
+#include "fs/overlay/snapshot.h"
 #include "fs/overlay/store.h"
 #include "fs/overlay/sweeper.h"
 #include "fs/overlay/tree.h"
 
 namespace escrow::fs {
 
-// The parts of an open overlay. While a server runs, `mutex` guards all but the store.
+// The parts of an open overlay, private to fs/overlay. The rest of fs/ reads a `Snapshot`, serves `Inodes` or
+// goes through an `OverlayWriter`. Whoever has a reference to it holds `mutex`.
 struct OverlayState {
-  OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing);
+  OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard);
 
   // Builds the tree from the journal, forgetting the one in memory.
   void load();
@@ -31,22 +36,23 @@ struct OverlayState {
   // Gives up a content that the tree no longer refers to.
   void release(ContentId id);
 
-  // Whether the host's entry at `path`, whose attributes are `now`, is still `base`. Modes aside.
-  bool host_has(const Base& base, const AbsolutePath& path, const Stat& now) const;
+  // The present state, for use until the next change. It does not own its tree.
+  Snapshot present() const;
 
   // Throws `UsageError` if there is none of that name.
-  const Journal::PlacedMark& mark(std::string_view name) const;
+  const Journal::PlacedCheckpoint& checkpoint(std::string_view name) const;
 
   // What a checkpoint holds. Nothing if there is none of that name.
-  std::optional<Journal::Snapshot> snapshot(std::string_view name) const;
-  Tree tree_at(const Journal::PlacedMark& mark) const;
+  std::optional<Journal::SavedState> saved_state(std::string_view name) const;
+  Tree tree_at(const Journal::PlacedCheckpoint& checkpoint) const;
 
   // Makes every name and mode survive a power cut, and from then on a cut or lost journal count as damage.
   void sync();
 
-  // The part of that which is done once: the way to the journal. Needs no mutex.
+  // The part of `sync` that is done once: the directories above the journal. Needs no mutex.
   void sync_place() const;
 
+  Mutex& mutex;
   const AbsolutePath directory;
   const bool writable;
   std::vector<AbsolutePath> companions;  // files without which it cannot be opened
@@ -63,9 +69,21 @@ struct OverlayState {
 
   // For changes to the view that the kernel did not ask for. The server passes them on.
   std::vector<Invalidation> invalidations;
+  ConditionVariable copied;  // a copy-up ended
+};
 
-  std::mutex mutex;
-  std::condition_variable copied;  // a copy-up ended
+// Holds an overlay's mutex, and gives its state meanwhile.
+class LockedState {
+ public:
+  explicit LockedState(const Overlay& overlay) NO_THREAD_SAFETY_ANALYSIS : lock_(overlay.mutex_),
+                                                                           state_(*overlay.state_) {}
+
+  OverlayState& operator*() const { return state_; }
+  OverlayState* operator->() const { return &state_; }
+
+ private:
+  const MutexLock lock_;
+  OverlayState& state_;
 };
 
 // Calls `visit` for each content that an update refers to.

@@ -11,6 +11,13 @@
 #include "fs/overlay/contents.h"
 
 namespace escrow::fs {
+namespace {
+
+std::string file_name(ContentId id) {
+  return std::to_string(number_of(id));
+}
+
+}  // namespace
 
 Store::Store(AbsolutePath directory, bool writable) : path_(std::move(directory)) {
   if (writable) make_directories(path_);
@@ -20,8 +27,8 @@ Store::Store(AbsolutePath directory, bool writable) : path_(std::move(directory)
 
 Store::Created Store::create() {
   while (true) {
-    const ContentId id = next_++;
-    Fd file(storage::open({directory(), std::to_string(id).c_str()}, O_RDWR | O_CREAT | O_EXCL));
+    const ContentId id{next_++};
+    Fd file(storage::open({directory(), file_name(id).c_str()}, O_RDWR | O_CREAT | O_EXCL));
     if (file) return {id, std::move(file)};
     // A number that the journal does not know may be held for `undo`, or left by a killed run.
     if (errno != EEXIST) fail_errno("cannot make a file in {}", path_.str());
@@ -40,8 +47,8 @@ Store::Created Store::copy_of(int source, uint64_t limit) {
 }
 
 ContentId Store::take_number() {
-  ContentId id = next_++;
-  while (stat(id)) id = next_++;
+  ContentId id{next_++};
+  while (stat(id)) id = ContentId{next_++};
   return id;
 }
 
@@ -54,17 +61,25 @@ Fd Store::open_for_writing(ContentId id) const {
 }
 
 Fd Store::open_with(ContentId id, int flags) const {
-  Fd file(::openat(directory(), std::to_string(id).c_str(), flags | O_CLOEXEC));
+  Fd file(::openat(directory(), file_name(id).c_str(), flags | O_CLOEXEC));
   if (!file && errno != ENOENT) fail_errno("cannot open {}", path_of(id).str());
   return file;
 }
 
 std::optional<Stat> Store::stat(ContentId id) const {
-  return stat_at(directory(), std::to_string(id).c_str());
+  return stat_at(directory(), file_name(id).c_str());
 }
 
 AbsolutePath Store::path_of(ContentId id) const {
-  return path_ / std::to_string(id);
+  return path_ / file_name(id);
+}
+
+std::vector<ContentId> Store::list() const {
+  std::vector<ContentId> ids;
+  for (const std::string& name : list_directory(path_)) {
+    if (const auto number = parse_number(name)) ids.push_back(ContentId{*number});
+  }
+  return ids;
 }
 
 bool Store::holds_bytes() const {
@@ -74,22 +89,22 @@ bool Store::holds_bytes() const {
   });
 }
 
-void Store::reserve(ContentId id) {
-  next_ = std::max(next_.load(), id + 1);
+void Store::reserve_below(ContentId id) {
+  next_ = std::max(next_.load(), number_of(id));
 }
 
 void Store::remove(ContentId id) {
-  if (id != 0 && !frozen(id)) remove_unused(id);
+  if (id != kNoContent && !frozen(id)) remove_unused(id);
 }
 
 void Store::remove_unused(ContentId id) {
   // A failure only wastes space, until `remove_all_but` comes by.
-  storage::remove({directory(), std::to_string(id).c_str()});
+  storage::remove({directory(), file_name(id).c_str()});
 }
 
 void Store::remove_all_but(const std::unordered_set<ContentId>& live, ContentId kept_below) {
-  for (const std::string& name : list_directory(path_)) {
-    if (const auto id = parse_number(name); id >= kept_below && !live.contains(*id)) remove_unused(*id);
+  for (const ContentId id : list()) {
+    if (id >= kept_below && !live.contains(id)) remove_unused(id);
   }
 }
 

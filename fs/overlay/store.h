@@ -3,6 +3,7 @@
 #include <atomic>
 #include <optional>
 #include <unordered_set>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -14,7 +15,7 @@ namespace escrow::fs {
 class Store {
  public:
   struct Created {
-    ContentId id = 0;
+    ContentId id = kNoContent;
     Fd file;  // for reading and writing
   };
 
@@ -31,12 +32,14 @@ class Store {
   std::optional<Stat> stat(ContentId id) const;
   AbsolutePath path_of(ContentId id) const;
 
+  std::vector<ContentId> list() const;
+
   // Whether any content is more than an empty file.
   bool holds_bytes() const;
 
-  // Numbers up to `id` are taken.
-  void reserve(ContentId id);
-  ContentId next() const { return next_; }
+  // Numbers below `id` are taken.
+  void reserve_below(ContentId id);
+  ContentId next() const { return ContentId{next_.load()}; }
 
   // A number that no content has, for one that the caller makes.
   ContentId take_number();
@@ -61,8 +64,8 @@ class Store {
 
   AbsolutePath path_;
   Fd directory_;
-  std::atomic<ContentId> next_ = 1;
-  std::atomic<ContentId> frozen_below_ = 0;
+  std::atomic<uint64_t> next_ = 1;
+  std::atomic<ContentId> frozen_below_ = kNoContent;
 };
 
 }  // namespace escrow::fs

@@ -23,11 +23,12 @@ constexpr uint64_t kRoomyBytes = kRoomyInodes * kLargestFile;
 
 void Sweeper::finish() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     finishing_ = true;
   }
   wake_.notify_one();
   if (thread_.joinable()) thread_.join();
+  const MutexLock lock(mutex_);
   may_defer_ = finishing_ = false;
 }
 
@@ -36,7 +37,7 @@ void Sweeper::remove(ContentId id) {
   const std::optional<Stat> stat =
       may_defer_ && ++removals_ > kRemovalsAlone ? store_.stat(id) : std::nullopt;
   if (stat && stat->blocks * 512 <= kLargestFile) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (doomed_.empty() ? disk_is_roomy() && has_thread() : doomed_.size() < kLargestBatch) {
       doomed_.push_back(id);
       if (doomed_.size() == 1) wake_.notify_one();
@@ -62,14 +63,14 @@ bool Sweeper::disk_is_roomy() const {
 }
 
 void Sweeper::sweep() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!finishing_ || !doomed_.empty()) {
-    wake_.wait(lock, [this] { return finishing_ || !doomed_.empty(); });
-    wake_.wait_for(lock, kGathering, [this] { return finishing_; });
+    while (!finishing_ && doomed_.empty()) wake_.wait(mutex_);
+    const auto gathered = std::chrono::steady_clock::now() + kGathering;
+    while (!finishing_ && wake_.wait_until(mutex_, gathered)) continue;
     const std::vector<ContentId> batch = std::exchange(doomed_, {});
-    lock.unlock();
+    const MutexUnlock unlock(mutex_);
     for (const ContentId id : batch) store_.remove_unused(id);  // a checkpoint may have come meanwhile
-    lock.lock();
   }
 }
 

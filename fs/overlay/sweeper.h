@@ -1,10 +1,9 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "fs/overlay/store.h"
 
 namespace escrow::fs {
@@ -18,11 +17,11 @@ class Sweeper {
   Sweeper& operator=(const Sweeper&) = delete;
   ~Sweeper() { finish(); }
 
-  // Only between these two may a removal be put off.
+  // Removals are deferred only between these two calls.
   void begin() { may_defer_ = true; }
   void finish();
 
-  // At once, if the room that it frees might be missed.
+  // Removes it at once if it is large or the disk is nearly full.
   void remove(ContentId id);
 
  private:
@@ -34,10 +33,10 @@ class Sweeper {
   bool may_defer_ = false;
   uint64_t removals_ = 0;
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::vector<ContentId> doomed_;
-  bool finishing_ = false;
+  Mutex mutex_;
+  ConditionVariable wake_;
+  std::vector<ContentId> doomed_ GUARDED_BY(mutex_);
+  bool finishing_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

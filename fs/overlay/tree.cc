@@ -36,7 +36,7 @@ AbsolutePath beneath(const AbsolutePath& top, const std::vector<std::string_view
 }
 
 bool in_use(const Node& node) {
-  if (node.lookups > 0 || node.opens > 0 || node.copying) return true;
+  if (node.kernel.lookups > 0 || node.kernel.opens > 0 || node.copying) return true;
   if (node.removed()) return false;
   return node.staged || (node.directory && !node.directory->entries.empty());
 }
@@ -56,7 +56,7 @@ Node* Tree::find(NodeId id) const {
 void Tree::apply(const Update& update) {
   for (const Version& version : update.versions) {
     Node* node = find(version.id);
-    require(version.id != 0 && (node == nullptr || node->stat().type() == version.stat.type()));
+    require(version.id != kNoNode && (node == nullptr || node->stat().type() == version.stat.type()));
     require(version.origin || !version.refers_to_host() || version.stat.links == 0);
     require(version.id != kRootNode || version.stat.links > 0);
     if (node == nullptr) node = &add(version.id, version.stat, false);
@@ -80,13 +80,19 @@ void Tree::apply(const Update& update) {
     Node* directory = find(parent);
     require(directory != nullptr && directory->directory && directory->staged && is_name(name));
     Node* node = id ? find(*id) : nullptr;
-    require(!id || *id == EntryRecord::kRemoved || (node != nullptr && node->staged));
+    require(!id || *id == kWhiteout || (node != nullptr && node->staged));
     require(node == nullptr || !node->directory || !is_within(directory, *node));
     set_entry(*directory, name, id ? std::optional(Entry{node, true}) : std::nullopt);
   }
 }
 
-Update Tree::snapshot() const {
+Tree Tree::copy() const {
+  Tree tree;
+  tree.apply(as_update());
+  return tree;
+}
+
+Update Tree::as_update() const {
   Update state;
   for (const auto& [id, node] : nodes_) {
     if (!node->staged || node->removed()) continue;
@@ -95,7 +101,7 @@ Update Tree::snapshot() const {
     for (const auto& [name, entry] : node->directory->entries) {
       if (!entry.staged) continue;
       const bool gone = entry.node == nullptr || entry.node->removed();
-      state.entries.push_back({id, name, gone ? EntryRecord::kRemoved : entry.node->id});
+      state.entries.push_back({id, name, gone ? kWhiteout : entry.node->id});
     }
   }
   for (const auto& [path, base] : bases_) state.bases.push_back({path, base});
@@ -140,7 +146,8 @@ void Tree::uncache(Node& directory, std::string_view name) {
 
 std::vector<Node*> Tree::sharing(const Stat& stat) const {
   std::vector<Node*> nodes;
-  for (auto at = shared_.lower_bound({stat.id(), 0}); at != shared_.end() && at->first == stat.id(); ++at) {
+  for (auto at = shared_.lower_bound({stat.id(), kNoNode}); at != shared_.end() && at->first == stat.id();
+       ++at) {
     Node* node = find(at->second);
     if (node != nullptr && !node->removed() && node->stat().same_file(stat)) nodes.push_back(node);
   }
@@ -153,7 +160,7 @@ std::vector<ContentId> Tree::collect() {
     Node* node = find(suspects_.back());
     suspects_.pop_back();
     if (node == nullptr || in_use(*node)) continue;
-    if (node->content() != 0) contents.push_back(node->content());
+    if (node->content() != kNoContent) contents.push_back(node->content());
     erase(*node);
   }
   return contents;

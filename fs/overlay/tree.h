@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/fd.h"
+#include "fs/overlay/kernel_state.h"
 #include "fs/overlay/records.h"
 
 namespace escrow::fs {
@@ -24,13 +24,7 @@ struct Entry {
 
 struct Directory {
   std::map<std::string, Entry, std::less<>> entries;
-
-  // While it is being listed: the names that it may have, by their places in the listing.
-  std::optional<std::map<uint64_t, std::string>> listing;
-
-  int watch = -1;       // on the host's directory
-  bool is_own = false;  // the kernel was told of it while nothing of the host's showed through
-  std::set<std::string, std::less<>> missed;  // names that the kernel may remember as absent
+  KernelDirectory kernel;
 };
 
 struct Link {
@@ -38,32 +32,18 @@ struct Link {
   std::string name;
 };
 
-// What the kernel may have cached and must forget: a name in the directory `node`, or without one the node's
-// attributes and data.
-struct Invalidation {
-  NodeId node = 0;
-  std::string name;
-};
-
 // An inode of the view: a host entry that the kernel knows of, or a staged one.
 struct Node {
-  NodeId id = 0;
+  NodeId id = kNoNode;
   std::unique_ptr<Version> staged;
   Stat seen;  // of a node that is not staged: the host's attributes at the last look
   std::unique_ptr<Directory> directory;
   std::vector<Link> links;  // the entries in memory that name it
-
-  uint64_t lookups = 0;  // references that the kernel holds
-  uint32_t opens = 0;
-  bool copying = false;            // a thread is copying it up, without the lock
-  bool bytes_cached = false;       // the kernel may hold some of its bytes
-  bool name_cached = false;        // the kernel holds its name and attributes until the watcher objects
-  std::shared_ptr<const Fd> file;  // its bytes, while it is open
-  Fd masked;                       // what the command reads instead, if those are the host's and masked
-  uint64_t cached_version = 0;     // of the host's bytes that the kernel may have cached
+  bool copying = false;     // a thread is copying it up, without the lock
+  KernelInode kernel;
 
   const Stat& stat() const { return staged ? staged->stat : seen; }
-  ContentId content() const { return staged ? staged->content : 0; }
+  ContentId content() const { return staged ? staged->content : kNoContent; }
   bool is_reference() const { return staged && staged->refers_to_host(); }
   bool removed() const { return staged ? staged->stat.links == 0 : links.empty(); }
 };
@@ -83,15 +63,18 @@ class Tree {
  public:
   Tree();
 
+  // A tree with the same staged state, and nothing cached.
+  Tree copy() const;
+
   Node& root() const { return *find(kRootNode); }
   Node* find(NodeId id) const;
-  NodeId new_id() { return next_id_++; }
+  NodeId new_id() { return take_next(next_id_); }
 
   // Throws for an update that does not fit the tree. Call `collect` afterwards.
   void apply(const Update& update);
 
   // An update that gives an empty tree this one's staged state.
-  Update snapshot() const;
+  Update as_update() const;
   const std::unordered_map<NodeId, std::unique_ptr<Node>>& nodes() const { return nodes_; }
   size_t size() const { return nodes_.size() + bases_.size(); }
 

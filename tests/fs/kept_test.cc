@@ -6,7 +6,6 @@
 #include <random>
 
 #include "base/file.h"
-#include "fs/overlay/state.h"
 #include "tests/fs/staging.h"
 #include "tests/support/faults.h"
 
@@ -132,8 +131,7 @@ TEST(Kept, WhatWasSavedBeforeOutlivesAPowerCutInTheNextRun) {
 TEST(Kept, AFileThatHasLostItsBytesDoesNotReplaceTheSavedOne) {
   Scene scene({"talk"});
   scene.put("talk", "talk, and more");
-  open_file(scene.overlay().state().store.path_of(scene.node("home/kept/talk").content()),
-            O_WRONLY | O_TRUNC);
+  open_file(scene.inodes().store().path_of(scene.node("home/kept/talk").content()), O_WRONLY | O_TRUNC);
   EXPECT_EQ(scene.save().size(), 1);
   EXPECT_EQ(scene.saved(), (Listing{{"talk", "talk"}}));
 }

@@ -11,7 +11,6 @@
 #include "fs/overlay/contents.h"
 #include "fs/overlay/files.h"
 #include "fs/overlay/host.h"
-#include "fs/overlay/names.h"
 
 namespace escrow::test {
 namespace {
@@ -37,13 +36,13 @@ void add_host(const AbsolutePath& directory, const std::string& prefix, Listing&
   }
 }
 
-fs::Files files_of(fs::OverlayState& state) {
-  return {state, [](const std::function<void()>& work) { work(); }};
+fs::Files files_of(fs::Inodes& inodes) {
+  return {inodes, [](const std::function<void()>& work) { work(); }};
 }
 
 // `path` must outlive it.
-fs::Place place_of(fs::OverlayState& state, const AbsolutePath& path) {
-  return {state.resolver.walk(path.parent()), path.name()};
+fs::Place place_of(fs::Inodes& inodes, const AbsolutePath& path) {
+  return {inodes.resolver().walk(path.parent()), path.name()};
 }
 
 }  // namespace
@@ -62,6 +61,7 @@ Staging::~Staging() {
 void Staging::reopen(fs::Overlay::Access access) {
   overlay_.reset();
   overlay_ = std::make_unique<fs::Overlay>(store_, rules_, access);
+  inodes_.emplace(*overlay_);
 }
 
 void Staging::add_root(std::string_view name, rules::FileRules::Root root) {
@@ -80,7 +80,7 @@ void Staging::host_chmod(std::string_view name, mode_t permissions) const {
 }
 
 fs::CommitResult Staging::commit(const fs::CommitOptions& options) {
-  fs::Inspection inspection(overlay(), options.progress, "session");
+  fs::Inspection inspection(overlay().snapshot(), options.progress, "session");
   return fs::commit(overlay(), inspection, options);
 }
 
@@ -91,15 +91,14 @@ Listing Staging::host() const {
 }
 
 fs::Node& Staging::node(std::string_view name) {
-  return overlay_->state().resolver.walk(*this / name);
+  return inodes().resolver().walk(*this / name);
 }
 
 void Staging::write(std::string_view name, std::string_view bytes) {
-  fs::OverlayState& state = overlay_->state();
   const AbsolutePath path = *this / name;
-  if (look_up(state, place_of(state, path)).node == nullptr) make(name, S_IFREG | 0644);
-  const std::lock_guard lock(state.mutex);
-  fs::Files files = files_of(state);
+  if (inodes().look_up(place_of(inodes(), path)).node == nullptr) make(name, S_IFREG | 0644);
+  const MutexLock lock(inodes().mutex());
+  fs::Files files = files_of(inodes());
   fs::Node& file = node(name);
   files.open({}, file, O_WRONLY | O_TRUNC, false);
   files.write(file, bytes, 0);
@@ -107,29 +106,25 @@ void Staging::write(std::string_view name, std::string_view bytes) {
 }
 
 void Staging::make(std::string_view name, mode_t mode, std::string_view target) {
-  fs::OverlayState& state = overlay_->state();
-  make_node(state, {}, place_of(state, *this / name), mode, target);
+  inodes().make_node({}, place_of(inodes(), *this / name), mode, target);
 }
 
 void Staging::link(std::string_view from, std::string_view to) {
-  fs::OverlayState& state = overlay_->state();
-  link_node(state, {}, node(from), place_of(state, *this / to));
+  inodes().link_node({}, node(from), place_of(inodes(), *this / to));
 }
 
 void Staging::rename(std::string_view from, std::string_view to) {
-  fs::OverlayState& state = overlay_->state();
-  rename_node(state, {}, place_of(state, *this / from), place_of(state, *this / to), 0);
-  state.collect();
+  inodes().rename_node({}, place_of(inodes(), *this / from), place_of(inodes(), *this / to), 0);
+  inodes().collect();
 }
 
 void Staging::remove(std::string_view name) {
-  fs::OverlayState& state = overlay_->state();
-  remove_name(state, {}, place_of(state, *this / name), node(name).directory != nullptr);
-  state.collect();
+  inodes().remove_name({}, place_of(inodes(), *this / name), node(name).directory != nullptr);
+  inodes().collect();
 }
 
 void Staging::chmod(std::string_view name, mode_t permissions) {
-  files_of(overlay_->state()).set_attributes({}, node(name), {.permissions = permissions});
+  files_of(inodes()).set_attributes({}, node(name), {.permissions = permissions});
 }
 
 Listing Staging::view() {
@@ -139,7 +134,7 @@ Listing Staging::view() {
 }
 
 void Staging::add_view(fs::Node& directory, const std::string& prefix, Listing& listing) {
-  fs::Resolver& resolver = overlay_->state().resolver;
+  fs::Resolver& resolver = inodes().resolver();
   for (const std::string& name : resolver.candidates(directory)) {
     fs::Node* child = resolver.child(directory, name).node;
     if (child == nullptr) continue;

@@ -2,16 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/path.h"
 #include "fs/commit/commit.h"
-#include "fs/overlay/overlay.h"
-
-namespace escrow::fs {
-struct Node;
-}
+#include "fs/overlay/inodes.h"
 
 namespace escrow::test {
 
@@ -33,6 +30,7 @@ class Staging {
   }
   const AbsolutePath& store() const { return store_; }
   fs::Overlay& overlay() { return *overlay_; }
+  fs::Inodes& inodes() { return *inodes_; }
 
   // Forgets what is in memory, as a new process would.
   void reopen(fs::Overlay::Access access = fs::Overlay::Access::read_write);
@@ -66,6 +64,7 @@ class Staging {
   AbsolutePath store_;
   rules::FileRules rules_;
   std::unique_ptr<fs::Overlay> overlay_;
+  std::optional<fs::Inodes> inodes_;
 };
 
 }  // namespace escrow::test

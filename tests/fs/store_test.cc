@@ -9,7 +9,7 @@
 #include "fs/overlay/contents.h"
 #include "fs/overlay/files.h"
 #include "fs/overlay/host.h"
-#include "fs/overlay/quota.h"
+#include "fs/overlay/state.h"
 #include "tests/fs/staging.h"
 
 namespace escrow::test {
@@ -20,11 +20,11 @@ using Work = std::function<void()>;
 class Store : public testing::Test {
  protected:
   fs::Files files(const fs::Files::RunSlow& run_slow = [](const Work& work) { work(); }) {
-    return {scene_.overlay().state(), run_slow};
+    return {scene_.inodes(), run_slow};
   }
 
   void write_into(fs::Files files, std::string_view name, std::string_view bytes, uint64_t offset) {
-    const std::lock_guard lock(scene_.overlay().state().mutex);
+    const MutexLock lock(scene_.inodes().mutex());
     fs::Node& node = scene_.node(name);
     files.open({}, node, O_WRONLY, false);
     files.write(node, bytes, offset);
@@ -68,7 +68,7 @@ TEST_F(Store, HolesSurviveACopyUpAndACommit) {
   constexpr uint64_t kSize = uint64_t{1} << 30;
   fs::write_at(open_file(scene_ / "sparse", O_WRONLY | O_CREAT).get(), "end", kSize);
   write_into(files(), "sparse", "start", 0);
-  EXPECT_LT(scene_.overlay().state().resolver.describe(scene_.node("sparse")).blocks, 10'000);
+  EXPECT_LT(scene_.inodes().resolver().describe(scene_.node("sparse")).blocks, 10'000);
   scene_.commit();
   const Fd file = open_file(scene_ / "sparse", O_RDONLY);
   EXPECT_EQ(read_at(file.get(), 0, 5, "it") + read_at(file.get(), kSize, 5, "it"), "startend");
@@ -102,22 +102,22 @@ TEST_F(Store, WhatNothingNeedsIsRemoved) {
 TEST_F(Store, AMissingContentIsAConflictUnlessTheCommandHasJustRemovedIt) {
   scene_.write("file", "text");
   const auto reader = [&] {
-    return fs::Overlay(scene_.store(), scene_.overlay().state().lower.rules(),
-                       fs::Overlay::Access::read_only);
+    return fs::Overlay(scene_.store(), scene_.inodes().lower().rules(), fs::Overlay::Access::read_only);
   };
   const fs::Overlay early = reader();
   scene_.remove("file");
   EXPECT_TRUE(fs::find_changes(early).empty());
 
   scene_.write("file", "text");
-  remove_tree(scene_.overlay().state().store.path_of(scene_.node("file").content()));
+  remove_tree(scene_.inodes().store().path_of(scene_.node("file").content()));
   EXPECT_EQ(fs::find_changes(reader()).at(0).conflict, "its staged content is missing from the store");
 }
 
 TEST_F(Store, TheNamesThatARunAddsAreLimitedHoweverLargeTheDisk) {
   int refusals = 0;
   scene_.overlay().limit_to({.resize = [](uint64_t) { return true; }, .on_too_many = [&] { ++refusals; }});
-  for (uint64_t i = 4; i < fs::Quota::kMostEntries; ++i) scene_.overlay().state().quota.charge_entry();
+  for (uint64_t i = 4; i < fs::Quota::kMostEntries; ++i)
+    fs::LockedState(scene_.overlay())->quota.charge_entry();
   scene_.write("file", "text");
   scene_.link("file", "link");
   scene_.make("symlink", S_IFLNK | 0777, "." + std::string(1024, '/') + "file");

@@ -24,7 +24,7 @@ inline std::optional<fs::Update> load_journal(std::string_view bytes) {
   for (const auto& [id, node] : tree.nodes()) {
     fs::Tree::path_of(*node);  // would not return if directories made a ring
   }
-  return tree.snapshot();
+  return tree.as_update();
 }
 
 // A whole file, or else payloads with a byte 0xfe between them. No search would find their checksums.

@@ -1,0 +1,76 @@
+#include "fs/overlay/inodes.h"
+
+#include <utility>
+
+#include "fs/overlay/files.h"
+#include "fs/overlay/state.h"
+
+namespace escrow::fs {
+
+void Inodes::mounted() {
+  state_.git_pins.resume();
+  state_.invalidations.clear();
+  state_.sweeper.begin();
+}
+
+void Inodes::unmounted(Files& files) {
+  for (const auto& [id, node] : state_.tree.nodes()) {
+    if (node->kernel.file) {
+      node->kernel.opens = 1;
+      files.release(*node);
+    }
+    node->kernel = {};
+    if (node->directory) node->directory->kernel = {};
+    if (node->removed()) state_.tree.suspect(*node);
+  }
+  state_.collect();
+  state_.sweeper.finish();
+}
+
+Node& Inodes::root() const {
+  return state_.tree.root();
+}
+
+Node* Inodes::find(NodeId id) const {
+  return state_.tree.find(id);
+}
+
+Resolver& Inodes::resolver() const {
+  return state_.resolver;
+}
+
+const Lower& Inodes::lower() const {
+  return state_.lower;
+}
+
+const Store& Inodes::store() const {
+  return state_.store;
+}
+
+bool Inodes::has_base(const AbsolutePath& path) const {
+  return state_.tree.base(path) != nullptr;
+}
+
+void Inodes::suspect(const Node& node) {
+  state_.tree.suspect(node);
+}
+
+void Inodes::collect() {
+  state_.collect();
+}
+
+bool Inodes::follow_git() {
+  if (state_.tree.pins().empty()) return false;
+  state_.git_pins.follow();
+  return true;
+}
+
+bool Inodes::has_invalidations() const {
+  return !state_.invalidations.empty();
+}
+
+std::vector<Invalidation> Inodes::take_invalidations() {
+  return std::exchange(state_.invalidations, {});
+}
+
+}  // namespace escrow::fs
