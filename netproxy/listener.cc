@@ -92,6 +92,28 @@ Task<> Listener::accept_connections(Fd listener) {
   return accept_all(std::move(listener), [this](Connection& client) { return receive(client); });
 }
 
+Task<> Listener::accept_for_gateway(Fd listener, rules::Origin gateway) {
+  return accept_all(std::move(listener), [this, origin = std::move(gateway)](Connection& client) {
+    return receive_for_gateway(client, origin);
+  });
+}
+
+bool Listener::refuse_if_busy(LoggedConnection& logged) const {
+  if (connections_ <= kMostConnections && !is_among_last_descriptors(logged.fd(), kSpareDescriptors))
+    return false;
+  logged.refuse(Refusal(503, "busy", "too many connections are open; make fewer at once"));
+  return true;
+}
+
+Task<> Listener::receive_for_gateway(Connection& client, rules::Origin gateway) {
+  LoggedConnection logged(pipeline_.access_log, client, gateway.host, gateway.port);
+  logged.record.caller = callers_.of_local_connection(client.fd());
+  const Counted counted(connections_);
+  if (refuse_if_busy(logged)) co_return;
+  const bool has_spoken = co_await client.fill();
+  if (has_spoken) co_await inspect(client, logged);
+}
+
 Task<> Listener::receive(Connection& client) {
   const Endpoint target = original_destination(client.fd());
   const rules::Host host = names_.host_at(target.address());
@@ -101,9 +123,7 @@ Task<> Listener::receive(Connection& client) {
   LoggedConnection logged(pipeline_.access_log, client, host, port);
   logged.record.caller = callers_.of_connection(client.fd(), target);
   const Counted counted(connections_);
-  if (connections_ > kMostConnections || is_among_last_descriptors(client.fd(), kSpareDescriptors)) {
-    co_return logged.refuse(Refusal(503, "busy", "too many connections are open; make fewer at once"));
-  }
+  if (refuse_if_busy(logged)) co_return;
   if (auto verdict = pipeline_.policy.decide_tunnel(host, port)) co_return co_await tunnel(logged, *verdict);
 
   const bool takes_http = pipeline_.policy.decide({host, port, true}).allowed() ||
@@ -188,7 +208,7 @@ void Listener::refuse_raw(LoggedConnection& logged, std::string_view why) const 
   std::string fix = "--tunnel " + shell_word(target);
   if (!verdict.allowed() && (record.port == 80 || record.port == 443))
     fix = "--allow " + shell_word(origin.as_rule());
-  if (!verdict.allowed() && !verdict.source.empty()) fix.clear();
+  if (record.host.is_local() || (!verdict.allowed() && !verdict.source.empty())) fix.clear();
   logged.refuse(Refusal(403,
                         verdict.allowed() ? "protocol"
                         : fix.empty()     ? "rule"

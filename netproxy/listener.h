@@ -18,8 +18,13 @@ class Listener {
   Task<> log_refused_packets(Fd socket);
   Task<> accept_connections(Fd listener);
 
+  // `listener` is at the gateway's port on the sandbox's localhost.
+  Task<> accept_for_gateway(Fd listener, rules::Origin gateway);
+
  private:
   Task<> receive(Connection& client);
+  Task<> receive_for_gateway(Connection& client, rules::Origin gateway);
+  bool refuse_if_busy(LoggedConnection& logged) const;
   Task<> tunnel(LoggedConnection& logged, rules::NetVerdict verdict);
   Task<> inspect(Connection& client, LoggedConnection& logged);
   void refuse_raw(LoggedConnection& logged, std::string_view why) const;

@@ -6,11 +6,13 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <set>
 #include <thread>
 
 #include "base/mutex.h"
 #include "netproxy/capture/layout.h"
 #include "netproxy/gate/gate.h"
+#include "netproxy/io/socket.h"
 #include "netproxy/io/task_group.h"
 #include "netproxy/listener.h"
 #include "netproxy/pipeline_stack.h"
@@ -28,6 +30,23 @@ std::string hosts_file() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), name.size() - 1);
   return fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n", name.data());
+}
+
+// Listens inside wherever the command may dial a gateway that is on the host's localhost.
+std::vector<Fd> listen_for(const rules::Origin& gateway, const Proxy::Sandbox& sandbox) {
+  std::set<rules::Address> addresses = {Endpoint::loopback(AF_INET, 0).address(),
+                                        Endpoint::loopback(AF_INET6, 0).address()};
+  if (gateway.host.address()) addresses.insert(*gateway.host.address());
+  std::vector<Fd> listeners;
+  for (const rules::Address& address : addresses) {
+    const Endpoint endpoint(address, gateway.port);
+    try {
+      listeners.push_back(listen_at(sandbox.make_socket(endpoint.family(), SOCK_STREAM), endpoint));
+    } catch (const Error& error) {
+      if (address.is_v4()) fail("cannot serve the gateway {}: {}", gateway.as_rule(), error.what());
+    }
+  }
+  return listeners;
 }
 
 }  // namespace
@@ -58,6 +77,13 @@ class Proxy::Service {
     }
     for (const uint16_t port : policy_.published()) {
       bridges_.emplace_back(PortBridge::Direction::publish, port, sandbox.make_socket);
+    }
+    for (const rules::Origin& gateway : policy_.gateways()) {
+      if (!gateway.host.is_local()) continue;
+      if (policy_.published().contains(gateway.port))
+        fail_usage("--publish {}: that is the port of the gateway {}", gateway.port, gateway.as_rule());
+      for (Fd& listener : listen_for(gateway, sandbox))
+        gateway_listeners_.emplace_back(std::move(listener), gateway);
     }
     if (policy_.relays_ssh_agent()) ssh_agent_.emplace();
     thread_ = monitor.start_thread("proxy", kFailed, [this] { run_loop(serve()); });
@@ -135,6 +161,8 @@ class Proxy::Service {
     for (const size_t index : {kTcpListener, kTcpListener6}) {
       if (index < capture_.size()) start(listener.accept_connections(std::move(capture_[index])));
     }
+    for (auto& [socket, gateway] : gateway_listeners_)
+      start(listener.accept_for_gateway(std::move(socket), gateway));
     for (PortBridge& bridge : bridges_) start(bridge.serve(access_log_, callers));
 
     Descriptor wake(Fd(check(::fcntl(wake_.get(), F_DUPFD_CLOEXEC, 0), "cannot start the proxy")));
@@ -165,6 +193,7 @@ class Proxy::Service {
   pid_t init_;
   FailureMonitor& monitor_;
   std::vector<PortBridge> bridges_;
+  std::vector<std::pair<Fd, rules::Origin>> gateway_listeners_;
   std::optional<SshAgentRelay> ssh_agent_;
   Mutex mutex_;
   Commands commands_ GUARDED_BY(mutex_);

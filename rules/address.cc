@@ -20,6 +20,7 @@ constexpr auto kNat64Prefix = "\0\x64\xff\x9b\0\0\0\0\0\0\0\0"sv;
 constexpr std::pair<std::string_view, std::string_view> kUses[] = {
     {"0.0.0.0/8", "unspecified"},
     {"10.0.0.0/8", "private"},
+    {"100.100.100.200", "cloud platform"},
     {"100.64.0.0/10", "shared"},
     {"127.0.0.0/8", "loopback"},
     {"168.63.129.16", "cloud platform"},  // Azure serves its machines from public space
@@ -42,6 +43,7 @@ constexpr std::pair<std::string_view, std::string_view> kUses[] = {
     {"2002::/16", "6to4"},
     {"3fff::/20", "documentation"},
     {"2000::/3", ""},
+    {"fd00:ec2::/32", "cloud platform"},
     {"fc00::/7", "private"},
     {"fe80::/10", "link-local"},
     {"ff00::/8", "multicast"},

@@ -103,7 +103,7 @@ HostPattern::HostPattern(Authority authority, bool wildcard)
     : base_(std::move(authority.host)), port_(authority.port), wildcard_(wildcard) {}
 
 bool HostPattern::matches(const Host& host) const {
-  if (!wildcard_) return host == base_;
+  if (!wildcard_) return host == base_ || (host.is_local() && base_.is_local());
   const std::string& name = host.str();
   const std::string& domain = base_.str();
   return name.size() > domain.size() && name.ends_with(domain) &&

@@ -40,14 +40,11 @@ void Login::set(std::string_view key, std::string_view value) {
     NetRule::parse(NetAction::allow, value, source);
     allow.emplace_back(value);
   } else if (key == "token_url") {
-    constexpr std::string_view kScheme = "https://";
-    const std::string_view rest = value.substr(std::min(kScheme.size(), value.size()));
-    const size_t slash = rest.find('/');
-    const std::optional<Authority> authority = Authority::parse(rest.substr(0, slash));
-    if (!lower(value).starts_with(kScheme) || !authority || slash == std::string_view::npos)
+    const std::optional<Url> url = Url::parse(value);
+    if (!url || !url->origin.tls || url->path.empty())
       fail_usage("'{}' is not an https:// URL with a path", value);
-    token_origin = {authority->host, authority->port.value_or(443), true};
-    token_path = rest.substr(slash);
+    token_origin = url->origin;
+    token_path = url->path + (value.ends_with('/') ? "/" : "");
   } else if (key == "encoding") {
     sends_form = choice(value, "form", "json");
   } else if (key == "client_id") {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "rules/limits.h"
+#include "rules/policy_file.h"
 
 namespace escrow::rules {
 namespace {
@@ -53,6 +54,8 @@ void NetPolicy::set(std::string_view key, std::string_view value, std::string_vi
     add_rules(key == "ask" ? NetAction::ask : NetAction::hold, value, source);
   } else if (key == "quiet") {
     std::ranges::move(NetRule::parse(NetAction::deny, value, source), std::back_inserter(quiet_));
+  } else if (key == "gateway") {
+    add_gateway(value, source);
   } else if (key == "tunnel") {
     add_tunnel(value, source);
   } else if (key == "unlisted") {
@@ -68,6 +71,7 @@ void NetPolicy::set(std::string_view key, std::string_view value, std::string_vi
     ca_files_.emplace_back(value);
   } else if (key == "forward") {
     add_port(value, forwarded_, published_);
+    inspect_forwarded_gateways(source);
   } else if (key == "publish") {
     add_port(value, published_, forwarded_);
   } else if (key == "ssh_agent") {
@@ -91,8 +95,32 @@ Login& NetPolicy::login(std::string_view name) {
 
 void NetPolicy::add_rules(NetAction action, std::string_view text, std::string_view source) {
   for (NetRule& rule : NetRule::parse(action, text, source)) {
-    if (action != NetAction::deny) refuse_localhost(rule.host());
+    const bool names_gateway = local_gateway(rule.host().port().value_or(0)) != nullptr;
+    if (action != NetAction::deny && !names_gateway) refuse_localhost(rule.host());
     rules_.push_back(std::move(rule));
+  }
+}
+
+void NetPolicy::add_gateway(std::string_view text, std::string_view source) {
+  const std::optional<Url> url = Url::parse(text);
+  if (!url) fail_usage("a gateway is a URL, such as http://localhost:4000 or https://llm.example.com/v1");
+  const Origin& origin = url->origin;
+  if (!origin.host.is_local() || local_gateway(origin.port) == nullptr) gateways_.push_back(origin);
+  rules_.push_back(NetRule::parse(NetAction::allow, url->as_rule(), source).front());
+  inspect_forwarded_gateways(source);
+}
+
+const Origin* NetPolicy::local_gateway(uint16_t port) const {
+  const auto found = std::ranges::find_if(
+      gateways_, [&](const Origin& each) { return each.host.is_local() && each.port == port; });
+  return found == gateways_.end() ? nullptr : &*found;
+}
+
+// Forwarding a gateway's port allows every path on it, and its traffic is still inspected.
+void NetPolicy::inspect_forwarded_gateways(std::string_view source) {
+  for (const Origin& origin : gateways_) {
+    if (origin.host.is_local() && forwarded_.erase(origin.port) > 0)
+      rules_.push_back(NetRule::parse(NetAction::allow, origin.as_rule(), source).front());
   }
 }
 
@@ -120,9 +148,17 @@ void NetPolicy::add_pin(std::string_view text, std::string_view source) {
 
 template <typename Matches>
 NetVerdict NetPolicy::strictest(Matches matches) const {
+  // A profile may allow a host and list the telemetry paths on it as quiet. Any other source can allow those.
+  const auto is_excepted = [&](const NetRule& rule) {
+    return rule.action() == NetAction::allow && rule.is_whole_host() &&
+           std::ranges::any_of(quiet_, [&](const NetRule& quiet) {
+             return !quiet.is_whole_host() && matches(quiet) &&
+                    file_of(quiet.source()) == file_of(rule.source());
+           });
+  };
   const NetRule* found = nullptr;
   for (const NetRule& rule : rules_) {
-    if ((!found || rule.action() > found->action()) && matches(rule)) found = &rule;
+    if ((!found || rule.action() > found->action()) && matches(rule) && !is_excepted(rule)) found = &rule;
   }
   if (found) return verdict_of(*found);
   if (unlisted_ != NetAction::allow && std::ranges::any_of(quiet_, matches))
@@ -181,6 +217,8 @@ bool NetPolicy::allows_any(const HostPattern& pattern) const {
     const auto sample = host.is_wildcard() ? Host::parse("any." + host.base().str()) : host.base();
     return sample && decide({*sample, pattern.port().value_or(port.value_or(443)), true}).allowed();
   };
+  const auto is_named = [&](const Origin& gateway) { return pattern.matches(gateway.host, gateway.port); };
+  if (std::ranges::any_of(gateways_, is_named)) return true;
   return passes(pattern, std::nullopt) || std::ranges::any_of(rules_, [&](const NetRule& rule) {
            const HostPattern& narrower = pattern.matches(rule.host().base()) ? rule.host() : pattern;
            return rule.host().overlaps(pattern) && passes(narrower, rule.host().port());
@@ -188,7 +226,10 @@ bool NetPolicy::allows_any(const HostPattern& pattern) const {
 }
 
 bool NetPolicy::permits_address(const Host& host, const Address& address) const {
-  if (!address.special_use()) return true;
+  const std::optional<std::string_view> use = address.special_use();
+  if (!use) return true;
+  const bool is_internal = use == "private" || use == "shared" || use == "loopback";
+  if (is_internal && std::ranges::count(gateways_, host, &Origin::host) > 0) return true;
   const auto names_it = [&](const NetRule& rule) {
     return rule.action() != NetAction::deny && host.address() == address && rule.host().matches(host);
   };

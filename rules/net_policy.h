@@ -29,7 +29,7 @@ struct NetVerdict {
   std::string rule;    // the one that decided, as written; "unlisted" or "quiet" if none matched
   std::string source;  // where that rule came from; empty if none matched
 
-  // If need be by way of a person.
+  // Also true if a person must approve it first.
   bool allowed() const { return action != NetAction::deny; }
 };
 
@@ -46,6 +46,7 @@ class NetPolicy {
   //   forward, publish PORT                   scrub          replace | refuse | log
   //   scrub_exempt     HOST                   upstream_timeout  90, 90s, 15m, 1h
   //   ssh_agent        true | false           quiet          RULE
+  //   gateway          URL
   void set(std::string_view key, std::string_view value, std::string_view source);
 
   // `path` comes from `normalize_path`. Of its readings, the one that fares worst decides.
@@ -61,7 +62,7 @@ class NetPolicy {
   // Whether anything may go to `host`, on any port.
   bool may_reach(const Host& host) const;
 
-  // Whether some HTTPS request to some host of `pattern` may pass.
+  // Whether some HTTPS request to some host of `pattern` may pass, or it names a gateway.
   bool allows_any(const HostPattern& pattern) const;
 
   // Whether `host`, which the rules allow, may be dialled at `address`.
@@ -80,6 +81,13 @@ class NetPolicy {
   Login& login(std::string_view name);
   const std::vector<Login>& logins() const { return logins_; }
 
+  // Servers that the user has named as their model's. One may have a private address, or be on this machine.
+  const std::vector<Origin>& gateways() const { return gateways_; }
+
+  // The gateway that the command reaches at this port of its own localhost, or null.
+  const Origin* local_gateway(uint16_t port) const;
+
+  const std::vector<NetRule>& tunnels() const { return tunnels_; }
   const std::vector<NetRule>& rules() const { return rules_; }
   const std::vector<AbsolutePath>& ca_files() const { return ca_files_; }
   const std::set<uint16_t>& forwarded() const { return forwarded_; }
@@ -94,13 +102,16 @@ class NetPolicy {
   };
 
   void add_rules(NetAction action, std::string_view text, std::string_view source);
+  void add_gateway(std::string_view text, std::string_view source);
+  void inspect_forwarded_gateways(std::string_view source);
   void add_tunnel(std::string_view text, std::string_view source);
   void add_pin(std::string_view text, std::string_view source);
   template <typename Matches>
   NetVerdict strictest(Matches matches) const;
 
   std::vector<NetRule> rules_;
-  std::vector<NetRule> quiet_;  // what is not worth a question or a word, where no rule allows it
+  std::vector<NetRule> quiet_;  // denied with no question or hint, unless a rule allows it
+  std::vector<Origin> gateways_;
   std::vector<NetRule> tunnels_;
   NetAction unlisted_ = NetAction::deny;
   std::vector<Subnet> private_;

@@ -46,6 +46,21 @@ std::optional<bool> take_scheme(std::string_view& url) {
 
 }  // namespace
 
+std::optional<Url> Url::parse(std::string_view text) {
+  text = trim(text);
+  const bool tls = lower(text).starts_with("https://");
+  if (!tls && !lower(text).starts_with("http://")) return std::nullopt;
+  text.remove_prefix(text.find("//") + 2);
+  text = text.substr(0, text.find_first_of("?#"));
+  const std::string_view server = text.substr(0, text.find('/'));
+  std::string_view path = text.substr(server.size());
+  path = path.substr(0, path.find_last_not_of('/') + 1);
+  std::optional<Authority> authority = Authority::parse(server.substr(server.rfind('@') + 1));
+  if (!authority || path.find_first_of(" \t*{}") != std::string_view::npos) return std::nullopt;
+  if (authority->host.str() == "0.0.0.0") authority->host = Host::parse("127.0.0.1").value();
+  return Url{{authority->host, authority->port.value_or(tls ? 443 : 80), tls}, std::string(path)};
+}
+
 std::string_view name_of(NetAction action) {
   constexpr std::string_view kNames[] = {"allow", "ask", "hold", "ask", "deny"};
   return kNames[static_cast<size_t>(action)];

@@ -23,7 +23,24 @@ struct Origin {
   // "example.com", "http://example.com:8080": the rule that allows it.
   std::string as_rule() const { return (tls ? "" : "http://") + authority(); }
 
+  // Whether a credential may be sent to it: under TLS, or without leaving this machine.
+  bool is_confidential() const { return tls || host.is_local(); }
+
   friend auto operator<=>(const Origin&, const Origin&) = default;
+};
+
+// An http or https URL, without its user, query and fragment.
+struct Url {
+  // Nothing if `text` is not one. The host 0.0.0.0, which servers print as their address, is 127.0.0.1.
+  static std::optional<Url> parse(std::string_view text);
+
+  std::string str() const { return (origin.tls ? "https://" : "http://") + origin.authority() + path; }
+
+  // The rule that allows it and all beneath it.
+  std::string as_rule() const { return origin.as_rule() + (path.empty() ? "" : path + "/**"); }
+
+  Origin origin;
+  std::string path;  // with no final slash
 };
 
 // Whether a rule can name it.

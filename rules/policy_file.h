@@ -17,4 +17,9 @@ std::optional<std::string> read_policy_text(const AbsolutePath& path);
 std::vector<Setting> parse_policy_file(std::string_view text, std::string_view name,
                                        const PathContext& paths);
 
+// The file or profile of a setting's source, without the line.
+inline std::string_view file_of(std::string_view source) {
+  return source.substr(0, source.rfind(", line "));
+}
+
 }  // namespace escrow::rules

@@ -54,11 +54,16 @@ void SecretBindings::set(std::string_view name, std::string_view key, std::strin
   value = trim(value);
   if (value.empty()) fail_usage("the secret {} has an empty '{}'", binding.name, key);
   if (key == "hosts") {
-    if (lower(value).find("http://") != std::string::npos) {
-      fail_usage("the secret {} cannot go to an http:// host: credentials travel over TLS only",
-                 binding.name);
+    for (const std::string_view host : split(value, ',')) {
+      const std::optional<Url> url = Url::parse(host);
+      if (lower(host).find("http://") != std::string::npos && !(url && url->origin.is_confidential())) {
+        fail_usage("the secret {} cannot go to an http:// host: credentials travel over TLS only",
+                   binding.name);
+      }
+      binding.hosts.push_back(url && !url->origin.tls
+                                  ? HostPattern(url->origin.host.with_port(url->origin.port))
+                                  : parse_pasted_host(host));
     }
-    for (const std::string_view host : split(value, ',')) binding.hosts.push_back(parse_pasted_host(host));
   } else if (key == "headers") {
     for (const std::string_view header : split(value, ',')) {
       if (!is_word(trim(header), "-_")) fail_usage("'{}' is not the name of a header", trim(header));

@@ -33,6 +33,7 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"files.inherit.*"},
     {"files.generate.*", "", "", "", verbatim, true},
 
+    {"net.gateway", "--gateway", "URL", "Allow a model server, even on localhost or a private address"},
     {"net.allow", "--allow", "RULE", "Allow [METHOD ]HOST[:PORT][/PATH]; nothing is allowed by default"},
     {"net.deny", "--deny", "RULE", "Refuse what the rule matches, even if it is allowed"},
     {"net.ask", "--ask", "RULE", "Make what the rule matches wait for `escrow approve`"},

@@ -11,6 +11,7 @@
 #include "secrets/log_text.h"
 #include "session/places.h"
 #include "session/policy/idle_hides.h"
+#include "session/policy/unenforced.h"
 #include "session/view/git_filter.h"
 #include "session/view/git_settings.h"
 #include "session/view/inherited_json.h"
@@ -119,6 +120,7 @@ Plan make_plan(const Request& request) {
   std::vector<std::string> warnings = unmatched_hide_warnings(request.settings, described.files);
   if (const auto tracked = tracked_secrets_warning(described.files, described.workspace, !masked.empty()))
     warnings.insert(warnings.begin(), *tracked);
+  std::ranges::move(unenforced_warnings(resolved), std::back_inserter(warnings));
   warn_of_staged_logins(resolved, warnings);
   warn_of_unseen_git_directory(described, warnings);
   secrets::Credentials credentials(resolved.policy.secrets, key, masked);

@@ -18,6 +18,11 @@ constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::string_view kStart = "\"usage";
 constexpr std::string_view kEndings[] = {"\"", "Metadata\""};
 
+// Ollama's own API has no usage object. Its counts follow this member of the last message.
+constexpr std::string_view kOllamaStart = "\"total_duration\"";
+
+constexpr uint64_t kBytesPerToken = 4;
+
 enum class Part { input, output, total };
 
 struct Count {
@@ -39,6 +44,8 @@ constexpr auto kCounts = std::to_array<Count>({
     {"candidatesTokenCount", Part::output},
     {"thoughtsTokenCount", Part::output},
     {"totalTokenCount", Part::total},
+    {"prompt_eval_count", Part::input},
+    {"eval_count", Part::output},
 });
 
 // Where the object opens, in text that follows `kStart`; 0 if it is not followed by one.
@@ -63,6 +70,9 @@ void TokenCounter::start(const RequestHead& request, const ResponseHead& respons
   is_watching_ =
       request.method == "POST" && coding &&
       (type.empty() || type.starts_with("text/event-stream") || type.find("json") != std::string::npos);
+  is_ollama_ = request.path().ends_with("/api/chat") || request.path().ends_with("/api/generate");
+  may_lack_usage_ = is_watching_ && response.status == 200 && type.starts_with("text/event-stream") &&
+                    request.path().ends_with("/completions");
   if (is_watching_ && coding && coding != Coding::identity) decompressor_ = Decompressor::make(*coding);
 }
 
@@ -80,6 +90,11 @@ void TokenCounter::observe(std::string_view piece) {
   }
 }
 
+void TokenCounter::finish(uint64_t request_size) {
+  // An event is a line of data and an empty line, and holds about one token.
+  if (may_lack_usage_ && reported_.total() == 0) report_({request_size / kBytesPerToken, lines_ / 2});
+}
+
 void TokenCounter::observe_message(std::string_view piece, bool is_final) {
   scan(piece);
   if (!is_final) return;
@@ -89,19 +104,21 @@ void TokenCounter::observe_message(std::string_view piece, bool is_final) {
 }
 
 void TokenCounter::scan(std::string_view text) {
+  const std::string_view start = is_ollama_ ? kOllamaStart : kStart;
+  if (may_lack_usage_) lines_ += std::ranges::count(text, '\n');
   unread_ += text;
   std::string_view rest = unread_;
   for (;;) {
-    const void* const found = ::memmem(rest.data(), rest.size(), kStart.data(), kStart.size());
+    const void* const found = ::memmem(rest.data(), rest.size(), start.data(), start.size());
     if (!found) {
-      rest.remove_prefix(rest.size() - std::min(rest.size(), kStart.size() - 1));
+      rest.remove_prefix(rest.size() - std::min(rest.size(), start.size() - 1));
       break;
     }
     rest.remove_prefix(static_cast<const char*>(found) - rest.data());
-    const std::string_view after = rest.substr(kStart.size(), kLargestObject);
+    const std::string_view after = rest.substr(start.size(), kLargestObject);
     const size_t size = read_object(after);
     if (size == kIncomplete && after.size() < kLargestObject) break;
-    rest.remove_prefix(kStart.size() + (size == kIncomplete ? after.size() : size));
+    rest.remove_prefix(start.size() + (size == kIncomplete ? after.size() : size));
   }
   unread_.erase(0, unread_.size() - rest.size());
 }
@@ -109,10 +126,10 @@ void TokenCounter::scan(std::string_view text) {
 // Returns how much of `text` it has dealt with. Only the object's own members count: those of the objects
 // inside it are parts of them.
 size_t TokenCounter::read_object(std::string_view text) {
-  const size_t opening = find_opening(text);
-  if (opening == 0 || opening == kIncomplete) return opening;
+  const size_t opening = is_ollama_ ? 0 : find_opening(text);
+  if (!is_ollama_ && (opening == 0 || opening == kIncomplete)) return opening;
   std::string_view key;
-  int depth = 0;
+  int depth = is_ollama_ ? 1 : 0;
   for (size_t at = opening; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"') {

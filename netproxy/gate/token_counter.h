@@ -11,8 +11,9 @@
 
 namespace escrow::netproxy {
 
-// Finds the usage objects of Anthropic's, OpenAI's and Gemini's replies as they pass, whole or streamed, in
-// pieces cut anywhere. It keeps no more of a reply than one such object, and never throws for its contents.
+// Finds the usage objects of Anthropic's, OpenAI's, Gemini's and Ollama's replies as they pass, whole or
+// streamed, in pieces cut anywhere. It keeps no more of a reply than one such object, and never throws for
+// its contents.
 class TokenCounter {
  public:
   // `report` hears of each increase.
@@ -21,6 +22,10 @@ class TokenCounter {
   // `observe` ignores a response that cannot be a model's.
   void start(const RequestHead& request, const ResponseHead& response);
   void observe(std::string_view piece);
+
+  // Call it when the response has ended or been cut. A stream of chat completions gives its usage only if the
+  // client asks for it. One that gave none is estimated from the size of its request and from its events.
+  void finish(uint64_t request_size);
 
   // For WebSocket messages. Each one with a usage object counts as a separate reply.
   void observe_message(std::string_view piece, bool is_final);
@@ -32,10 +37,13 @@ class TokenCounter {
 
   std::function<void(const ModelTokens&)> report_;
   bool is_watching_ = false;
+  bool is_ollama_ = false;
+  bool may_lack_usage_ = false;
+  uint64_t lines_ = 0;
   std::unique_ptr<Decompressor> decompressor_;
   uint64_t unpacked_ = 0;
   std::string unread_;
-  std::array<uint64_t, 12> highest_ = {};  // of each field: a stream repeats them as running totals
+  std::array<uint64_t, 14> highest_ = {};  // of each field: a stream repeats them as running totals
   ModelTokens reported_;
 };
 

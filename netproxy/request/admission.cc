@@ -52,7 +52,9 @@ void normalize(RequestHead& request, const rules::Origin& origin, std::string_vi
     throw Refusal(400, "malformed", "malformed HTTP: Host is not valid");
   const bool host_agrees =
       !named || (named->host == origin.host && named->port.value_or(origin.port) == origin.port);
-  if (!host_agrees || (!server_name.empty() && rules::Host::parse(server_name) != origin.host)) {
+  const bool name_agrees = server_name.empty() || rules::Host::parse(server_name) == origin.host;
+  // Localhost has many spellings, and its port alone decides which gateway gets the request.
+  if (!origin.host.is_local() && (!host_agrees || !name_agrees)) {
     throw Refusal(403, "mismatch",
                   fmt::format("the connection is to {}, but {} names another server", expected,
                               host_agrees ? "TLS (SNI)" : "Host"));

@@ -56,6 +56,7 @@ class ActiveRequest {
         tokens_([this](const ModelTokens& more) { count(more); }) {}
 
   ~ActiveRequest() {
+    tokens_.finish(record_.traffic.sent);
     if (!is_complete_ && record_.reason.empty()) record_.reason = "cancelled";
     pipeline_.access_log.request_end(record_);
   }

@@ -43,7 +43,7 @@ template <typename AnyFields, typename Use>
 void for_each_carrier(const secrets::Credentials& credentials, const rules::Origin& origin, AnyFields& fields,
                       Use use) {
   for (const Secret& secret : credentials.secrets()) {
-    if (secret.value.empty() || !origin.tls || !secret.binding.goes_to(origin)) continue;
+    if (secret.value.empty() || !origin.is_confidential() || !secret.binding.goes_to(origin)) continue;
     for (auto& field : fields) {
       const bool holds_it =
           basic_pair(field.value).value_or(field.value).find(secret.placeholder) != std::string::npos;
@@ -88,8 +88,13 @@ void edit_decoded(std::string& value, const std::function<void(std::string&)>& e
 
 void enforce_exclusive(const secrets::Credentials& credentials, const rules::Origin& origin,
                        RequestHead& request) {
+  // A refusal names the first binding that objects, so those that have a value come first.
+  std::vector<std::reference_wrapper<const Secret>> exclusive;
   for (const Secret& secret : credentials.secrets()) {
-    if (!secret.binding.exclusive || !secret.binding.goes_to(origin)) continue;
+    if (secret.binding.exclusive && secret.binding.goes_to(origin)) exclusive.emplace_back(secret);
+  }
+  std::ranges::stable_partition(exclusive, [](const Secret& secret) { return !secret.value.empty(); });
+  for (const Secret& secret : exclusive) {
     const auto require_bound = [&](std::string_view value, std::string_view where, std::string_view name) {
       if (is_bound_alone(credentials, origin, value)) return;
       if (secret.binding.name.starts_with("login ")) {
@@ -100,8 +105,10 @@ void enforce_exclusive(const secrets::Credentials& credentials, const rules::Ori
       throw Refusal(
           403, "exclusive",
           fmt::format("{0} takes no credential but the one bound to it, and the {1} {2} holds another. "
-                      "Send the value of ${3}; to allow others, set exclusive = false in [secrets.{3}]",
-                      origin.host.str(), where, folded(name), secret.binding.name));
+                      "{4} ${3}; to allow others, set exclusive = false in [secrets.{3}]",
+                      origin.host.str(), where, folded(name), secret.binding.name,
+                      secret.value.empty() ? "None is bound: before you start escrow, export your key as"
+                                           : "Send the value of"));
     };
     for (const Field& field : request.fields) {
       if (is_authentication(secret, field.name)) require_bound(field.value, "header", field.name);

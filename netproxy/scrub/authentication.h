@@ -24,7 +24,7 @@ void enforce_exclusive(const secrets::Credentials& credentials, const rules::Ori
 std::vector<std::string> secrets_used(const secrets::Credentials& credentials, const rules::Origin& origin,
                                       const Fields& fields);
 
-// Only for the hosts that a secret is bound to, and never without TLS.
+// Only for the hosts that a secret is bound to, and without TLS only on this machine.
 void swap_placeholders(const secrets::Credentials& credentials, const rules::Origin& origin, Fields& fields);
 
 // Variables that set up a credential helper, which answers git with the placeholder bound to the host.

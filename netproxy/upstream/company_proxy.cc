@@ -64,7 +64,7 @@ bool CompanyProxy::is_exempt(const rules::Origin& origin) const {
 
 const CompanyProxy::Server* CompanyProxy::server_for(const rules::Origin& origin) const {
   const std::optional<Server>& server = origin.tls ? secure_ : plain_;
-  return server && !is_exempt(origin) ? &*server : nullptr;
+  return server && !origin.host.is_local() && !is_exempt(origin) ? &*server : nullptr;
 }
 
 std::string_view CompanyProxy::login_sent_with(const rules::Origin& origin) const {

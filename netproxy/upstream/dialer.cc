@@ -63,6 +63,9 @@ Dialing connect_to_any(std::vector<rules::Address> addresses, uint16_t port, std
 
 Task<std::vector<rules::Address>> Dialer::addresses_of(rules::Host host) {
   std::vector<rules::Address> addresses = policy_.pinned(host);
+  // No resolver is asked about localhost: credentials go there without TLS.
+  if (host.is_local())
+    addresses = {Endpoint::loopback(AF_INET, 0).address(), Endpoint::loopback(AF_INET6, 0).address()};
   if (host.address()) addresses.assign(1, *host.address());
   try {
     if (addresses.empty()) addresses = co_await resolve(host.str());

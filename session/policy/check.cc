@@ -40,7 +40,7 @@ Answer check_request(const rules::Policy& policy, const std::string& method, std
     verdict = *tunnel;
     why = fmt::format("as raw TCP, by the tunnel '{}' from {}", verdict.rule, verdict.source);
   }
-  if (origin.host.is_local()) {
+  if (origin.host.is_local() && policy.net.local_gateway(origin.port) == nullptr) {
     const bool is_forwarded = policy.net.forwarded().contains(origin.port);
     verdict = {is_forwarded ? rules::NetAction::allow : rules::NetAction::deny,
                is_forwarded ? fmt::format("forward {}", origin.port) : "unlisted"};

@@ -10,7 +10,7 @@ import threading
 
 LAST_WORDS = "All done here."
 HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com",
-         "chatgpt.com", "auth.openai.com", "platform.claude.com"]
+         "chatgpt.com", "auth.openai.com", "platform.claude.com", "gateway.test"]
 KEY_HEADERS = ["X-Api-Key", "X-Goog-Api-Key", "Authorization"]
 USAGE = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
 
@@ -23,21 +23,26 @@ def objects_in(value):
 
 
 class Model:
-    """Serves on port 443 of the test's own loopback."""
+    """Serves on the test's own loopback: with TLS under the names in `HOSTS`, or with no authority plain."""
 
-    def __init__(self, authority, command):
+    def __init__(self, authority, command, port=443):
         self.command = command
         self.file = None   # {"file_path", "content"}, to ask for the agent's own tool and not the shell
         self.keys = []     # the credential of each request that had one
         self.bodies = []   # of every request
+        self.heads = []    # (path, headers) of every request
         self.outputs = []  # what the agent reported of the command
         self.login = None  # a support.login.LoginServer, whose current token alone is accepted
         self._numbers = itertools.count()
-        self.flags = ["--ca", authority.pem, *(f"--resolve={host}=127.0.0.1" for host in HOSTS)]
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 443), Handler)
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler)
         self._server.model = self
-        self._server.socket = authority.server_context(*HOSTS, "localhost").wrap_socket(
-            self._server.socket, server_side=True, do_handshake_on_connect=False)
+        self.port = self._server.server_port
+        self.url = f"{'https' if authority else 'http'}://localhost:{self.port}"
+        self.flags = [f"--resolve={host}=127.0.0.1" for host in HOSTS]
+        if authority:
+            self.flags += ["--ca", authority.pem]
+            self._server.socket = authority.server_context(*HOSTS, "localhost").wrap_socket(
+                self._server.socket, server_side=True, do_handshake_on_connect=False)
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.02]).start()
@@ -132,6 +137,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         model, body = self.server.model, self._body()
+        model.heads.append((self.path, self.headers))
         if not self.path.endswith("/token"):
             model.bodies.append(body.decode())
         if key := next(filter(None, map(self.headers.get, KEY_HEADERS)), None):
@@ -153,6 +159,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
             events = getattr(model, name)(json.loads(body))
             self._reply(200, "text/event-stream", "".join(
                 f"event: {kind}\ndata: {json.dumps({'type': kind, **rest})}\n\n" for kind, rest in events))
+        elif name == "completions":  # with no usage, as when the client has not asked for it
+            choices = [{"delta": {"content": LAST_WORDS}}, {"delta": {}, "finish_reason": "stop"}]
+            events = [json.dumps({"choices": [{"index": 0, **choice}]}) for choice in choices] + ["[DONE]"]
+            self._reply(200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events))
+        elif name == "chat":  # Ollama's own
+            lines = [{"message": {"content": LAST_WORDS}, "done": False},
+                     {"done": True, "total_duration": 9, "prompt_eval_count": 26, "eval_count": 298}]
+            self._reply(200, "application/x-ndjson", "".join(json.dumps(line) + "\n" for line in lines))
         elif name.endswith(":streamGenerateContent"):
             self._reply(200, "text/event-stream", f"data: {model.generate_content(json.loads(body))}\n\n")
         elif name.endswith(":generateContent"):
