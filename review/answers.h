@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "review/comparison.h"
-#include "review/decisions.h"
+#include "review/commit.h"
 #include "shim/terminal/observer.h"
 #include "shim/terminal/output.h"
 

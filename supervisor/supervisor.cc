@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "fs/fuse/server.h"
 #include "fs/overlay/kept.h"
-#include "review/decisions.h"
+#include "review/commit.h"
 #include "secrets/log_text.h"
 #include "session/control.h"
 #include "session/masking.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "review/decisions.h"
+#include "review/commit.h"
 #include "review/history/times.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/observer.h"

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "review/decisions.h"
+#include "review/commit.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
 #include "shim/terminal/observer.h"

@@ -1,7 +1,7 @@
 #include "supervisor/supervisor.h"
 
 #include "approvals/outbox.h"
-#include "review/decisions.h"
+#include "review/commit.h"
 #include "session/places.h"
 #include "shim/cli/request.h"
 #include "shim/cli/verb.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "approvals/dispatched.h"
+#include "approvals/batch_result.h"
 #include "fs/commit/commit.h"
 #include "review/review.h"
 #include "shim/terminal/output.h"

@@ -1,4 +1,4 @@
-#include "approvals/dispatch.h"
+#include "approvals/outbox_batch.h"
 
 #include "base/text.h"
 #include "shim/views/pending.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "approvals/dispatched.h"
+#include "approvals/batch_result.h"
 #include "approvals/outbox_sender.h"
 #include "audit/log_writer.h"
 #include "shim/terminal/output.h"

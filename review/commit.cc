@@ -1,9 +1,9 @@
-#include "review/decisions.h"
+#include "review/commit.h"
 
 #include <algorithm>
 #include <set>
 
-#include "approvals/dispatch.h"
+#include "approvals/outbox_batch.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "review/history/stale_reads.h"
