@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,16 +10,14 @@
 namespace escrow::approvals {
 
 // What a commit has done with the outbox.
-struct Dispatched {
-  bool has_failed() const {
-    return !failure.empty() || std::ranges::any_of(skipped, &Pending::is_unreadable);
-  }
+struct BatchResult {
+  bool has_failed() const { return failure || std::ranges::any_of(skipped, &Pending::is_unreadable); }
 
-  std::vector<Pending> due;       // those that the commit is about
-  std::vector<std::string> sent;  // a line for each of the first of them
-  std::string failure;            // of the next one, after which none was tried
-  std::vector<Pending> skipped;   // unreadable; or tried before, and so never sent again unasked
-  bool is_unaccepted = false;     // so nothing was changed or sent
+  std::vector<Pending> due;            // the requests to send, in order
+  std::vector<Resolution> sent;        // of the first of those
+  std::optional<std::string> failure;  // why the next one failed; none after it was tried
+  std::vector<Pending> skipped;        // unreadable, or tried before: only an explicit approval resends one
+  bool needs_acceptance = false;       // `due` was not accepted, so nothing was changed or sent
 };
 
 }  // namespace escrow::approvals

@@ -14,7 +14,7 @@ namespace escrow::approvals {
 // Something pending, as the outbox stores it and the control socket carries it.
 struct Entry {
   Pending pending;
-  std::vector<rules::Setting> settings;  // with which a held request is sent once its run has ended
+  std::vector<rules::Setting> settings;  // for sending a held request after its run has ended
 };
 
 // One line of JSON, and then the body as it is.
@@ -22,6 +22,10 @@ std::string encode(const Entry& entry);
 
 // The body may be missing. Throws, naming `what`, for damage or a newer format.
 Entry decode(std::string_view bytes, std::string_view what);
+
+// The control socket's reply to an approval.
+std::string encode_approval(const Resolution& approval);
+Resolution decode_approval(std::string_view bytes, std::string_view what);
 
 std::string new_id();
 

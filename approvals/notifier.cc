@@ -19,12 +19,12 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr size_t kMostUntold = 256;
+constexpr size_t kMostQueued = 256;
 constexpr size_t kLongestTitle = 120;
 constexpr int kCommandMilliseconds = 10'000;
-constexpr std::chrono::seconds kLastCall{2};
+constexpr std::chrono::seconds kDrainTime{2};
 
-// In a group of its own, away from the terminal and the workspace.
+// Starts the command in its own process session, without the terminal and outside the workspace.
 pid_t start_shell(const std::string& command, int input, std::vector<std::string> variables) {
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string_view variable = *each;
@@ -65,8 +65,8 @@ pid_t start_shell(const std::string& command, int input, std::vector<std::string
 
 Notifier::~Notifier() {
   {
-    const std::lock_guard lock(mutex_);
-    closing_at_ = steady_clock::now() + kLastCall;
+    const MutexLock lock(mutex_);
+    closing_at_ = steady_clock::now() + kDrainTime;
   }
   changed_.notify_one();
   if (thread_.joinable()) thread_.join();
@@ -79,7 +79,7 @@ void Notifier::announce(const Pending& pending) {
   const std::string line =
       fmt::format("{} {}; see `escrow pending {}`", printable(title),
                   pending.is_held() ? "is held for review" : "waits for approval", pending.id);
-  // The command may post it anywhere, so it gets no headers, query or body.
+  // The notify command may send this anywhere, so it gets no headers, query or body.
   Pending outline = {.id = pending.id,
                      .state = pending.state,
                      .reasons = pending.reasons,
@@ -93,39 +93,43 @@ void Notifier::announce(const Pending& pending) {
                      .pid = request.pid,
                      .program = request.program};
   const std::string json = outline.json().text("session", session_).text("message", line).str();
-  const std::lock_guard lock(mutex_);
-  if (untold_.size() == kMostUntold) return;
-  untold_.push_back({pending.id, line, credentials_.redact_host(json) + '\n'});
+  const MutexLock lock(mutex_);
+  if (queue_.size() == kMostQueued) return;
+  queue_.push_back({pending.id, line, credentials_.redact_host(json) + '\n'});
   if (!thread_.joinable())
     thread_ = monitor_.start_thread("notify", "Questions could not be announced", [this] { serve(); });
   changed_.notify_one();
 }
 
+// Waits for the next notification. Nothing once the notifier is closing, and the queue is empty or time is
+// up.
+std::optional<Notifier::Notification> Notifier::next() {
+  const MutexLock lock(mutex_);
+  while (!closing_at_ && queue_.empty()) changed_.wait(mutex_);
+  if (queue_.empty() || (closing_at_ && steady_clock::now() > *closing_at_)) return std::nullopt;
+  Notification notification = std::move(queue_.front());
+  queue_.pop_front();
+  return notification;
+}
+
 void Notifier::serve() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return closing_at_ || !untold_.empty(); });
-    if (untold_.empty() || (closing_at_ && steady_clock::now() > *closing_at_)) return;
-    const News news = std::move(untold_.front());
-    untold_.pop_front();
-    lock.unlock();
-    show_(news.line);
+  while (const std::optional<Notification> notification = next()) {
+    show_(notification->line);
     try {
-      if (!command_.empty()) run_command(news);
+      if (!command_.empty()) run_command(*notification);
     } catch (const Error& error) {
       show_(printable(fmt::format("the notify command failed: {}", error.what())));
     }
-    lock.lock();
   }
 }
 
-void Notifier::run_command(const News& news) const {
+void Notifier::run_command(const Notification& notification) const {
   const Fd input(check(::memfd_create("notice", MFD_CLOEXEC), "cannot make its input"));
-  write_all(input.get(), news.json, "its input");
+  write_all(input.get(), notification.json, "its input");
   ::lseek(input.get(), 0, SEEK_SET);
-  const pid_t shell =
-      start_shell(command_, input.get(),
-                  {"ESCROW_SESSION=" + session_, "ESCROW_ID=" + news.id, "ESCROW_MESSAGE=" + news.line});
+  const pid_t shell = start_shell(
+      command_, input.get(),
+      {"ESCROW_SESSION=" + session_, "ESCROW_ID=" + notification.id, "ESCROW_MESSAGE=" + notification.line});
   const Fd process(static_cast<int>(::syscall(SYS_pidfd_open, shell, 0)));
   pollfd ended = {process.get(), POLLIN};
   const bool is_late = uninterrupted([&] { return ::poll(&ended, 1, kCommandMilliseconds); }) == 0;

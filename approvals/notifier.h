@@ -1,19 +1,20 @@
 #pragma once
 
-#include <condition_variable>
+#include <chrono>
 #include <deque>
 #include <functional>
-#include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
 #include "approvals/pending.h"
 #include "base/failure_monitor.h"
+#include "base/mutex.h"
 #include "secrets/credentials.h"
 
 namespace escrow::approvals {
 
-// Tells the person that something waits, on a thread of its own, which starts with the first news.
+// Notifies the person of what is pending, on a thread that starts with the first notification.
 class Notifier {
  public:
   // `show` gets one line that is safe for a terminal. `command` is the policy's `notify`, and may be empty.
@@ -25,21 +26,22 @@ class Notifier {
         show_(std::move(show)),
         monitor_(monitor) {}
 
-  // Gives what is left a moment to be told.
+  // Waits briefly for the queued notifications to be delivered.
   ~Notifier();
 
-  // Never waits. News is dropped while too much of it is untold; `pending` lists everything.
+  // Never blocks. The notification is dropped if the queue is full; `escrow pending` still lists it.
   void announce(const Pending& pending);
 
  private:
-  struct News {
+  struct Notification {
     std::string id;
     std::string line;
     std::string json;
   };
 
+  std::optional<Notification> next();
   void serve();
-  void run_command(const News& news) const;
+  void run_command(const Notification& notification) const;
 
   const std::string session_;
   const std::string command_;
@@ -47,10 +49,10 @@ class Notifier {
   const std::function<void(std::string)> show_;
   FailureMonitor& monitor_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<News> untold_;
-  std::optional<std::chrono::steady_clock::time_point> closing_at_;
+  Mutex mutex_;
+  ConditionVariable changed_;
+  std::deque<Notification> queue_ GUARDED_BY(mutex_);
+  std::optional<std::chrono::steady_clock::time_point> closing_at_ GUARDED_BY(mutex_);
   std::thread thread_;
 };
 

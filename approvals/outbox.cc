@@ -19,7 +19,7 @@ constexpr size_t kMostHeld = 1000;
 constexpr uint64_t kMostBytes = 256 << 20;
 constexpr size_t kLargestFile = 2 * netproxy::kLargestGatedBody;
 
-// Followed by a number. The highest is the one that counts, so that one rename replaces the others.
+// Followed by a number. Only the highest-numbered directory is current, so one rename replaces the others.
 constexpr std::string_view kSetAsidePrefix = "outbox-discarded-";
 
 std::string first_line(int file, std::string_view what) {
@@ -32,7 +32,7 @@ std::string first_line(int file, std::string_view what) {
   }
 }
 
-// Or a power cut would bring back a request that has been sent or dropped.
+// Without the sync, a power cut would bring back a request that has been sent or dropped.
 void remove_durably(const AbsolutePath& path) {
   remove_tree(path);
   sync_directory(path.parent());
@@ -42,7 +42,7 @@ Pending unreadable(std::string_view id, const Error& error) {
   return {.id = std::string(id), .state = State::unreadable, .reasons = {error.what()}};
 }
 
-// Without its body.
+// Reads a request without its body.
 Pending read_head(const AbsolutePath& path) {
   const Fd file = open_file(path, O_RDONLY | O_NONBLOCK);
   const std::string line = first_line(file.get(), path.str());
@@ -101,7 +101,7 @@ std::vector<Pending> Outbox::list() const {
       pending.id = file.id;
       pending.state = file.state;
     } catch (const Error& error) {
-      // One that is missing is just being sent.
+      // A send has renamed or removed the file since it was listed.
       if (error.code() != ENOENT) all.push_back(unreadable(file.id, error));
     }
   }
@@ -127,7 +127,7 @@ void Outbox::add(const Entry& entry) const {
   try {
     publish_file(path, bytes);
   } catch (const Error&) {
-    // The command hears that it failed, and may send it again.
+    // The command gets an error and may retry, so no copy may stay in the outbox.
     storage::remove(path);
     throw;
   }
@@ -163,7 +163,7 @@ void Outbox::mark(std::string_view id, State state) const {
   const AbsolutePath before = path_of(file);
   file.state = state;
   check(storage::rename(before, path_of(file)), "cannot rename {}", before.str());
-  // Or a power cut would bring back, as held, a request that has been sent.
+  // Without the sync, a power cut would bring back, as held, a request that has been sent.
   sync_directory(directory_);
 }
 
@@ -186,19 +186,19 @@ void Outbox::set_aside() const {
 size_t Outbox::bring_back() const {
   const std::map<uint64_t, AbsolutePath> directories = set_aside_directories();
   if (directories.empty()) return 0;
-  // It stays, empty, so that no older one counts again.
+  // The emptied directory stays, so that an older one does not become current again.
   const AbsolutePath& source = directories.rbegin()->second;
   const std::vector<File> held = files_in(directory_);
   const std::vector<File> waiting = files_in(source);
   make_directories(directory_);
-  // Or a power cut could keep a move into the outbox, and lose the outbox.
+  // Without these syncs, a power cut could keep a move into the outbox, and lose the outbox.
   sync_directory(session_.directory());
   sync_directory(directory_);
   uint64_t number = held.empty() ? 0 : held.back().number;
   for (const File& file : waiting) {
     check(storage::rename(source / file.name(), path_of({++number, file.id, file.state})),
           "cannot bring back the request {}", file.id);
-    // Each time, or a power cut could change their order.
+    // Sync after each move, or a power cut could change their order.
     sync_directory(directory_);
   }
   sync_directory(source);
@@ -206,7 +206,7 @@ size_t Outbox::bring_back() const {
 }
 
 void Outbox::drop_set_aside() const {
-  // The oldest first, so that none of those counts again.
+  // Oldest first, so that a crash cannot make an older directory current again.
   for (const auto& [number, directory] : set_aside_directories()) remove_durably(directory);
 }
 

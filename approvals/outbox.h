@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "approvals/encoding.h"
+#include "session/session.h"
 
 namespace escrow::approvals {
 

@@ -1,34 +1,31 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "approvals/batch_result.h"
 #include "approvals/outbox_sender.h"
 #include "audit/log_writer.h"
-#include "shim/terminal/output.h"
 
-// The outbox's part in a commit. The caller holds the session's lock.
 namespace escrow::approvals {
 
-class Dispatch {
+// Sends a session's held requests as part of a commit. The caller holds the session's lock.
+class OutboxBatch {
  public:
-  explicit Dispatch(const session::Session& session);
+  explicit OutboxBatch(const session::Session& session);
 
-  const Dispatched& result() const { return result_; }
+  const BatchResult& result() const { return result_; }
 
   // Reads every credential that `send` will need, or throws.
   void prepare();
 
-  // In order, up to the first failure. Nothing else may have the log open.
+  // Sends in order, up to the first failure. Nothing else may have the log open.
   void send();
 
  private:
-  // Opened at its first event, since the commit writes to the log before that.
-  class LateLog : public audit::Sink {
+  // Opens the log at its first event, since the commit has it open before that.
+  class LazyLog : public audit::Sink {
    public:
-    explicit LateLog(AbsolutePath path) : path_(std::move(path)) {}
+    explicit LazyLog(AbsolutePath path) : path_(std::move(path)) {}
     void record(const audit::Event& event) override { record_now(event); }
     void record_now(const audit::Event& event) override;
     void close() { writer_.reset(); }
@@ -38,12 +35,9 @@ class Dispatch {
     std::optional<audit::LogWriter> writer_;
   };
 
-  LateLog log_;
+  LazyLog log_;
   OutboxSender sender_;
-  Dispatched result_;
+  BatchResult result_;
 };
-
-// What was sent, or with `dry_run` would be, and what is left.
-void report(terminal::Output& out, const Dispatched& result, bool dry_run);
 
 }  // namespace escrow::approvals

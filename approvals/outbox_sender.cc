@@ -16,7 +16,7 @@ namespace {
 using audit::Decision;
 using Fate = netproxy::Delivery::Fate;
 
-// As `BufferedRequest::placeholders` has it; empty if the setting is about no credential.
+// The key in `BufferedRequest::placeholders` of the credential that a setting is about; empty for none.
 std::string secret_named_by(const rules::Setting& setting) {
   const std::string_view key = setting.key;
   if (key == "secrets") return std::string(trim(split(setting.value, '@')[0]));
@@ -26,7 +26,7 @@ std::string secret_named_by(const rules::Setting& setting) {
 }
 
 // These redirects say that the request was not carried out, unlike 302 and 303.
-bool is_turned_down(int status) {
+bool is_rejection(int status) {
   return status >= 400 || status == 301 || status == 307 || status == 308;
 }
 
@@ -42,7 +42,7 @@ uint64_t last_request_id(const AbsolutePath& log) {
       if (record.type() == audit::Type::scrub) last = std::max(last, record.as<audit::Scrub>().id);
     }
   } catch (const Error&) {
-    // Damage must not hold up a request, and no reader gets past it to see an id twice.
+    // A damaged log must not block a request. Readers stop at the damage, so none sees an id repeated.
   }
   return last;
 }
@@ -66,10 +66,10 @@ void set_body(Pending& pending, std::string body) {
   pending.request.body = std::move(body);
 }
 
-OutboxSender::Means OutboxSender::means_for(const Entry& entry) {
-  if (of_run_) return *of_run_;
-  for (const Stored& stored : stored_) {
-    if (stored.settings == entry.settings) return {stored.policy.net, stored.credentials};
+OutboxSender::Context OutboxSender::context_for(const Entry& entry) {
+  if (run_context_) return *run_context_;
+  for (const CachedContext& cached : contexts_) {
+    if (cached.settings == entry.settings) return {cached.policy.net, cached.credentials};
   }
   const session::Metadata metadata = session_.metadata();
   rules::Policy policy(entry.settings);
@@ -84,38 +84,38 @@ OutboxSender::Means OutboxSender::means_for(const Entry& entry) {
   for (const rules::Login& login : policy.net.logins()) {
     if (!netproxy::read_tokens(login)) fail("{} holds no login", login.file.str());
   }
-  const Stored& stored =
-      stored_.emplace_back(Stored{entry.settings, std::move(policy), std::move(credentials)});
-  return {stored.policy.net, stored.credentials};
+  const CachedContext& cached =
+      contexts_.emplace_back(CachedContext{entry.settings, std::move(policy), std::move(credentials)});
+  return {cached.policy.net, cached.credentials};
 }
 
 netproxy::RequestIds& OutboxSender::request_ids() {
-  if (!request_ids_) request_ids_.emplace(of_run_ ? 0 : last_request_id(session_.log_path()));
+  if (!request_ids_) request_ids_.emplace(run_context_ ? 0 : last_request_id(session_.log_path()));
   return *request_ids_;
 }
 
 void OutboxSender::prepare(std::string_view id) {
   const Entry entry = outbox_.read(id);
   try {
-    means_for(entry);
+    context_for(entry);
   } catch (const Error& error) {
     fail("the held request {} cannot be sent: {}. Mend that, or drop it with `escrow deny {}`", id,
          error.what(), id);
   }
 }
 
-std::string OutboxSender::send(std::string_view id, int run_ended) {
+Resolution OutboxSender::send(std::string_view id, int run_ended) {
   prepare(id);
   const Entry entry = outbox_.read(id);
   const Pending& pending = entry.pending;
-  const Means means = means_for(entry);
+  const Context context = context_for(entry);
   netproxy::RequestIds& ids = request_ids();
   log_.record_now(approval_event(pending, audit::Approval::Action::approve, Decision::allow));
 
-  // Should this process die from here on, nothing sends the request again unasked.
+  // Mark it first, so that after a crash only an explicit approval can send it again.
   outbox_.mark(id, Pending::State::unknown);
   const netproxy::Delivery delivery =
-      netproxy::deliver(pending.request, means.policy, means.credentials, log_, ids, run_ended);
+      netproxy::deliver(pending.request, context.policy, context.credentials, log_, ids, run_ended);
   const std::string what = fmt::format("{} ({})", id, pending.title());
   if (delivery.fate == Fate::not_sent) {
     outbox_.mark(id, pending.state);
@@ -127,19 +127,19 @@ std::string OutboxSender::send(std::string_view id, int run_ended) {
         "`escrow deny {}` drops it. {}",
         what, id, id, delivery.text);
   }
-  if (is_turned_down(delivery.status)) {
+  if (is_rejection(delivery.status)) {
     outbox_.mark(id, Pending::State::rejected);
     fail("{} stays in the outbox, since the server answered {}: {}", what, delivery.status, delivery.text);
   }
   outbox_.remove(id);
-  return fmt::format("sent {}: {}", what, delivery.status);
+  return {Resolution::Action::sent, std::string(id), pending.title(), delivery.status};
 }
 
 void OutboxSender::edit(std::string_view id, std::string_view body) {
-  // Only the credentials themselves can show whether the new body holds one.
+  // The credentials are needed to redact the new body.
   prepare(id);
   Entry entry = outbox_.read(id);
-  set_body(entry.pending, means_for(entry).credentials.redact(body));
+  set_body(entry.pending, context_for(entry).credentials.redact(body));
   log_.record_now(approval_event(entry.pending, audit::Approval::Action::edit, Decision::hold));
   outbox_.replace(entry);
 }

@@ -14,47 +14,48 @@
 
 namespace escrow::approvals {
 
-// Carries out the person's decisions on held requests, and logs them. The caller holds the session's lock.
+// Applies the person's decisions on held requests, and logs them. The caller holds the session's lock.
 class OutboxSender {
  public:
-  // What a request is sent with.
-  struct Means {
+  // The rules and credentials that a request is sent with.
+  struct Context {
     const rules::NetPolicy& policy;
     const secrets::Credentials& credentials;
   };
 
-  // Without the means of a run, each request's own are read from their sources. With them, calls about
-  // different requests may overlap, once `request_ids` has been called.
-  OutboxSender(const session::Session& session, audit::Sink& log, std::optional<Means> of_run = std::nullopt)
-      : session_(session), outbox_(session), log_(log), of_run_(std::move(of_run)) {}
+  // Without a run's context, each request's is rebuilt from its stored settings. With one, calls about
+  // different requests may run concurrently, once `request_ids` has been called.
+  OutboxSender(const session::Session& session, audit::Sink& log,
+               std::optional<Context> run_context = std::nullopt)
+      : session_(session), outbox_(session), log_(log), run_context_(std::move(run_context)) {}
 
-  // Outside a run, they go on from the last run's.
+  // Outside a run, the ids continue from those of the last run.
   netproxy::RequestIds& request_ids();
 
   // Reads the credentials that `send` will need, or throws.
   void prepare(std::string_view id);
 
-  // Returns the server's answer as one line. Throws, saying what state the request is left in, unless the
-  // server has accepted it. `run_ended` is as for `netproxy::deliver`.
-  std::string send(std::string_view id, int run_ended = -1);
+  // Throws, saying what state the request is left in, unless the server has accepted it.
+  // `run_ended` is as for `netproxy::deliver`.
+  Resolution send(std::string_view id, int run_ended = -1);
 
   void edit(std::string_view id, std::string_view body);
   void drop(std::string_view id);
 
  private:
-  struct Stored {
+  struct CachedContext {
     std::vector<rules::Setting> settings;
     rules::Policy policy;
     secrets::Credentials credentials;
   };
 
-  Means means_for(const Entry& entry);
+  Context context_for(const Entry& entry);
 
   const session::Session session_;
   const Outbox outbox_;
   audit::Sink& log_;
-  const std::optional<Means> of_run_;
-  std::list<Stored> stored_;
+  const std::optional<Context> run_context_;
+  std::list<CachedContext> contexts_;
   std::optional<netproxy::RequestIds> request_ids_;
 };
 

@@ -1,49 +1,11 @@
 #include "approvals/pending.h"
 
 #include <array>
-#include <chrono>
 
-#include "approvals/encoding.h"
-#include "approvals/outbox.h"
-#include "approvals/outbox_sender.h"
-#include "approvals/session_rules.h"
-#include "audit/log_writer.h"
+#include "base/error.h"
 #include "base/text.h"
-#include "netproxy/http/coding.h"
-#include "session/control.h"
 
 namespace escrow::approvals {
-namespace {
-
-using session::ask_running_session;
-using session::Session;
-
-// The outbox of a session that is not running, open to change.
-struct Ended {
-  explicit Ended(const Session& session)
-      : lock(session.lock(Session::Purpose::change)), log(session.log_path()), sender(session, log) {}
-
-  session::Lock lock;
-  audit::LogWriter log;
-  OutboxSender sender;
-};
-
-// A run that is only starting or ending has no socket, and no question either.
-std::vector<Pending> questions_of(const Session& session) {
-  std::vector<Pending> questions;
-  std::string reply;
-  try {
-    if (session.running()) reply = ask_running_session(session, "questions", "");
-  } catch (const Error& error) {
-    if (error.code() != ENOENT && error.code() != ECONNREFUSED && error.code() != ECONNRESET) throw;
-  }
-  for (const std::string_view line : split(reply, '\n')) {
-    if (!line.empty()) questions.push_back(decode(line, "the running session's reply").pending);
-  }
-  return questions;
-}
-
-}  // namespace
 
 std::string_view Pending::state_name() const {
   constexpr auto kNames =
@@ -80,55 +42,6 @@ JsonObject Pending::json() const {
   std::vector<std::string> headers;
   for (const netproxy::Field& field : request.fields) headers.push_back(field.name + ": " + field.value);
   return json.texts("headers", headers).number("size", size);
-}
-
-std::vector<Pending> list(const Session& session) {
-  std::vector<Pending> all = questions_of(session);
-  std::ranges::move(Outbox(session).list(), std::back_inserter(all));
-  return all;
-}
-
-Pending read(const Session& session, std::string_view id) {
-  const Outbox outbox(session);
-  Pending pending =
-      outbox.has(id) || !session.running()
-          ? outbox.show(id)
-          : decode(ask_running_session(session, "read", id), "the running session's reply").pending;
-  netproxy::BufferedRequest& request = pending.request;
-  if (auto plain = netproxy::unpacked(request.fields, request.body, netproxy::kLargestGatedBody))
-    request.body = std::move(*plain);
-  return pending;
-}
-
-void edit(const Session& session, std::string_view id, std::string_view body) {
-  if (body.size() > netproxy::kLargestGatedBody)
-    fail_usage("the new body is larger than {}", byte_size(netproxy::kLargestGatedBody));
-  if (!session.running()) return Ended(session).sender.edit(id, body);
-  ask_running_session(session, "edit", fmt::format("{} {}", id, body));
-}
-
-std::string approve(const Session& session, std::string_view id, bool always) {
-  if (always && Outbox(session).has(id))
-    fail_usage(
-        "--always is for questions, and {} is held; to send such requests at once, drop the --hold rule", id);
-  if (!session.running()) return Ended(session).sender.send(id);
-  if (always) return ask_running_session(session, "approve-always", id);
-  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-  return ask_running_session(session, "approve", fmt::format("{} {}", id, now));
-}
-
-void deny(const Session& session, std::string_view id) {
-  if (!session.running()) return Ended(session).sender.drop(id);
-  ask_running_session(session, "deny", id);
-}
-
-void allow(const Session& session, std::string_view rule) {
-  if (session.running()) {
-    ask_running_session(session, "allow", rule);
-    return;
-  }
-  Ended ended(session);
-  store_rule(session, ended.lock, rule, ended.log);
 }
 
 }  // namespace escrow::approvals

@@ -13,6 +13,7 @@
 namespace escrow::approvals {
 namespace {
 
+using Action = audit::Approval::Action;
 using audit::Decision;
 using netproxy::Reason;
 using Kind = netproxy::Answer::Kind;
@@ -26,24 +27,25 @@ bool is_about_host_alone(const std::vector<Reason>& reasons) {
 
 }  // namespace
 
-class Queue::Ticket : public netproxy::Question {
+class Queue::QueuedQuestion : public netproxy::Question {
  public:
-  Ticket(Queue& queue, Slots::iterator slot) : queue_(queue), slot_(slot), fd_(slot->answered.get()) {}
+  QueuedQuestion(Queue& queue, Slots::iterator slot)
+      : queue_(queue), slot_(slot), fd_(slot->answered.get()) {}
 
-  ~Ticket() override {
+  ~QueuedQuestion() override {
     try {
-      if (is_open_) queue_.close(slot_, audit::Approval::Action::withdraw);
+      if (is_open_) queue_.close(slot_, Action::withdraw);
     } catch (const std::exception& error) {
-      diagnose("gate: {}", error.what());
+      diagnose("cannot withdraw a question: {}", error.what());
     }
   }
 
   int fd() const override { return fd_; }
-  std::chrono::milliseconds patience() const override { return queue_.patience_; }
+  std::chrono::milliseconds patience() const override { return queue_.timeout_; }
 
   netproxy::Answer close() override {
     is_open_ = false;
-    return queue_.close(slot_, audit::Approval::Action::timeout);
+    return queue_.close(slot_, Action::timeout);
   }
 
  private:
@@ -54,16 +56,16 @@ class Queue::Ticket : public netproxy::Question {
 };
 
 Queue::Queue(session::Session session, audit::Sink& log, const secrets::Credentials& credentials,
-             std::chrono::milliseconds patience, std::function<void(const Pending&)> announce)
+             std::chrono::milliseconds timeout, std::function<void(const Pending&)> announce)
     : session_(std::move(session)),
       log_(log),
       credentials_(credentials),
-      patience_(patience),
+      timeout_(timeout),
       announce_(std::move(announce)),
       waived_(read_waivers(session_)) {}
 
 bool Queue::is_waived(const Reason& reason) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return waived_.contains(reason.topic);
 }
 
@@ -71,7 +73,7 @@ std::unique_ptr<netproxy::Question> Queue::ask(Pending pending, std::vector<Reas
   Fd answered(check(::eventfd(0, EFD_CLOEXEC), "cannot ask a question"));
   pending.id = new_id();
   for (const Reason& reason : reasons) pending.reasons.push_back(reason.text);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   uint64_t bytes = pending.size;
   for (const Slot& each : slots_) bytes += each.pending.size;
   if (slots_.size() >= kMostWaiting || bytes > kMostWaitingBytes) {
@@ -82,68 +84,68 @@ std::unique_ptr<netproxy::Question> Queue::ask(Pending pending, std::vector<Reas
   const auto slot =
       slots_.insert(slots_.end(), {std::move(pending), std::move(reasons), std::move(answered)});
   try {
-    review();
+    update();
   } catch (const Error&) {
     slots_.erase(slot);
     throw;
   }
-  return std::make_unique<Ticket>(*this, slot);
+  return std::make_unique<QueuedQuestion>(*this, slot);
 }
 
-// Answers what earlier answers have settled, and shows the person the rest.
-void Queue::review() {
+// Settles the questions that earlier answers cover, and announces the rest, one at a time for each host.
+void Queue::update() {
   std::set<std::string> hosts_in_question;
   for (Slot& slot : slots_) {
     if (slot.answer) continue;
     const auto is_in = [](const std::set<std::string>& topics) {
       return [&topics](const Reason& reason) { return topics.contains(reason.topic); };
     };
-    if (std::ranges::any_of(slot.reasons, is_in(declined_))) {
-      settle(slot, Kind::denied, audit::Approval::Action::deny);
+    if (std::ranges::any_of(slot.reasons, is_in(denied_))) {
+      settle(slot, Kind::denied, Action::deny);
     } else if (std::ranges::all_of(slot.reasons, is_in(waived_))) {
-      settle(slot, Kind::approved, audit::Approval::Action::approve);
+      settle(slot, Kind::approved, Action::approve);
     } else if (!is_about_host_alone(slot.reasons) || hosts_in_question.insert(slot.reasons[0].topic).second) {
       if (slot.is_visible) continue;
-      record(slot.pending, audit::Approval::Action::ask, Decision::hold);
+      record(slot.pending, Action::ask, Decision::hold);
       slot.is_visible = true;
       announce_(slot.pending);
     }
   }
 }
 
-// Unlike a held request, one that waits may bear a real credential to a host that is exempt from scrubbing.
-void Queue::record(const Pending& pending, audit::Approval::Action action, Decision decision) {
+// Redacts, since a waiting request to a host that is exempt from scrubbing may hold a real credential.
+void Queue::record(const Pending& pending, Action action, Decision decision) {
   log_.record(approval_event(pending, action, decision, &credentials_));
 }
 
-void Queue::admit(std::string_view rule) {
+void Queue::approve_allowed_by(std::string_view rule) {
   rules::NetPolicy policy;
   policy.set("allow", rule, "");
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (Slot& slot : slots_) {
     const netproxy::BufferedRequest& request = slot.pending.request;
     const std::string_view path = split(request.target, '?')[0];
     if (!slot.answer && is_about_host_alone(slot.reasons) &&
         policy.decide(request.origin, request.method, path).allowed())
-      settle(slot, Kind::approved, audit::Approval::Action::approve);
+      settle(slot, Kind::approved, Action::approve);
   }
-  review();
+  update();
 }
 
-void Queue::settle(Slot& slot, Kind answer, audit::Approval::Action action) {
+void Queue::settle(Slot& slot, Kind answer, Action action) {
   if (slot.is_visible)
     record(slot.pending, action, answer == Kind::approved ? Decision::allow : Decision::deny);
   slot.answer = answer;
   ::eventfd_write(slot.answered.get(), 1);
 }
 
-netproxy::Answer Queue::close(Slots::iterator slot, audit::Approval::Action action) {
-  const std::lock_guard lock(mutex_);
+netproxy::Answer Queue::close(Slots::iterator slot, Action action) {
+  const MutexLock lock(mutex_);
   Slot closed = std::move(*slot);
   slots_.erase(slot);
   if (!closed.answer) {
     settle(closed, Kind::timed_out, action);
-    review();
+    update();
   }
   netproxy::Answer answer = {closed.answer.value_or(Kind::timed_out)};
   if (closed.is_edited) answer.edited_body = std::move(closed.pending.request.body);
@@ -151,7 +153,7 @@ netproxy::Answer Queue::close(Slots::iterator slot, audit::Approval::Action acti
 }
 
 std::vector<Pending> Queue::list() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Pending> questions;
   for (const Slot& slot : slots_) {
     if (!slot.is_visible || slot.answer) continue;
@@ -169,49 +171,50 @@ Queue::Slot& Queue::find(std::string_view id) {
 }
 
 Pending Queue::read(std::string_view id) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return find(id).pending;
 }
 
 void Queue::edit(std::string_view id, std::string body) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Slot& slot = find(id);
   if (!slot.pending.is_request() || slot.pending.request.fields.count("upgrade") > 0)
     fail_usage("{} has no body to edit", id);
-  record(slot.pending, audit::Approval::Action::edit, Decision::hold);
+  record(slot.pending, Action::edit, Decision::hold);
   set_body(slot.pending, std::move(body));
   slot.is_edited = true;
 }
 
 void Queue::approve(std::string_view id, bool always) {
-  const std::lock_guard storing(waivers_mutex_);
-  std::unique_lock lock(mutex_);
+  const MutexLock storing(waivers_mutex_);
+  const MutexLock lock(mutex_);
   std::set<std::string> waived = waived_;
   for (const Reason& reason : find(id).reasons) {
     if (always || reason.asked_once) waived.insert(reason.topic);
   }
   if (waived != waived_) {
-    lock.unlock();
-    store_waivers(session_, waived);
-    lock.lock();
+    {
+      const MutexUnlock unlock(mutex_);
+      store_waivers(session_, waived);
+    }
     waived_ = std::move(waived);
   }
   try {
     settle(find(id), Kind::approved,
-           always ? audit::Approval::Action::always : audit::Approval::Action::approve);
+           always ? Action::always : Action::approve);
   } catch (const Error&) {
-    review();  // the question has ended meanwhile, but the waiver stands for the others
+    update();  // the question has ended meanwhile, but the waiver stands for the others
     throw;
   }
-  review();
+  update();
 }
 
 void Queue::deny(std::string_view id) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Slot& slot = find(id);
-  if (is_about_host_alone(slot.reasons)) declined_.insert(slot.reasons[0].topic);
-  settle(slot, Kind::denied, audit::Approval::Action::deny);
-  review();
+  if (is_about_host_alone(slot.reasons)) denied_.insert(slot.reasons[0].topic);
+  settle(slot, Kind::denied, Action::deny);
+  update();
 }
 
 }  // namespace escrow::approvals

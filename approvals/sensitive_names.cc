@@ -82,7 +82,7 @@ bool SensitiveNames::adds_to(const AbsolutePath& former, const AbsolutePath& pre
   const std::vector<AbsolutePath> known = names_of(present);
   if (std::ranges::count(known, former) > 0) return false;
   const auto holds_base = [&](const Prefix& prefix) { return former.contains(prefix.base); };
-  // A pattern that ends in a slash matches the directory only on the way to something in it.
+  // A pattern that ends in a slash matches only the paths beneath the directory, so try one of those.
   if (files_.masks(former / "any") || std::ranges::any_of(prefixes_, holds_base)) return true;
   const std::vector<bool> matching = prefixes_matching(former);
   if (std::ranges::count(matching, true) == 0) return false;

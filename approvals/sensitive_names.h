@@ -8,8 +8,8 @@
 
 namespace escrow::approvals {
 
-// Which paths lead to a sensitive file, given the renames and links so far. It keeps only those that take
-// such a file away from the patterns. A name stays sensitive for good, since a rewind, or a rename that fails
+// Tracks which paths lead to a sensitive file, across renames and links. It stores only the names that the
+// patterns would miss. A name stays sensitive for good, since a rewind, or a rename that fails
 // after it is logged, leaves the file under an older one.
 class SensitiveNames {
  public:
@@ -21,7 +21,7 @@ class SensitiveNames {
   // Notes that what is at `from` can be reached at `to`. Where it may be a directory, so can all beneath it.
   void follow(const AbsolutePath& from, const AbsolutePath& to, bool may_be_directory);
 
-  // Past this bound on memory, `follow` does nothing.
+  // Once its memory limit is reached, `follow` does nothing.
   bool is_full() const;
 
   // How many names are kept.

@@ -13,9 +13,9 @@
 namespace escrow::approvals {
 namespace {
 
-Pending pending_for(netproxy::BufferedRequest buffered) {
-  const size_t size = buffered.body.size();
-  return {.request = std::move(buffered), .size = size};
+Pending pending_for(netproxy::BufferedRequest request) {
+  const size_t size = request.body.size();
+  return {.request = std::move(request), .size = size};
 }
 
 uint64_t monotonic_time() {
@@ -24,11 +24,11 @@ uint64_t monotonic_time() {
 
 }  // namespace
 
-// The sole right to send, edit or drop one request. A second caller is refused, and not made to wait.
+// An exclusive claim to send, edit or drop one request. A second caller is refused, and not made to wait.
 class Service::Claim {
  public:
   Claim(Service& owner, std::string_view id) : owner_(owner), id_(id) {
-    const std::lock_guard lock(owner_.claims_mutex_);
+    const MutexLock lock(owner_.claims_mutex_);
     if (!owner_.claimed_.insert(id_).second)
       fail("{} is being sent already, or changed. Wait for that to end, then see `escrow pending {}`", id,
            id);
@@ -37,7 +37,7 @@ class Service::Claim {
   Claim& operator=(const Claim&) = delete;
 
   ~Claim() {
-    const std::lock_guard lock(owner_.claims_mutex_);
+    const MutexLock lock(owner_.claims_mutex_);
     owner_.claimed_.erase(id_);
   }
 
@@ -52,7 +52,7 @@ Service::Service(const session::Plan& plan, const session::Session& session, aud
       session_(session),
       log_(log),
       outbox_(session),
-      sender_(session, log, OutboxSender::Means{plan.policy.net, plan.credentials}),
+      sender_(session, log, OutboxSender::Context{plan.policy.net, plan.credentials}),
       notifier_(std::string(session.name()), plan.policy.gates.notify, plan.credentials, std::move(show),
                 monitor),
       queue_(session, log, plan.credentials, plan.policy.gates.ask_timeout,
@@ -63,7 +63,7 @@ Service::Service(const session::Plan& plan, const session::Session& session, aud
     sensitive_.emplace(*plan.sensitive, log);
     for (const rules::Setting& setting : plan.layers) {
       if (setting.built_in && setting.key == "net.allow")
-        own_hosts_.set("allow", setting.value, setting.source);
+        profile_hosts_.set("allow", setting.value, setting.source);
     }
   }
   if (sensitive_ || budget_.is_limited()) recall_earlier_runs();
@@ -80,18 +80,18 @@ void Service::recall_earlier_runs() {
 
 std::optional<netproxy::Reason> Service::exposure(const rules::Origin& origin) {
   const std::optional<std::string> account = sensitive_ ? sensitive_->account() : std::nullopt;
-  if (!account || own_hosts_.decide(origin).allowed()) return std::nullopt;
+  if (!account || profile_hosts_.decide(origin).allowed()) return std::nullopt;
   return netproxy::Reason{"sensitive " + origin.as_rule(), "sensitive: " + *account};
 }
 
-std::unique_ptr<netproxy::Question> Service::ask(netproxy::BufferedRequest buffered,
+std::unique_ptr<netproxy::Question> Service::ask(netproxy::BufferedRequest request,
                                                  std::vector<netproxy::Reason> reasons) {
-  return queue_.ask(pending_for(std::move(buffered)), std::move(reasons));
+  return queue_.ask(pending_for(std::move(request)), std::move(reasons));
 }
 
-std::string Service::hold(netproxy::BufferedRequest buffered, std::vector<netproxy::Reason> reasons) {
-  Entry entry = {.settings = settings_to_send(buffered, plan_.layers, plan_.credentials)};
-  Pending& pending = entry.pending = pending_for(std::move(buffered));
+std::string Service::hold(netproxy::BufferedRequest request, std::vector<netproxy::Reason> reasons) {
+  Entry entry = {.settings = settings_to_send(request, plan_.layers, plan_.credentials)};
+  Pending& pending = entry.pending = pending_for(std::move(request));
   pending.id = new_id();
   pending.state = Pending::State::held;
   for (netproxy::Reason& reason : reasons) pending.reasons.push_back(std::move(reason.text));
@@ -101,22 +101,23 @@ std::string Service::hold(netproxy::BufferedRequest buffered, std::vector<netpro
   return pending.id;
 }
 
-std::string Service::approve(std::string_view id, bool always) {
-  const std::string title = queue_.read(id).title();
+Resolution Service::approve(std::string_view id, bool always) {
+  std::string title = queue_.read(id).title();
   queue_.approve(id, always);
-  return fmt::format("approved {} ({})", id, title);
+  return {Resolution::Action::approved, std::string(id), std::move(title)};
 }
 
-std::string Service::send(const std::string& id, uint64_t approved_at) {
-  std::unique_lock lock(claims_mutex_);
-  // Ignore an approval given before a send failed, or the request would go twice.
-  if (const auto failed = failed_at_.find(id); failed != failed_at_.end() && approved_at < failed->second)
-    fail("{} was being sent already, and that went wrong. See `escrow pending {}`", id, id);
-  lock.unlock();
+Resolution Service::send(const std::string& id, uint64_t approved_at) {
+  {
+    const MutexLock lock(claims_mutex_);
+    // Ignore an approval given before a send failed, or the request would go twice.
+    if (const auto failed = failed_at_.find(id); failed != failed_at_.end() && approved_at < failed->second)
+      fail("{} was being sent already, and that went wrong. See `escrow pending {}`", id, id);
+  }
   try {
     return sender_.send(id, run_ended_.get());
   } catch (const std::exception&) {
-    lock.lock();
+    const MutexLock lock(claims_mutex_);
     failed_at_[id] = monotonic_time();
     throw;
   }
@@ -149,11 +150,12 @@ Service::Handlers Service::handlers(Handlers others, const session::Lock& lock, 
     const std::vector<std::string_view> words = split(argument, ' ');
     const std::string id(words.front());
     const Claim claim(*this, id);
-    return outbox_.has(id) ? send(id, parse_number(words.back()).value_or(0)) : approve(id, false);
+    return encode_approval(outbox_.has(id) ? send(id, parse_number(words.back()).value_or(0))
+                                           : approve(id, false));
   };
   others["approve-always"] = [this](std::string_view id) {
     const Claim claim(*this, id);
-    return approve(id, true);
+    return encode_approval(approve(id, true));
   };
   others["deny"] = [this](std::string_view id) {
     const Claim claim(*this, id);
@@ -161,10 +163,10 @@ Service::Handlers Service::handlers(Handlers others, const session::Lock& lock, 
     return "";
   };
   others["allow"] = [this, &lock, &proxy](std::string_view rule) {
-    const std::lock_guard storing(rules_mutex_);
+    const MutexLock storing(rules_mutex_);
     store_rule(session_, lock, plan_.credentials.conceal(rule), log_);
     proxy.allow(std::string(rule), std::string(kAllowSource));
-    queue_.admit(rule);
+    queue_.approve_allowed_by(rule);
     return "";
   };
   return others;

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 
@@ -10,6 +9,7 @@
 #include "approvals/outbox_sender.h"
 #include "approvals/queue.h"
 #include "approvals/sensitive_reads.h"
+#include "base/mutex.h"
 #include "netproxy/gate/approver.h"
 #include "netproxy/gate/budget.h"
 #include "session/control.h"
@@ -21,16 +21,16 @@ class Proxy;
 
 namespace escrow::approvals {
 
-// The gates of one run: takes the proxy's questions and held requests, and the person's answers.
+// The approval service of one run: takes the proxy's questions and held requests, and the person's answers.
 class Service : public netproxy::Approver {
  public:
   using Handlers = std::map<std::string, session::ControlServer::Handler, std::less<>>;
 
-  // The references must outlive it. `show` puts a line before the person, from any thread.
+  // The references must outlive it. `show` displays one line, and may be called from any thread.
   Service(const session::Plan& plan, const session::Session& session, audit::Sink& log,
           FailureMonitor& monitor, std::function<void(std::string)> show);
 
-  // Less what the session's earlier runs have spent.
+  // The remaining budget, after the session's earlier runs.
   const netproxy::Budget& budget() const { return budget_; }
 
   // Where the filesystem's events must go.
@@ -41,7 +41,7 @@ class Service : public netproxy::Approver {
 
   Queue& queue() { return queue_; }
 
-  // `others`, and the other ends of the calls in pending.h.
+  // `others`, plus the control socket's handlers for the calls in operations.h.
   Handlers handlers(Handlers others, const session::Lock& lock, netproxy::Proxy& proxy);
 
   // Gives each held request that is being sent a few seconds more. After those its state is `unknown`.
@@ -49,16 +49,16 @@ class Service : public netproxy::Approver {
 
   bool is_waived(const netproxy::Reason& reason) override { return queue_.is_waived(reason); }
   std::optional<netproxy::Reason> exposure(const rules::Origin& origin) override;
-  std::unique_ptr<netproxy::Question> ask(netproxy::BufferedRequest buffered,
+  std::unique_ptr<netproxy::Question> ask(netproxy::BufferedRequest request,
                                           std::vector<netproxy::Reason> reasons) override;
-  std::string hold(netproxy::BufferedRequest buffered, std::vector<netproxy::Reason> reasons) override;
+  std::string hold(netproxy::BufferedRequest request, std::vector<netproxy::Reason> reasons) override;
 
  private:
   class Claim;
 
   void recall_earlier_runs();
-  std::string approve(std::string_view id, bool always);
-  std::string send(const std::string& id, uint64_t approved_at);
+  Resolution approve(std::string_view id, bool always);
+  Resolution send(const std::string& id, uint64_t approved_at);
   void edit(std::string_view id, std::string_view body);
 
   const session::Plan& plan_;
@@ -70,13 +70,14 @@ class Service : public netproxy::Approver {
   Queue queue_;
   netproxy::Budget budget_;
   std::optional<SensitiveReads> sensitive_;
-  rules::NetPolicy own_hosts_;  // those of the profiles
+  rules::NetPolicy profile_hosts_;  // what the profiles allow, which a sensitive read does not restrict
   const Fd run_ended_;
 
-  std::mutex claims_mutex_;
-  std::set<std::string> claimed_;
-  std::map<std::string, uint64_t> failed_at_;  // when each request's last send failed, on the monotonic clock
-  std::mutex rules_mutex_;                     // storing a rule rewrites the session's description
+  Mutex claims_mutex_;
+  std::set<std::string> claimed_ GUARDED_BY(claims_mutex_);
+  // When each request's last send failed, on the monotonic clock.
+  std::map<std::string, uint64_t> failed_at_ GUARDED_BY(claims_mutex_);
+  Mutex rules_mutex_;  // serialises storing rules, which rewrites the session's metadata
 };
 
 }  // namespace escrow::approvals

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "review/requests.h"
-#include "shim/terminal/observer.h"
 
 namespace escrow::review {
 namespace {
@@ -39,8 +37,7 @@ void add_picks(const Review& review, const Item& item, const Answer& answer, fs:
   }
 }
 
-// Returns false if a conflict stopped it.
-bool settle_files(Review& review, const Answers& answers, terminal::Output& out) {
+AnswersResult apply_to_files(Review& review, const Answers& answers) {
   fs::Picks picks;
   size_t rejected = 0;
   for (const auto& [id, answer] : answers) {
@@ -52,14 +49,25 @@ bool settle_files(Review& review, const Answers& answers, terminal::Output& out)
     add_picks(review, *item, answer, picks);
     if (has(answer, Choice::reject)) rejected += item->changes.size();
   }
-  if (picks.take.empty() && picks.drop.empty() && picks.revised.empty()) return true;
-  const Outcome result = commit(review, {.on_conflict = fs::OnConflict::agent, .picks = std::move(picks)});
-  report_commit(out, review, result);
-  if (result.stopped() || rejected == 0) return !result.stopped();
-  review.staged().record(audit::Discard{.changes = rejected, .remaining = result.remaining});
-  out.line(fmt::format("  rejected: {}, wholly or in part; `escrow undo` stages all again",
-                       counted(rejected, "change")));
-  return true;
+  if (picks.take.empty() && picks.drop.empty() && picks.revised.empty()) return {};
+  CommitResult committed = commit(review, {.picks = std::move(picks), .on_conflict = fs::OnConflict::agent});
+  if (committed.stopped()) return {.status = ReviewStatus::stopped, .commit = std::move(committed)};
+  if (rejected > 0)
+    review.open_session().record(audit::Discard{.changes = rejected, .remaining = committed.files.remaining});
+  return {.commit = std::move(committed), .rejected = rejected};
+}
+
+std::vector<ReplyRequest> replies_for(const Review& review, const Answers& answers) {
+  std::vector<ReplyRequest> replies;
+  for (const Item& item : review.items()) {
+    if (item.kind != Item::Kind::request) continue;
+    const auto found = answers.find(item.id);
+    if (found == answers.end() || has(found->second, Choice::skip)) continue;
+    const Answer& answer = found->second;
+    replies.push_back(
+        {item.request, item.id, has(answer, Choice::accept) ? Reply::approve : Reply::deny, answer.edited});
+  }
+  return replies;
 }
 
 }  // namespace
@@ -74,37 +82,27 @@ std::string draft_of(const Review& review, const Item& item, const Comparison& c
   return text_with(comparison, comparison.divisible ? answer : Answer(), true);
 }
 
-Ending carry_out(const session::Session& session, std::string_view version, const Answers& answers,
-                 terminal::Output& out) {
-  std::vector<Item> requests;
+AnswersResult apply_answers(const session::Session& session, const AnswersRequest& request,
+                            session::Observer& observer) {
+  AnswersResult result;
+  std::vector<ReplyRequest> replies;
   {
-    session::OpenSession staged(session, fs::Overlay::Access::read_write, terminal::observer());
-    Review review(staged);
-    if (review.version() != version) throw Stale();
-    if (!settle_files(review, answers, out)) return Ending::stopped;
-    std::ranges::copy_if(review.items(), std::back_inserter(requests), [&](const Item& item) {
-      return item.kind == Item::Kind::request && answers.contains(item.id) &&
-             !has(answers.at(item.id), Choice::skip);
-    });
+    // Closed before the replies, which take the session's lock themselves.
+    session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
+    Review review(opened);
+    review.require_version(request.version);
+    result = apply_to_files(review, request.answers);
+    if (result.status == ReviewStatus::stopped) return result;
+    replies = replies_for(review, request.answers);
   }
-  for (const Item& item : requests) {
-    const Answer& answer = answers.at(item.id);
-    try {
-      const Reply how = has(answer, Choice::accept) ? Reply::approve : Reply::deny;
-      out.line(printable(reply(session, item.request, item.id, how, answer.edited)));
-    } catch (const Error& error) {
-      out.line(out.styled(terminal::Style::red, error.what()));
-      if (&item != &requests.back()) out.line("The requests after it stay held.");
-      return Ending::unsent;
-    }
+  try {
+    for (const ReplyRequest& each : replies) result.requests.push_back(reply(session, each));
+  } catch (const Error& error) {
+    result.status = ReviewStatus::request_failed;
+    result.failure = error.what();
+    result.untried = replies.size() - result.requests.size() - 1;
   }
-  return Ending::done;
-}
-
-void discard_shown(const session::Session& session, std::string_view version, terminal::Output& out) {
-  session::OpenSession staged(session, fs::Overlay::Access::read_write, terminal::observer());
-  if (Review(staged).version() != version) throw Stale();
-  report_discard(out, staged, discard(staged));
+  return result;
 }
 
 }  // namespace escrow::review

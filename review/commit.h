@@ -7,41 +7,58 @@
 #include "approvals/batch_result.h"
 #include "fs/commit/commit.h"
 #include "review/review.h"
-#include "shim/terminal/output.h"
 
-// What a person can decide about staged changes, the same from a verb, the prompt or a flag of `run`.
-// Each needs a session that is open to write, and adds to its log.
+// Commit and undo. Like every operation in review/, each opens the session itself, adds to its log, and
+// prints nothing. Requests and results are plain values, which stay valid after the session is closed.
 namespace escrow::review {
 
-struct Outcome : fs::CommitResult {
-  bool stopped() const { return !conflicts.empty() || !risky.empty() || outbox.is_unaccepted; }
+struct CommitRequest {
+  // With neither `paths` nor `picks`, everything is committed, and the held requests are sent too.
+  std::vector<AbsolutePath> paths;
+  std::optional<fs::Picks> picks;
+  fs::OnConflict on_conflict = fs::OnConflict::stop;
+  bool dry_run = false;
 
-  std::vector<fs::Change> risky;  // not accepted. If there are any, nothing was changed
-  approvals::Dispatched outbox;
+  // Accepts risky changes and held requests. A pick, or a change's exact path, also accepts that change.
+  bool accept_risky = false;
+
+  // The `Review::version` that the person saw. If it is no longer current, the commit throws `Stale`.
+  std::optional<std::string> version;
 };
 
-// Applies what `review` shows. A risky change is accepted by `accept_risky`, by a pick, or by naming its very
-// path. With neither paths nor picks, the held requests are part of it, and only `accept_risky` accepts them.
-// Afterwards `review` can still list its items, but no longer compare them.
-Outcome commit(Review& review, fs::CommitOptions options, bool accept_risky = false);
-void report_commit(terminal::Output& out, const Review& review, const Outcome& result, bool dry_run = false);
+struct CommitResult {
+  // Whether the commit needs a decision, and so has changed and sent nothing.
+  bool stopped() const { return !files.conflicts.empty() || !risky.empty() || outbox.needs_acceptance; }
 
-struct Discarded : fs::DiscardResult {
-  size_t requests = 0;
+  std::string session;
+  AbsolutePath workspace;
+  bool dry_run = false;
+  fs::CommitResult files;
+  approvals::BatchResult outbox;
+  std::vector<fs::Change> risky;  // the risky changes that were not accepted
+  Risks risks;
+
+  // The items of `risky`, or else those that a dry run would apply. Their `changes` are left empty.
+  std::vector<Item> items;
+  std::vector<std::string> work_tree_notes;  // as from `work_tree_notes`
 };
 
-// Without paths, it empties the outbox too. Its requests come back with the checkpoint.
-Discarded discard(session::OpenSession& staged, const std::vector<AbsolutePath>& paths = {},
-                  fs::Keep keep = fs::Keep::dropped);
-void report_discard(terminal::Output& out, const session::OpenSession& staged, const Discarded& count);
+CommitResult commit(const session::Session& session, const CommitRequest& request,
+                    session::Observer& observer);
 
-fs::UndoResult undo(session::OpenSession& staged);
-void report_undo(terminal::Output& out, const session::OpenSession& staged, const fs::UndoResult& result);
+// The same for a review whose session is open to write. Afterwards `review` can still list its items, but
+// no longer compare them.
+CommitResult commit(Review& review, const CommitRequest& request);
 
-// Opens the session itself, or asks the run that has it. Returns the name: a number, if `name` is empty.
-std::string checkpoint(const session::Session& session, std::string_view name);
+struct UndoResult {
+  bool stopped() const { return !files.conflicts.empty(); }
 
-// Returns the checkpoint that it made of the state that it left, if that had none.
-std::optional<std::string> rewind(session::OpenSession& staged, std::string_view name);
+  std::string session;
+  AbsolutePath workspace;
+  fs::UndoResult files;
+};
+
+// Takes the session's last commit back out of the workspace, and stages it again.
+UndoResult undo(const session::Session& session, session::Observer& observer);
 
 }  // namespace escrow::review

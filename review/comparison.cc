@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "approvals/operations.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -127,7 +128,7 @@ Comparison compare_file(const Review& review, const fs::Change& change,
     result.divisible = result.editable && S_ISREG(old_side.mode) && result.hunks.size() > 1 && !edited;
     if (result.hunks.empty())
       result.notes.emplace_back(result.before.empty() ? "An empty file" : "The same contents");
-    // A rename or a new mode can be what makes the text run, so it is there to read.
+    // A rename or a new mode can make unchanged text run, so show that text.
     if (result.hunks.empty() && !review.risks_of(change).empty()) {
       result.hunks = fs::split_into_hunks("", result.before);
       for (fs::Hunk& hunk : result.hunks) {
@@ -156,12 +157,12 @@ std::string_view image_type(std::string_view start, const AbsolutePath& path) {
 Comparison compare(const Review& review, const Item& item, const std::optional<std::string>& edited) {
   if (item.kind == Item::Kind::file) return compare_file(review, *item.changes.front(), edited);
   if (item.kind == Item::Kind::request)
-    return describe(approvals::read(review.staged().session(), item.request), edited);
+    return describe(approvals::read(review.open_session().session(), item.request), edited);
   Comparison result{.notes = item.commits};
-  const AbsolutePath& workspace = review.staged().workspace();
+  const AbsolutePath& workspace = review.open_session().workspace();
   size_t members = 0;
   for (const fs::Change* change : item.changes) {
-    // The commits speak for the objects, refs and index.
+    // The list of commits stands in for the objects, refs and index.
     const bool is_routine = change->git_data || change->path.name().ends_with(".sample");
     if (!item.commits.empty() && is_routine && review.risks_of(*change).empty()) continue;
     if (++members > kMostMembers) continue;

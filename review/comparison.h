@@ -12,9 +12,9 @@ namespace escrow::review {
 
 // What accepting an item would do to the person's files as they are now. No text here is escaped.
 struct Comparison {
-  std::vector<std::string> notes;  // what hunks cannot say, and the members of a tree
+  std::vector<std::string> notes;  // what the hunks do not show, and the files of a tree
   std::vector<fs::Hunk> hunks;
-  bool crlf = false;       // every line of the hunks ends so
+  bool crlf = false;       // every line of the hunks ends in CR LF
   bool divisible = false;  // each hunk can have an answer of its own
   bool editable = false;
   bool is_body = false;  // of a request, which needs no newline at its end

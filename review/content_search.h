@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,11 +14,11 @@ namespace escrow::review {
 // Looks in the contents of files for placeholders, credentials and characters that cannot be seen.
 class ContentSearch {
  public:
-  // Gives a whole content, piece by piece.
+  // Streams a file's contents to its argument.
   using Source = std::function<void(const std::function<void(std::string_view)>&)>;
 
   enum class Depth {
-    placeholders,  // other people's packages come with made-up keys for their tests
+    placeholders,  // only those: third-party packages ship made-up keys for their tests
     credentials,
     everything,
   };
@@ -30,8 +29,16 @@ class ContentSearch {
   std::vector<std::string> find_new(const Source& before, const Source& after, Depth depth) const;
 
  private:
-  // From the text that was found to its description.
-  std::map<std::string, std::string> find(const Source& source, Depth depth) const;
+  class InvisibleSearch;
+
+  struct Finding {
+    enum class Kind { placeholder, credential, invisible };
+    Kind kind;
+    std::string description;
+  };
+  using Findings = std::map<std::string, Finding>;  // by the text that was found
+
+  Findings find(const Source& source, Depth depth) const;
 
   secrets::Scanner scanner_;
 };

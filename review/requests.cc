@@ -1,9 +1,9 @@
 #include "review/requests.h"
 
+#include "approvals/operations.h"
 #include "approvals/outbox.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "review/answers.h"
 
 namespace escrow::review {
 
@@ -19,7 +19,7 @@ std::vector<Item> held_items(const session::Session& session) {
   try {
     held = approvals::Outbox(session).list();
   } catch (const Error&) {
-    // An outbox that cannot be listed must not stand between the person and their files.
+    // An outbox that cannot be listed must not block the review of the files.
   }
   for (const Pending& listed : held) {
     try {
@@ -70,16 +70,16 @@ std::vector<Pending> questions_of(const session::Session& session) {
   return questions;
 }
 
-std::string reply(const session::Session& session, std::string_view id, std::string_view version, Reply how,
-                  const std::optional<std::string>& edited) {
-  const Pending pending = approvals::read(session, id);
-  if (version_of(pending) != version) throw Stale();
-  if (how == Reply::deny) {
-    approvals::deny(session, id);
-    return (pending.is_held() ? "dropped " : "denied ") + pending.title();
+approvals::Resolution reply(const session::Session& session, const ReplyRequest& request) {
+  using Action = approvals::Resolution::Action;
+  const Pending pending = approvals::read(session, request.id);
+  if (version_of(pending) != request.version) throw Stale();
+  if (request.reply == Reply::deny) {
+    approvals::deny(session, request.id);
+    return {pending.is_held() ? Action::dropped : Action::denied, request.id, pending.title()};
   }
-  if (edited) approvals::edit(session, id, *edited);
-  return approvals::approve(session, id, how == Reply::always);
+  if (request.edited) approvals::edit(session, request.id, *request.edited);
+  return approvals::approve(session, request.id, request.reply == Reply::always);
 }
 
 }  // namespace escrow::review

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,14 +19,19 @@ std::vector<Item> held_items(const session::Session& session);
 // Who asks and why, the headers, and the body as added lines.
 Comparison describe(const approvals::Pending& pending, const std::optional<std::string>& edited = {});
 
-// With their bodies.
+// What the running command waits for, with the bodies.
 std::vector<approvals::Pending> questions_of(const session::Session& session);
 
 enum class Reply { approve, always, deny };
 
-// Acts at once, and returns what came of it. Throws `Stale` unless it still is the `version` that was shown.
-// The caller must not hold the session's lock.
-std::string reply(const session::Session& session, std::string_view id, std::string_view version, Reply how,
-                  const std::optional<std::string>& edited = {});
+struct ReplyRequest {
+  std::string id;
+  std::string version;  // the `version_of` what was shown
+  Reply reply = Reply::deny;
+  std::optional<std::string> edited;  // a new body
+};
+
+// Acts at once. Throws `Stale` if the version has changed. The caller must not hold the session's lock.
+approvals::Resolution reply(const session::Session& session, const ReplyRequest& request);
 
 }  // namespace escrow::review

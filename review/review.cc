@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "fs/git/place.h"
 #include "review/requests.h"
-#include "shim/terminal/progress.h"
 
 namespace escrow::review {
 namespace {
@@ -21,7 +20,8 @@ using Changes = std::vector<const Change*>;
 // Up to this many files of an ignored tree are named, if they are deleted, renamed or risky.
 constexpr size_t kMostUnfolded = 10;
 constexpr size_t kMostFilesOfCommit = 20;
-constexpr size_t kRoomForOthers = 1000;  // trees, repositories and requests, without moving the files' items
+// Reserved for trees, repositories and requests, so that adding those does not reallocate the list of items.
+constexpr size_t kRoomForOthers = 1000;
 
 std::string short_digest(std::string_view text) {
   return hex(sha256({text}).substr(0, 12));
@@ -69,22 +69,41 @@ std::string describe(const AbsolutePath& workspace, const fs::BranchChange& bran
   return text;
 }
 
-class Arranger {
- public:
-  Arranger(const Review& review, const Assessment& assessment)
-      : review_(review), assessment_(assessment), workspace_(review.staged().workspace()) {}
+// Nothing for a work tree that is staged.
+std::optional<std::string> work_tree_note(const session::OpenSession& opened, const fs::NewWorkTree& tree) {
+  const std::string folder = session::name_in(opened.workspace(), tree.folder);
+  switch (tree.place) {
+    case fs::NewWorkTree::Place::session:
+      return fmt::format(
+          "the work tree {} stays in the session, with any work in it that is not on a branch; `escrow run "
+          "-s {}` has it",
+          folder, opened.session().name());
+    case fs::NewWorkTree::Place::gone:
+      return fmt::format("the work tree {} {}, with any work in it that is not on a branch", folder,
+                         opened.session().running() ? "will not be committed" : "is gone");
+    case fs::NewWorkTree::Place::staged:
+      break;
+  }
+  return std::nullopt;
+}
 
-  std::vector<Item> run() && {
+// Groups the changes into items, and sorts those.
+class ItemBuilder {
+ public:
+  ItemBuilder(const Review& review, const Assessment& assessment)
+      : review_(review), assessment_(assessment), workspace_(review.open_session().workspace()) {}
+
+  std::vector<Item> build() && {
     const fs::Snapshot& snapshot = review_.inspection().snapshot();
     std::map<AbsolutePath, Changes> repositories;
     std::map<AbsolutePath, Changes> checkouts;
     items_.reserve(std::ranges::count_if(review_.set().changes, is_listed) + kRoomForOthers);
     for (const Change& change : review_.set().changes) {
-      const bool stands_out = is_listed(change) || ((change.in_git || change.is_checked_out()) &&
-                                                    !review_.risks_of(change).empty());
-      if (change.in_git && (!stands_out || change.git_data)) {
+      const bool has_own_item = is_listed(change) || ((change.in_git || change.is_checked_out()) &&
+                                                      !review_.risks_of(change).empty());
+      if (change.in_git && (!has_own_item || change.git_data)) {
         repositories[*fs::git_directory_of(snapshot, change.path, true)].push_back(&change);
-      } else if (stands_out) {
+      } else if (has_own_item) {
         add_file(change);
       } else if (change.is_checked_out()) {
         checkouts[change.checkout->folder].push_back(&change);
@@ -93,7 +112,7 @@ class Arranger {
     for (auto& [folder, changes] : checkouts) add_checkout(folder, std::move(changes));
     for (const Fold& fold : fold_ignored(workspace_, review_.set().changes)) add_fold(fold);
     for (auto& [path, changes] : repositories) add_repository(path, std::move(changes));
-    std::ranges::move(held_items(review_.staged().session()), std::back_inserter(items_));
+    std::ranges::move(held_items(review_.open_session().session()), std::back_inserter(items_));
     const auto kind_of = [](const Item& item) { return std::tie(item.section, item.risks); };
     if (!std::ranges::is_sorted(items_, {}, kind_of)) std::ranges::stable_sort(items_, {}, kind_of);
     for (size_t i = 1; i < items_.size(); ++i)
@@ -173,8 +192,8 @@ class Arranger {
     item.details =
         branches.empty() ? counted(item.changes.size(), "file") + " of git's own" : join(branches, "; ");
     for (const fs::NewWorkTree& tree : review_.set().work_trees) {
-      const std::string fate = fate_of(review_.staged(), tree);
-      if (path.contains(tree.record) && !fate.empty()) item.details += "; " + fate;
+      const std::optional<std::string> note = work_tree_note(review_.open_session(), tree);
+      if (note && path.contains(tree.record)) item.details += "; " + *note;
     }
     for (const auto& [repository, commits] : assessment_.commits) {
       if (!path.contains(repository)) continue;
@@ -211,11 +230,12 @@ std::string_view title_of(Section section) {
   return kTitles.at(static_cast<size_t>(section));
 }
 
-Review::Review(session::OpenSession& staged) : staged_(staged) {
-  terminal::ProgressLine progress("comparing");
-  inspection_.emplace(staged.overlay().snapshot(), progress.reporter(), staged.session().name());
-  assessment_ = assess(staged, *inspection_, progress.reporter());
-  items_ = Arranger(*this, assessment_).run();
+Review::Review(session::OpenSession& opened) : opened_(opened) {
+  opened.observer().run("comparing", [&](const fs::Progress& progress) {
+    inspection_.emplace(opened.overlay().snapshot(), progress, opened.session().name());
+    assessment_ = assess(opened, *inspection_, progress);
+    items_ = ItemBuilder(*this, assessment_).build();
+  });
   std::string ids;
   for (const Item& item : items_) {
     ids += item.id;
@@ -230,27 +250,23 @@ const Item* Review::find(std::string_view id) const {
   return found != by_id_.end() && (*found)->id == id ? *found : nullptr;
 }
 
-const std::vector<std::string>& Review::risks_of(const Change& change) const {
-  static const std::vector<std::string> kNone;
-  const auto found = assessment_.risks.find(change.path);
-  return found != assessment_.risks.end() ? found->second : kNone;
+void Review::require_version(std::string_view shown) const {
+  if (shown != version_) throw Stale();
 }
 
-std::string fate_of(const session::OpenSession& staged, const fs::NewWorkTree& tree) {
-  const std::string folder = session::name_in(staged.workspace(), tree.folder);
-  switch (tree.place) {
-    case fs::NewWorkTree::Place::session:
-      return fmt::format(
-          "the work tree {} stays in the session, with any work in it that is not on a branch; `escrow run "
-          "-s {}` has it",
-          folder, staged.session().name());
-    case fs::NewWorkTree::Place::gone:
-      return fmt::format("the work tree {} {}, with any work in it that is not on a branch", folder,
-                         staged.session().running() ? "will not be committed" : "is gone");
-    case fs::NewWorkTree::Place::staged:
-      break;
+std::vector<std::string> work_tree_notes(const Review& review) {
+  std::vector<std::string> notes;
+  for (const fs::NewWorkTree& tree : review.set().work_trees) {
+    if (auto note = work_tree_note(review.open_session(), tree)) notes.push_back(std::move(*note));
   }
-  return "";
+  return notes;
+}
+
+std::vector<std::string> as_texts(const std::vector<AbsolutePath>& paths) {
+  std::vector<std::string> texts;
+  texts.reserve(paths.size());
+  for (const AbsolutePath& path : paths) texts.push_back(path.str());
+  return texts;
 }
 
 bool is_listed(const Change& change) {

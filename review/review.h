@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "fs/changes/inspection.h"
 #include "review/risks.h"
 #include "session/open_session.h"
@@ -19,16 +20,16 @@ enum class Section { risky, conflict, deleted, source, ignored, git, request };
 // "Risky", "Conflicts", and so on.
 std::string_view title_of(Section section);
 
-// What takes one answer. No text here is escaped.
+// One unit of a review, which gets one answer. No text here is escaped.
 struct Item {
   enum class Kind { file, tree, git, request };
 
-  // Whether an answer for everything must leave it out.
+  // Whether "accept all" must leave it out.
   bool needs_own_answer() const { return section <= Section::conflict || kind == Kind::request; }
 
   Kind kind = Kind::file;
   Section section = Section::source;
-  std::string id;    // the same as long as both sides of each of its changes are
+  std::string id;    // a hash of both sides of its changes, and of its risks
   char mark = 'M';   // git's letter; 'I' for an ignored tree, 'G' for a git directory, 'H' if held
   size_t group = 0;  // shared by neighbours that one answer can cover: same section, same risks
   std::string name;
@@ -37,31 +38,43 @@ struct Item {
   std::vector<std::string> risks;
   std::vector<const fs::Change*> changes;  // one, for a file
   std::vector<std::string> branches;       // of a git directory: what happens to each
-  std::vector<std::string> commits;        // and the short name and the subject of each new commit
-  std::string request;                     // the id in the outbox of one that is held, and has no changes
+  std::vector<std::string> commits;  // of a git directory: the short id and the subject of each new commit
+  std::string request;               // of a held request, which has no changes: its id in the outbox
+};
+
+// The session or the workspace is no longer what was shown. Nothing was changed.
+class Stale : public Error {
+ public:
+  Stale() : Error("the session or your files have changed since this was shown, so nothing was done") {}
 };
 
 // A session's changes at one moment.
 class Review {
  public:
-  // `staged` must outlive it. Shows progress on a terminal.
-  explicit Review(session::OpenSession& staged);
+  // `opened` must outlive it. Progress goes to its observer.
+  explicit Review(session::OpenSession& opened);
   Review(const Review&) = delete;
   Review& operator=(const Review&) = delete;
 
-  session::OpenSession& staged() const { return staged_; }
+  session::OpenSession& open_session() const { return opened_; }
   const fs::Inspection& inspection() const { return *inspection_; }
   fs::Inspection& inspection() { return *inspection_; }
   const fs::ChangeSet& set() const { return inspection_->set(); }
   const std::vector<Item>& items() const { return items_; }
   const Item* find(std::string_view id) const;
-  const std::vector<std::string>& risks_of(const fs::Change& change) const;
+  const Risks& risks() const { return assessment_.risks; }
+  const std::vector<std::string>& risks_of(const fs::Change& change) const {
+    return review::risks_of(risks(), change);
+  }
 
   // Differs whenever an item does.
   const std::string& version() const { return version_; }
 
+  // Throws `Stale` unless `shown` is this version.
+  void require_version(std::string_view shown) const;
+
  private:
-  session::OpenSession& staged_;
+  session::OpenSession& opened_;
   std::optional<fs::Inspection> inspection_;
   Assessment assessment_;
   std::vector<Item> items_;
@@ -69,7 +82,16 @@ class Review {
   std::string version_;
 };
 
-// Changes that git ignores and that lie together.
+// A review of a session as it is now, without its lock.
+struct ReadOnlyReview {
+  ReadOnlyReview(const session::Session& session, session::Observer& observer)
+      : opened(session, fs::Overlay::Access::read_only, observer), review(opened) {}
+
+  session::OpenSession opened;
+  Review review;
+};
+
+// Changes under one directory that git ignores, shown as one item.
 struct Fold {
   AbsolutePath top;
   std::vector<const fs::Change*> changes;
@@ -82,10 +104,12 @@ struct Fold {
 // One for each outermost directory in which only ignored files changed, largest first.
 std::vector<Fold> fold_ignored(const AbsolutePath& workspace, std::span<const fs::Change> changes);
 
-// What becomes of a work tree that no commit applies. Empty for one that is staged.
-std::string fate_of(const session::OpenSession& staged, const fs::NewWorkTree& tree);
+// A sentence for each new git work tree that a commit does not apply, saying what happens to it.
+std::vector<std::string> work_tree_notes(const Review& review);
 
 // Whether a change is for a person to read, unlike ignored files, a work tree's checkout and git's data.
 bool is_listed(const fs::Change& change);
+
+std::vector<std::string> as_texts(const std::vector<AbsolutePath>& paths);
 
 }  // namespace escrow::review

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/mutex.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "fs/git/index.h"
@@ -75,31 +76,34 @@ std::vector<Alias> aliases_in(const AbsolutePath& workspace) {
 
 class Assessor {
  public:
-  Assessor(const session::OpenSession& staged, const fs::Inspection& inspection,
+  Assessor(const session::OpenSession& opened, const fs::Inspection& inspection,
            std::span<const Alias> aliases)
-      : staged_(staged),
+      : opened_(opened),
         inspection_(inspection),
         aliases_(aliases),
         changes_(inspection.set().changes),
-        search_(staged.session()) {}
+        search_(opened.session()) {}
 
   Assessment run(const fs::Progress& progress) && {
     uint64_t done = 0;
-    std::mutex mutex;  // over `result_`, and over whatever reads or masks the host's files
+    Mutex mutex;  // guards `result_`, and serialises the checks that read or mask the host's files
     in_parallel(changes_.size(), [&](size_t begin, size_t end) {
-      Assessor part(staged_, inspection_, aliases_);
+      Assessor part(opened_, inspection_, aliases_);
       for (const Change& change : std::span(changes_).subspan(begin, end - begin)) {
         if (begin == 0) progress("looking for risks", done++, end);
-        const auto lock =
-            inspection_.is_self_contained(change) ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
-        part.judge(change);
+        if (inspection_.is_self_contained(change)) {
+          part.check_change(change);
+        } else {
+          const MutexLock lock(mutex);
+          part.check_change(change);
+        }
       }
-      const std::lock_guard lock(mutex);
+      const MutexLock lock(mutex);
       result_.risks.merge(part.result_.risks);
     });
-    judge_deletions();
-    for (const auto& [from, to] : inspection_.uncovered()) judge_uncovering(from, to);
-    for (const fs::BranchChange& branch : inspection_.set().branches) judge_commits(branch, progress);
+    check_deletions();
+    for (const auto& [from, to] : inspection_.uncovered()) check_uncovering(from, to);
+    for (const fs::BranchChange& branch : inspection_.set().branches) check_commits(branch, progress);
     return std::move(result_);
   }
 
@@ -109,15 +113,15 @@ class Assessor {
     if (std::ranges::count(reasons, reason) == 0) reasons.push_back(reason);
   }
 
-  std::string shown(const AbsolutePath& path) const { return session::name_in(staged_.workspace(), path); }
+  std::string shown(const AbsolutePath& path) const { return session::name_in(opened_.workspace(), path); }
 
-  // What patterns are matched with. A workspace may itself be a directory such as .github.
+  // The text that patterns are matched against. It starts with the workspace's name, which may be .github.
   std::string subject(const AbsolutePath& path) const {
     return lower(
-        path.relative_to(staged_.workspace().parent()).value_or(std::string_view(path.str()).substr(1)));
+        path.relative_to(opened_.workspace().parent()).value_or(std::string_view(path.str()).substr(1)));
   }
 
-  // The patterns know a git directory by the name .git.
+  // The same, with .git added to a git directory of another name, since the patterns expect that.
   std::string subject_in_git(const AbsolutePath& path) const {
     const std::optional<AbsolutePath> git = git_directory_of(path);
     if (!git || git->name() == ".git") return subject(path);
@@ -125,21 +129,21 @@ class Assessor {
   }
 
   std::optional<AbsolutePath> git_directory_of(const AbsolutePath& path) const {
-    return fs::git_directory_of(staged_.metadata().files, path, true);
+    return fs::git_directory_of(opened_.metadata().files, path, true);
   }
 
   bool is_in_work_tree(const AbsolutePath& path) const {
-    return staged_.workspace().contains(path) && !git_directory_of(path);
+    return opened_.workspace().contains(path) && !git_directory_of(path);
   }
 
-  void judge(const Change& change) {
+  void check_change(const Change& change) {
     const std::string name = change.in_git ? subject_in_git(change.path) : subject(change.path);
     const bool was_there = change.kind == ChangeKind::modified;
     const bool in_package = list_.packages.matches(lower(shown(change.path)));
     if (!in_package && !S_ISDIR(change.old_mode) && (change.from || change.kind == ChangeKind::deleted))
-      judge_removal(change, change.from ? subject_in_git(*change.from) : name);
+      check_removal(change, change.from ? subject_in_git(*change.from) : name);
     if (change.new_mode == 0) return;
-    judge_mode(change);
+    check_mode(change);
     if (change.in_git && change.from && is_in_work_tree(*change.from) && !is_in_work_tree(change.path))
       flag(change, fmt::format("takes {} away, into a git directory", shown(*change.from)));
     if (S_ISDIR(change.new_mode) || (change.checkout && change.checkout->familiar) || adds_lfs_hook(change))
@@ -149,8 +153,8 @@ class Assessor {
       return;  // searched as part of its commit
     }
 
-    judge_name(change, name, in_package);
-    if (!result_.risks.contains(change.path)) judge_aliases(change);
+    check_name(change, name, in_package);
+    if (!result_.risks.contains(change.path)) check_aliases(change);
     if (was_there && (change.ignored || in_package) && !result_.risks.contains(change.path) &&
         (list_.code.matches(name) || (change.new_mode & S_IXUSR) != 0)) {
       flag(change, in_package ? "changes code of an installed package"
@@ -161,15 +165,15 @@ class Assessor {
     if (was_there && change.git_data && fs::is_git_index(change.path) && !fs::read_git_index(change.path))
       flag(change,
            "has an index that escrow cannot read, so masked files may be in it with their placeholders");
-    if (S_ISLNK(change.new_mode)) judge_link(change, name);
-    if (list_.git_config_files.matches(name) && (change.in_git || !in_package)) judge_git_config(change);
-    if (name.ends_with("/package.json") && !in_package) judge_package(change);
+    if (S_ISLNK(change.new_mode)) check_link(change, name);
+    if (list_.git_config_files.matches(name) && (change.in_git || !in_package)) check_git_config(change);
+    if (name.ends_with("/package.json") && !in_package) check_package(change);
     if (S_ISREG(change.new_mode) && !inspection_.keeps_bytes(change)) {
-      judge_contents(change, in_package                        ? Depth::placeholders
+      check_contents(change, in_package                        ? Depth::placeholders
                              : change.ignored || change.in_git ? Depth::credentials
                                                                : Depth::everything);
     }
-    if (change.binary && !in_package) judge_binary(change, name);
+    if (change.binary && !in_package) check_binary(change, name);
   }
 
   bool adds_lfs_hook(const Change& change) const {
@@ -178,7 +182,7 @@ class Assessor {
            is_lfs_hook(change.path.name(), text_of(inspection_.after(change)).value_or(""));
   }
 
-  void judge_binary(const Change& change, const std::string& name) {
+  void check_binary(const Change& change, const std::string& name) {
     const auto start_of = [](const fs::Side& side) {
       return side.file ? read_at(side.file.get(), 0, 8000, "a file") : side.target.substr(0, 8000);
     };
@@ -193,13 +197,13 @@ class Assessor {
     }
   }
 
-  void judge_removal(const Change& change, const std::string& name) {
+  void check_removal(const Change& change, const std::string& name) {
     for (const rules::RiskList::PathRule& rule : list_.paths) {
       if (!rule.deleted.empty() && rule.names.matches(name)) return flag(change, rule.deleted);
     }
   }
 
-  void judge_name(const Change& change, const std::string& name, bool in_package) {
+  void check_name(const Change& change, const std::string& name, bool in_package) {
     if (!in_package && change.kind != ChangeKind::modified &&
         list_.find_invisible(shown(change.path)).first != std::string::npos) {
       flag(change, "has an invisible or direction-changing character in its name");
@@ -220,7 +224,7 @@ class Assessor {
     return reason_for(path, subject(path), list_.packages.matches(lower(shown(path))));
   }
 
-  void judge_aliases(const Change& change) {
+  void check_aliases(const Change& change) {
     for (const auto& [link, end] : aliases_) {
       const std::optional<std::string_view> rest = change.path.relative_to(end);
       if (!rest) continue;
@@ -230,7 +234,7 @@ class Assessor {
     }
   }
 
-  void judge_mode(const Change& change) {
+  void check_mode(const Change& change) {
     // A directory inherits setgid, and it runs nothing.
     const mode_t special = S_ISREG(change.new_mode) ? change.new_mode & (S_ISUID | S_ISGID) : 0;
     if (special != 0) flag(change, "is setuid or setgid: it would run with your rights, for anyone");
@@ -239,11 +243,11 @@ class Assessor {
       flag(change, "becomes writable by every user of your machine");
   }
 
-  void judge_link(const Change& change, const std::string& name) {
+  void check_link(const Change& change, const std::string& name) {
     const AbsolutePath end = inspection_.destination(change);
-    const rules::FileRules& rules = staged_.metadata().files;
+    const rules::FileRules& rules = opened_.metadata().files;
     const rules::FileClass kind = rules.classify(end, false).kind;
-    if (staged_.workspace().contains(end)) {
+    if (opened_.workspace().contains(end)) {
       if (kind == rules::FileClass::hide || rules.masks(end))
         flag(change, fmt::format("is a symlink to {}, which is hidden or masked", shown(end)));
     } else if (kind != rules::FileClass::read || !list_.interpreters.matches(name) ||
@@ -252,7 +256,7 @@ class Assessor {
     }
   }
 
-  // The old and the new text. What a renamed file said under its old name counted for nothing.
+  // The old and the new text. A renamed file has no old text, since it had no effect under its old name.
   std::optional<std::pair<std::string, std::string>> texts_of(const Change& change) {
     const auto [before, after] = inspection_.sides(change);
     std::optional<std::string> text = S_ISREG(after.mode) ? text_of(after) : std::nullopt;
@@ -262,7 +266,7 @@ class Assessor {
     return std::nullopt;
   }
 
-  void judge_git_config(const Change& change) {
+  void check_git_config(const Change& change) {
     const auto texts = texts_of(change);
     if (!texts) return;
     const auto earlier = parse_git_config(texts->first);
@@ -282,7 +286,7 @@ class Assessor {
     }
   }
 
-  void judge_package(const Change& change) {
+  void check_package(const Change& change) {
     const auto texts = texts_of(change);
     if (!texts) return;
     const auto scripts = install_scripts_in(texts->second);
@@ -298,8 +302,8 @@ class Assessor {
     }
   }
 
-  void judge_contents(const Change& change, Depth depth) {
-    // A placeholder that the commit turns back into its value is where it belongs.
+  void check_contents(const Change& change, Depth depth) {
+    // Search the unmasked text: a placeholder that the commit turns back into its value is no risk.
     const auto committed = [&](const fs::Side& side, const fs::Output& output) {
       const std::optional<std::string> text =
           inspection_.gets_unmasked(change) ? text_of(side) : std::nullopt;
@@ -307,14 +311,14 @@ class Assessor {
     };
     const auto before = [&](const fs::Output& output) {
       if (!change.from) return committed(inspection_.sides(change).first, output);
-      if (!staged_.metadata().files.masks(*change.from)) stream(inspection_.sides(change).first, output);
+      if (!opened_.metadata().files.masks(*change.from)) stream(inspection_.sides(change).first, output);
     };
     const auto after = [&](const fs::Output& output) { committed(inspection_.after(change), output); };
     for (const std::string& found : search_.find_new(before, after, depth))
       flag(change, "has gained " + found);
   }
 
-  void judge_deletions() {
+  void check_deletions() {
     const auto counts = [](const Change& change) {
       return change.kind == ChangeKind::deleted && !change.ignored && !change.in_git &&
              !S_ISDIR(change.old_mode);
@@ -327,8 +331,9 @@ class Assessor {
     }
   }
 
-  // A hidden file is no change of its own: it moves when its directory does.
-  void judge_uncovering(const AbsolutePath& from, const AbsolutePath& to) {
+  // A hidden file moves with its directory and has no change of its own, so the changes beside it are
+  // flagged.
+  void check_uncovering(const AbsolutePath& from, const AbsolutePath& to) {
     const auto own = std::ranges::lower_bound(changes_, to, {}, &Change::path);
     if (own != changes_.end() && own->path == to)
       return flag(*own, fmt::format("would get the real credentials of {}, which is masked", shown(from)));
@@ -350,19 +355,19 @@ class Assessor {
     return text_of({stat->mode, fs::host::open_regular(path)}) == bytes;
   }
 
-  void judge_commits(const fs::BranchChange& branch, const fs::Progress& progress) {
-    // Any of a repository's data takes the rest along, so its ref is as good a place as any other.
-    const Change* carrier = nullptr;
+  void check_commits(const fs::BranchChange& branch, const fs::Progress& progress) {
+    // A repository's data is committed as a whole, so flagging any one change covers it. Prefer the ref.
+    const Change* flagged = nullptr;
     for (const Change& change : changes_) {
       if (!branch.repository.contains(change.path) || !change.git_data) continue;
-      if (carrier == nullptr || change.path == branch.repository / branch.ref) carrier = &change;
+      if (flagged == nullptr || change.path == branch.repository / branch.ref) flagged = &change;
     }
-    if (carrier == nullptr) return;
+    if (flagged == nullptr) return;
     for (const fs::NewWorkTree& tree : inspection_.set().work_trees) {
       if (tree.missed_commit.empty() || branch.commits == 0 ||
           std::ranges::count(branch.known, tree.missed_commit) == 0)
         continue;
-      flag(*carrier, fmt::format("has commits from the work tree {}, whose files are older than {}, so they "
+      flag(*flagged, fmt::format("has commits from the work tree {}, whose files are older than {}, so they "
                                  "may undo that commit",
                                  shown(tree.folder), tree.missed_commit.substr(0, 7)));
     }
@@ -372,13 +377,13 @@ class Assessor {
       const Depth depth = list_.packages.matches(lower(path)) ? Depth::placeholders : Depth::credentials;
       const auto findings = search_.find_new(source_of(before), source_of(after), depth);
       for (const std::string& found : findings)
-        flag(*carrier, fmt::format("commit {} has in {} {}", commit.id.substr(0, 7), path, found));
+        flag(*flagged, fmt::format("commit {} has in {} {}", commit.id.substr(0, 7), path, found));
       return !findings.empty();
     };
-    // A checkout or a push would bring out what is only in a commit. A clone's history is not judged.
+    // A file that is only in a commit takes effect at a checkout or a push. A new clone's history is exempt.
     const bool is_old = fs::host::try_stat(branch.repository).has_value();
     const AbsolutePath top =
-        branch.repository.name() == ".git" ? branch.repository.parent() : staged_.workspace();
+        branch.repository.name() == ".git" ? branch.repository.parent() : opened_.workspace();
     std::set<std::string> seen;  // a path's newest version comes first
     const auto visit = [&](const fs::GitCommit& commit, std::string_view path, std::string_view before,
                            std::string_view after) {
@@ -397,14 +402,14 @@ class Assessor {
           reason = "has scripts that would run at the next npm install";
       }
       if (!reason.empty() && !(top.contains(place) && will_hold(place, after))) {
-        flag(*carrier, fmt::format("commit {} has a version of {} that is not among your files, and that {}",
+        flag(*flagged, fmt::format("commit {} has a version of {} that is not among your files, and that {}",
                                    commit.id.substr(0, 7), path, reason));
       }
     };
     std::vector<fs::GitCommit>& commits = result_.commits[branch.repository];
     fs::GitHistory::Reading reading = inspection_.commits(branch, visit);
     if (!reading.whole)
-      flag(*carrier,
+      flag(*flagged,
            "has commits that escrow cannot read, so they were not searched for credentials, placeholders or "
            "risky files");
     for (fs::GitCommit& commit : reading.commits) {
@@ -415,7 +420,7 @@ class Assessor {
   }
 
   const rules::RiskList& list_ = rules::risk_list();
-  const session::OpenSession& staged_;
+  const session::OpenSession& opened_;
   const fs::Inspection& inspection_;
   const std::span<const Alias> aliases_;
   const std::vector<Change>& changes_;
@@ -425,11 +430,17 @@ class Assessor {
 
 }  // namespace
 
-Assessment assess(const session::OpenSession& staged, const fs::Inspection& inspection,
+const std::vector<std::string>& risks_of(const Risks& risks, const fs::Change& change) {
+  static const std::vector<std::string> kNone;
+  const auto found = risks.find(change.path);
+  return found != risks.end() ? found->second : kNone;
+}
+
+Assessment assess(const session::OpenSession& opened, const fs::Inspection& inspection,
                   const fs::Progress& progress) {
   if (inspection.set().changes.empty()) return {};
-  const std::vector<Alias> aliases = aliases_in(staged.workspace());
-  return Assessor(staged, inspection, aliases).run(progress);
+  const std::vector<Alias> aliases = aliases_in(opened.workspace());
+  return Assessor(opened, inspection, aliases).run(progress);
 }
 
 }  // namespace escrow::review

@@ -13,7 +13,7 @@ namespace {
 
 using Line = fs::Hunk::Line;
 
-// Comparing words costs by the product of their numbers.
+// The word diff is quadratic: this bounds the product of the two word counts.
 constexpr size_t kMostComparisons = 1 << 20;
 
 struct Word {
@@ -73,8 +73,8 @@ void mark_differences(std::vector<Word>& removed, std::vector<Word>& added) {
     }
   }
   // Beside other changes, marked indentation is only noise.
-  const auto is_telling = [](const Word& word) { return word.changed && !trim(word.text).empty(); };
-  if (std::ranges::none_of(removed, is_telling) && std::ranges::none_of(added, is_telling)) return;
+  const auto is_significant = [](const Word& word) { return word.changed && !trim(word.text).empty(); };
+  if (std::ranges::none_of(removed, is_significant) && std::ranges::none_of(added, is_significant)) return;
   for (std::vector<Word>* words : {&removed, &added}) {
     size_t begun = SIZE_MAX;
     for (Word& word : *words) {

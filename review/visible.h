@@ -7,7 +7,7 @@
 
 #include "fs/changes/hunks.h"
 
-// Untrusted text made ready for any display, with nothing in it that acts or hides.
+// Escapes untrusted text for any display, so that it has no control or invisible characters.
 namespace escrow::review {
 
 // As `printable`, and characters that cannot be seen appear as <U+200B>.

@@ -10,7 +10,7 @@ namespace escrow::session {
 // only what cannot wait for that. The base class ignores everything and never cancels.
 class Observer {
  public:
-  // The same type as `fs::Progress`. `total` is 0 while it is unknown. May be empty.
+  // The same type as `fs::Progress`. `total` is 0 while it is unknown.
   using Progress = std::function<void(std::string_view activity, uint64_t done, uint64_t total)>;
   using Task = std::function<void(const Progress&)>;
 
@@ -22,7 +22,9 @@ class Observer {
 
   // Runs a task that may take long, on this thread, and receives its progress. The task sends no notice or
   // warning, since the progress may be on show.
-  virtual void run(std::string_view /*activity*/, const Task& task) { task({}); }
+  virtual void run(std::string_view /*activity*/, const Task& task) {
+    task([](std::string_view, uint64_t, uint64_t) {});
+  }
 
   // The same for a task that rolls itself back if `Progress` throws, which is how the observer cancels it.
   virtual void run_cancellable(std::string_view activity, const Task& task) { run(activity, task); }

@@ -8,11 +8,11 @@ namespace {
 
 int cat(const Arguments& arguments) {
   if (arguments.operands.empty()) fail_usage("cat needs the path of a file");
-  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only,
+  session::OpenSession opened(session_to_read(arguments), fs::Overlay::Access::read_only,
                               terminal::observer());
   terminal::Output out({});
-  for (const AbsolutePath& path : selected_paths(arguments, staged.workspace())) {
-    views::show_file(out, staged.overlay(), path);
+  for (const AbsolutePath& path : selected_paths(arguments, opened.session())) {
+    views::show_file(out, opened.overlay(), path);
   }
   out.flush();
   return kDone;

@@ -1,22 +1,12 @@
-#include <algorithm>
-
 #include "base/text.h"
-#include "review/commit.h"
+#include "review/checkpoints.h"
 #include "review/history/times.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/observer.h"
+#include "shim/views/results.h"
 
 namespace escrow::cli {
 namespace {
-
-using Access = fs::Overlay::Access;
-
-void list(terminal::Output& out, const session::Session& session) {
-  session::OpenSession staged(session, Access::read_only, terminal::observer());
-  for (const fs::Checkpoint& each : staged.overlay().checkpoints()) {
-    out.line(fmt::format("{}  {}", review::to_local_time(each.time * 1000), printable(each.name)));
-  }
-}
 
 int checkpoint(const Arguments& arguments) {
   const std::vector<std::string>& names = arguments.operands;
@@ -25,35 +15,14 @@ int checkpoint(const Arguments& arguments) {
   const session::Session session = session_to_read(arguments);
   terminal::Output out({});
   if (arguments.has("--list")) {
-    list(out, session);
+    for (const fs::Checkpoint& each : review::list_checkpoints(session, terminal::observer()))
+      out.line(fmt::format("{}  {}", review::to_local_time(each.time * 1000), printable(each.name)));
   } else {
-    const std::string name = review::checkpoint(session, names.empty() ? "" : names[0]);
+    const std::string name = review::checkpoint(session, names.empty() ? "" : names[0], terminal::observer());
     out.line(fmt::format("session {}: made checkpoint {}", session.name(), printable(name)));
   }
   out.flush();
   return kDone;
-}
-
-bool has_checkpoint(const session::Session& session, std::string_view name) {
-  try {
-    session::OpenSession staged(session, Access::read_only, terminal::observer());
-    return std::ranges::count(staged.overlay().checkpoints(), name, &fs::Checkpoint::name) > 0;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-// -s, or else the latest. The checkpoint may be one that `discard` left in an earlier session.
-session::Session session_to_rewind(const Arguments& arguments, std::string_view name) {
-  session::Session chosen = session_to_read(arguments);
-  if (arguments.has("--session") || has_checkpoint(chosen, name)) return chosen;
-  for (const session::Session& other : session::Session::of(selected_workspace(arguments))) {
-    if (has_checkpoint(other, name)) {
-      fail("the latest session, {0}, has no checkpoint {1}; session {2} has: add -s {2}", chosen.name(), name,
-           other.name());
-    }
-  }
-  return chosen;
 }
 
 int rewind(const Arguments& arguments) {
@@ -61,11 +30,10 @@ int rewind(const Arguments& arguments) {
     fail_usage("rewind needs the name of one checkpoint; `escrow checkpoint --list` shows them");
   }
   const std::string& name = arguments.operands[0];
-  session::OpenSession staged(session_to_rewind(arguments, name), Access::read_write, terminal::observer());
-  const std::optional<std::string> left = review::rewind(staged, name);
+  const review::RewindResult result =
+      review::rewind(session_to_rewind(arguments, name), name, terminal::observer());
   terminal::Output out({});
-  out.line(fmt::format("session {}: back at checkpoint {}", staged.session().name(), printable(name)));
-  if (left) out.line(fmt::format("  What you left is checkpoint {}.", *left));
+  views::show(out, views::report(result));
   return kDone;
 }
 

@@ -69,8 +69,8 @@ std::string for_zsh(const std::vector<Verb>& verbs) {
       for (const std::string_view name : split(flag.names, ',')) cases += " \\\n    " + zsh_flag(flag, name);
     }
     if (verb.operands == Verb::Operands::command) cases += " '*::command:_normal'";
-    if (verb.operands == Verb::Operands::names)
-      cases += verb.name == "rm" ? " '*:session:_escrow_sessions'" : " '*:path:_files'";
+    if (verb.operands == Verb::Operands::names) cases += " '*:path:_files'";
+    if (verb.operands == Verb::Operands::sessions) cases += " '*:session:_escrow_sessions'";
     cases += " ;;\n";
   }
   return fmt::format(R"sh(#compdef escrow

@@ -14,15 +14,15 @@ fs::PatchFormat format_of(const Arguments& arguments) {
 }
 
 int diff(const Arguments& arguments) {
-  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only,
+  session::OpenSession opened(session_to_read(arguments), fs::Overlay::Access::read_only,
                               terminal::observer());
-  const fs::PatchOptions options = {.workspace = staged.workspace(),
-                                    .paths = selected_paths(arguments, staged.workspace()),
+  const fs::PatchOptions options = {.workspace = opened.workspace(),
+                                    .paths = selected_paths(arguments, opened.session()),
                                     .all = arguments.has("--all"),
                                     .format = format_of(arguments),
                                     .since = arguments.value("--since")};
   terminal::Output out(paged_output(arguments));
-  views::show_patch(out, staged, options);
+  views::show_patch(out, opened, options);
   out.flush();
   return kDone;
 }

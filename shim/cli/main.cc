@@ -20,11 +20,31 @@ void fill_closed_streams() {
   }
 }
 
+// In the order of `escrow --help`. Two of the verbs keep a reference to `verbs`.
+void add_verbs(std::vector<Verb>& verbs, std::optional<sandbox::Sandbox>& sandbox) {
+  const auto add = [&](std::string_view group, std::vector<Verb> members) {
+    for (Verb& verb : members) verbs.emplace_back(std::move(verb)).group = group;
+  };
+  add("Run a command", {run_verb(sandbox)});
+  add("See what it did", {status_verb(), diff_verb(), cat_verb(), log_verb()});
+  add("Keep or drop its changes",
+      {review_verb(), commit_verb(), discard_verb(), undo_verb(), checkpoint_verb(), rewind_verb()});
+  add("Answer its requests", approval_verbs());
+  add("Manage sessions", {ls_verb(), rm_verb(), prune_verb()});
+  add("Set the rules", {rules_verb(), init_verb(), trust_verb()});
+  add("Set up this machine", {doctor_verb(), completions_verb(verbs), manual_verb(verbs)});
+}
+
 std::string overview(const std::vector<Verb>& verbs) {
   std::string text =
       "Runs a command with its file changes held for review and its network behind an allowlist.\n\n"
-      "usage: escrow VERB [FLAGS]\n\n";
-  for (const Verb& verb : verbs) text += fmt::format("  {:12} {}\n", verb.name, verb.summary);
+      "usage: escrow VERB [FLAGS]\n";
+  std::string_view group;
+  for (const Verb& verb : verbs) {
+    if (verb.group != group) text += fmt::format("\n{}:\n", verb.group);
+    group = verb.group;
+    text += fmt::format("  {:12} {}\n", verb.name, verb.summary);
+  }
   return text + "\nStart with `escrow run -- claude`. `escrow VERB --help` lists a verb's flags.\n";
 }
 
@@ -51,17 +71,11 @@ int dispatch(char** argv, bool is_run) {
   fill_closed_streams();
   std::optional<sandbox::Sandbox> sandbox;
   if (is_run) sandbox.emplace(argv);
-  // Only now: the command must inherit what escrow was given.
+  // After the sandbox has started, so that the command inherits escrow's original signal dispositions.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 
-  std::vector<Verb> verbs = {
-      run_verb(sandbox), ls_verb(),      status_verb(), diff_verb(),       review_verb(),
-      commit_verb(),     discard_verb(), undo_verb(),   checkpoint_verb(), rewind_verb(),
-      cat_verb(),        log_verb(),     rm_verb(),     prune_verb(),
-  };
-  std::ranges::move(gate_verbs(), std::back_inserter(verbs));
-  verbs.insert(verbs.end(), {rules_verb(), init_verb(), trust_verb(), doctor_verb(), completions_verb(verbs),
-                             manual_verb(verbs)});
+  std::vector<Verb> verbs;
+  add_verbs(verbs, sandbox);
   std::vector<std::string> words;
   while (*++argv != nullptr) words.emplace_back(*argv);
   if (words.empty()) {

@@ -42,11 +42,11 @@ void refuse_if_flag(const Verb& verb, std::string_view word) {
 std::optional<Arguments> parse(const Verb& verb, std::span<const std::string> words) {
   const bool takes_command = verb.operands == Verb::Operands::command;
   // What follows "--" is not even looked at.
-  const auto mark = std::ranges::find(words, "--");
+  const auto separator = std::ranges::find(words, "--");
   CLI::App app;
   app.allow_extras()->prefix_command(takes_command);
   for (const Flag& flag : verb.flags) {
-    if (!may_occur(flag, {words.begin(), mark})) continue;
+    if (!may_occur(flag, {words.begin(), separator})) continue;
     const std::string names(flag.names);
     if (flag.value.empty()) {
       app.add_flag(names)->disable_flag_override();
@@ -56,7 +56,7 @@ std::optional<Arguments> parse(const Verb& verb, std::span<const std::string> wo
   }
 
   try {
-    app.parse(std::vector<std::string>(std::make_reverse_iterator(mark), words.rend()));
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(separator), words.rend()));
   } catch (const CLI::CallForHelp&) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
@@ -68,9 +68,10 @@ std::optional<Arguments> parse(const Verb& verb, std::span<const std::string> wo
     refuse_if_flag(verb, operand);
     if (takes_command) break;
   }
-  const bool mark_is_the_commands = takes_command && !arguments.operands.empty();
-  if (mark != words.end())
-    arguments.operands.insert(arguments.operands.end(), mark + (mark_is_the_commands ? 0 : 1), words.end());
+  const bool separator_is_operand = takes_command && !arguments.operands.empty();
+  if (separator != words.end())
+    arguments.operands.insert(arguments.operands.end(), separator + (separator_is_operand ? 0 : 1),
+                              words.end());
   if (verb.operands == Verb::Operands::none && !arguments.operands.empty()) {
     fail_usage("{} does not take '{}'; a session is named with -s", verb.name, arguments.operands[0]);
   }

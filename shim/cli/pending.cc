@@ -1,10 +1,8 @@
-#include "approvals/pending.h"
-
 #include <fcntl.h>
 
 #include <algorithm>
 
-#include "approvals/outbox.h"
+#include "approvals/operations.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "session/places.h"
@@ -24,13 +22,8 @@ const std::string& one_id(const Arguments& arguments) {
 
 // An id is enough, in any directory: the person answers from whichever terminal is at hand.
 Session session_with(const Arguments& arguments, const std::string& id) {
-  const bool is_named = arguments.has("--session");
-  for (const Session& session : is_named ? std::vector{session_to_read(arguments)} : Session::all()) {
-    if (approvals::Outbox(session).has(id)) return session;
-    if (session.running() && std::ranges::count(approvals::list(session), id, &approvals::Pending::id) > 0)
-      return session;
-  }
-  approvals::fail_not_pending(id);
+  return approvals::session_with(
+      arguments.has("--session") ? std::vector{session_to_read(arguments)} : Session::all(), id);
 }
 
 JsonObject as_json(const Session& session, const approvals::Pending& pending) {
@@ -46,26 +39,14 @@ const std::string& body_of(const approvals::Pending& pending) {
   return pending.request.body;
 }
 
-// With their bodies, but for those that have gone in the meantime.
-std::vector<approvals::Pending> read_all_of(const Session& session) {
-  std::vector<approvals::Pending> all;
-  for (const approvals::Pending& listed : approvals::list(session)) {
-    try {
-      all.push_back(approvals::read(session, listed.id));
-    } catch (const Error&) {
-      if (std::ranges::count(approvals::list(session), listed.id, &approvals::Pending::id) > 0) throw;
-    }
-  }
-  return all;
-}
-
 int pending(const Arguments& arguments) {
   const bool is_one = !arguments.operands.empty();
   refuse_both(arguments, "--body", "--json");
   const Session session = is_one || arguments.has("--body") ? session_with(arguments, one_id(arguments))
                                                             : session_to_read(arguments);
-  const std::vector<approvals::Pending> all =
-      is_one ? std::vector{approvals::read(session, one_id(arguments))} : read_all_of(session);
+  const std::vector<approvals::Pending> all = is_one
+                                                  ? std::vector{approvals::read(session, one_id(arguments))}
+                                                  : approvals::list_with_bodies(session);
   terminal::Output out(arguments.has("--body") ? terminal::Output::Options() : paged_output(arguments));
   if (arguments.has("--body")) {
     out.write(out.is_terminal() ? printable_lines(body_of(all[0])) : body_of(all[0]));
@@ -99,7 +80,7 @@ int decide_each(const Arguments& arguments, Decide decide) {
 
 int approve(const Arguments& arguments) {
   return decide_each(arguments, [&](const Session& session, const std::string& id) {
-    return approvals::approve(session, id, arguments.has("--always"));
+    return views::describe(approvals::approve(session, id, arguments.has("--always")));
   });
 }
 
@@ -157,7 +138,7 @@ int allow(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Verb> gate_verbs() {
+std::vector<Verb> approval_verbs() {
   constexpr auto kNames = Verb::Operands::names;
   return {
       {"pending",

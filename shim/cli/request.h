@@ -8,7 +8,7 @@ namespace escrow::cli {
 
 void add_policy_flags(Verb& verb);
 
-// All but the command.
+// Leaves the command empty.
 session::Request request_from(const Arguments& arguments);
 
 }  // namespace escrow::cli

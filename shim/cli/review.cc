@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
+#include "shim/terminal/observer.h"
 #include "shim/views/interactive_review.h"
 #include "shim/web/site.h"
 
@@ -10,7 +11,7 @@ namespace {
 [[noreturn]] void serve(const session::Session& session, const std::string& port_text) {
   const std::optional<uint64_t> port = parse_number(port_text);
   if (!port || *port > UINT16_MAX) fail_usage("--port takes a number up to 65535, not '{}'", port_text);
-  web::Site site(session);
+  web::Site site(session, terminal::observer());
   const web::Server server(*port);
   terminal::Output({}).line(server.url());
   terminal::say(fmt::format("session {} is at that address until you press Ctrl-C", session.name()));
@@ -23,11 +24,11 @@ int review(const Arguments& arguments) {
     fail_usage("--web shows every change, and takes no path");
   const session::Session session = session_to_review(arguments);
   if (arguments.has("--web")) serve(session, arguments.value("--port").value_or("0"));
-  const views::ReviewOptions options = {.paths = selected_paths(arguments, session.metadata().workspace)};
-  const review::Ending ending = views::review_interactively(session, options);
-  return ending == review::Ending::done      ? kDone
-         : ending == review::Ending::stopped ? kNeedsDecision
-                                             : kFailed;
+  const views::ReviewOptions options = {.paths = selected_paths(arguments, session)};
+  const review::ReviewStatus status = views::review_interactively(session, options);
+  return status == review::ReviewStatus::done      ? kDone
+         : status == review::ReviewStatus::stopped ? kNeedsDecision
+                                                   : kFailed;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "review/history/learn.h"
+#include "review/sessions.h"
 #include "session/policy/check.h"
 #include "shim/cli/request.h"
 #include "shim/cli/selection.h"
@@ -77,7 +78,7 @@ int show_rules(const Arguments& arguments) {
     fail_usage(
         "rules takes `check URL-or-PATH`, `learn`, or nothing; for a command's profile, add --profile");
   const session::Request request = request_from(arguments);
-  if (request.session) session_named(selected_workspace(arguments), *request.session);
+  if (request.session) review::find_session(selected_workspace(arguments), *request.session);
   const session::ResolvedPolicy resolved = session::resolve_policy(request);
   const bool as_json = arguments.has("--json");
   terminal::Output out({.paged = operands.empty() && !as_json && !arguments.has("--no-pager")});

@@ -9,6 +9,7 @@
 #include "shim/terminal/observer.h"
 #include "shim/views/log_summary.h"
 #include "shim/views/prompt.h"
+#include "shim/views/results.h"
 #include "shim/views/summary.h"
 
 namespace escrow::cli {
@@ -37,16 +38,15 @@ int conclude(const Arguments& arguments, const supervisor::Outcome& outcome) {
   const bool has_changes = shown.has_value();
   terminal::Output out({.stream = STDERR_FILENO});
   if (arguments.has("--discard")) {
-    session::OpenSession staged(outcome.session, Access::read_write, terminal::observer());
-    const review::Discarded count =
-        review::discard(staged, {}, outcome.had_changes ? fs::Keep::dropped : fs::Keep::earlier);
-    if (has_changes || count.kept) review::report_discard(out, staged, count);
+    const review::DiscardResult result = review::discard(
+        outcome.session, {.keep = outcome.had_changes ? fs::Keep::dropped : fs::Keep::earlier},
+        terminal::observer());
+    if (has_changes || result.files.kept) views::show(out, views::report(result));
   } else if (arguments.has("--commit") && outcome.exit_code == 0) {
-    session::OpenSession staged(outcome.session, Access::read_write, terminal::observer());
-    review::Review review(staged);
-    const review::Outcome result = review::commit(review, {}, arguments.has("--accept-risky"));
+    const review::CommitResult result = review::commit(
+        outcome.session, {.accept_risky = arguments.has("--accept-risky")}, terminal::observer());
     const bool has_failed = result.stopped() || result.outbox.has_failed();
-    if (has_changes || has_failed) review::report_commit(out, review, result);
+    if (has_changes || has_failed) views::show(out, views::report(result));
     if (has_failed) return supervisor::kEscrowFailed;
   } else if (has_changes && arguments.has("--commit")) {
     terminal::say(fmt::format("not committed, since the command exited with {}; the changes stay staged",

@@ -1,14 +1,10 @@
 #include "shim/cli/selection.h"
 
-#include "approvals/outbox.h"
 #include "base/file.h"
-#include "base/spelling.h"
 #include "base/text.h"
-#include "fs/changes/change_set.h"
+#include "review/sessions.h"
 #include "rules/settings.h"
-#include "session/open_session.h"
 #include "session/places.h"
-#include "session/workspace.h"
 #include "shim/terminal/messages.h"
 #include "shim/terminal/observer.h"
 #include "shim/views/prompt.h"
@@ -18,33 +14,18 @@ namespace {
 
 using session::Session;
 
-std::vector<Session> sessions_of(const AbsolutePath& workspace) {
-  std::vector<Session> sessions = Session::of(workspace);
-  if (sessions.empty()) {
-    fail("{} has no session; start one with `escrow run`, or see `escrow ls --all`", workspace.str());
-  }
-  return sessions;
+std::vector<Session> sessions_of(const Arguments& arguments) {
+  return review::require_sessions(selected_workspace(arguments));
 }
 
-// One that cannot be opened may have, so it must not be passed over in silence.
 bool may_have_changes(const Session& session) {
-  try {
-    if (approvals::Outbox(session).size() > 0) return true;
-    session::OpenSession staged(session, fs::Overlay::Access::read_only, terminal::observer());
-    return !staged.overlay().untouched() && !fs::find_changes(staged.overlay()).empty();
-  } catch (const Error&) {
-    return true;
-  }
+  return review::may_have_changes(session, terminal::observer());
 }
 
-// Up to `most` of those behind the latest. Ask this first: mostly there is none, and then the latest session
-// need not be inspected an extra time.
-std::vector<Session> earlier_with_changes(std::span<const Session> sessions, size_t most) {
-  std::vector<Session> found;
-  for (const Session& session : sessions.subspan(1)) {
-    if (found.size() < most && may_have_changes(session)) found.push_back(session);
-  }
-  return found;
+// Up to `limit` of the sessions before the latest. Call this first: usually there is none, and then the
+// latest session need not be inspected an extra time.
+std::vector<Session> earlier_with_changes(std::span<const Session> sessions, size_t limit) {
+  return review::sessions_with_changes(sessions.subspan(1), limit, terminal::observer());
 }
 
 void say_not_latest(const Session& chosen, const Session& latest) {
@@ -64,38 +45,17 @@ std::vector<Flag> session_flags(std::initializer_list<Flag> others) {
 AbsolutePath selected_workspace(const Arguments& arguments) {
   const AbsolutePath here = session::current_directory();
   if (const auto named = arguments.value("--workspace")) return nearly_real(here.resolve(*named));
-  const std::optional<AbsolutePath> work_tree = session::enclosing_work_tree(here);
-  for (AbsolutePath directory = here; directory != work_tree; directory = directory.parent()) {
-    if (!Session::of(directory).empty()) return directory;
-    if (directory.is_root()) break;
-  }
-  return work_tree.value_or(here);
-}
-
-Session session_named(const AbsolutePath& workspace, std::string_view name) {
-  Session session(workspace, name);
-  if (session.exists()) return session;
-  std::vector<std::string> names;
-  for (const Session& other : Session::all()) {
-    if (other.name() == name) {
-      fail("session {} is not in this workspace; add --workspace {}", name,
-           shell_word(other.metadata().workspace.str()));
-    }
-    names.emplace_back(other.name());
-  }
-  const std::string nearest = suggestion(name, names);
-  fail("there is no session {}{}", name, nearest.empty() ? "; `escrow ls` lists them" : nearest);
+  return review::find_workspace(here);
 }
 
 Session named_or_latest(const Arguments& arguments) {
-  const AbsolutePath workspace = selected_workspace(arguments);
   const std::optional<std::string> name = arguments.value("--session");
-  return name ? session_named(workspace, *name) : sessions_of(workspace).front();
+  return name ? review::find_session(selected_workspace(arguments), *name) : sessions_of(arguments).front();
 }
 
 Session session_to_read(const Arguments& arguments) {
   if (arguments.has("--session")) return named_or_latest(arguments);
-  const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
+  const std::vector<Session> sessions = sessions_of(arguments);
   const std::vector<Session> others = earlier_with_changes(sessions, 2);
   if (others.size() == 1 && !may_have_changes(sessions.front())) {
     terminal::say(
@@ -108,7 +68,7 @@ Session session_to_read(const Arguments& arguments) {
 
 Session session_to_change(const Arguments& arguments) {
   if (arguments.has("--session")) return named_or_latest(arguments);
-  const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
+  const std::vector<Session> sessions = sessions_of(arguments);
   const Session& latest = sessions.front();
   std::vector<Session> candidates = earlier_with_changes(sessions, SIZE_MAX);
   if (candidates.empty()) return latest;
@@ -130,7 +90,7 @@ Session session_to_change(const Arguments& arguments) {
 
 Session session_to_review(const Arguments& arguments) {
   if (arguments.has("--session")) return named_or_latest(arguments);
-  const std::vector<Session> sessions = sessions_of(selected_workspace(arguments));
+  const std::vector<Session> sessions = sessions_of(arguments);
   if (sessions.front().running()) return session_to_read(arguments);
   const std::vector<Session> others = earlier_with_changes(sessions, 2);
   if (others.size() != 1 || may_have_changes(sessions.front())) return sessions.front();
@@ -138,7 +98,33 @@ Session session_to_review(const Arguments& arguments) {
   return others[0];
 }
 
-std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const AbsolutePath& workspace) {
+Session session_to_undo(const Arguments& arguments) {
+  Session latest = named_or_latest(arguments);
+  if (arguments.has("--session")) return latest;
+  const std::optional<Session> last =
+      review::last_to_commit(selected_workspace(arguments), terminal::observer());
+  if (!last || last->name() == latest.name()) return latest;
+  terminal::say(fmt::format("session {} committed last; diff and status show the latest, {}", last->name(),
+                            latest.name()));
+  return *last;
+}
+
+Session session_to_rewind(const Arguments& arguments, std::string_view checkpoint) {
+  Session chosen = session_to_read(arguments);
+  if (arguments.has("--session") || review::has_checkpoint(chosen, checkpoint, terminal::observer()))
+    return chosen;
+  for (const Session& other : Session::of(selected_workspace(arguments))) {
+    if (review::has_checkpoint(other, checkpoint, terminal::observer())) {
+      fail("the latest session, {0}, has no checkpoint {1}; session {2} has: add -s {2}", chosen.name(),
+           checkpoint, other.name());
+    }
+  }
+  return chosen;
+}
+
+std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const Session& session) {
+  if (arguments.operands.empty()) return {};
+  const AbsolutePath workspace = session.metadata().workspace;
   const AbsolutePath here = session::current_directory();
   const rules::PathContext context = {session::home_directory(), workspace.contains(here) ? here : workspace};
   std::vector<AbsolutePath> paths;

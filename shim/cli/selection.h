@@ -22,9 +22,6 @@ std::vector<Flag> session_flags(std::initializer_list<Flag> others = {});
 // --workspace, or else the nearest directory that has sessions, looking no higher than the git work tree.
 AbsolutePath selected_workspace(const Arguments& arguments);
 
-// Throws, saying where to look, if there is no such session.
-session::Session session_named(const AbsolutePath& workspace, std::string_view name);
-
 // -s, or else the latest.
 session::Session named_or_latest(const Arguments& arguments);
 
@@ -38,8 +35,14 @@ session::Session session_to_change(const Arguments& arguments);
 // As `session_to_change`, but it never asks, and takes the latest if that is running or several qualify.
 session::Session session_to_review(const Arguments& arguments);
 
+// -s, or else the one that committed last. Says so if that is not the latest.
+session::Session session_to_undo(const Arguments& arguments);
+
+// As `session_to_read`, but throws if only an earlier session has the checkpoint, as after a `discard`.
+session::Session session_to_rewind(const Arguments& arguments, std::string_view checkpoint);
+
 // The operands, from the current directory if that is in the workspace, and otherwise from the workspace.
-std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const AbsolutePath& workspace);
+std::vector<AbsolutePath> selected_paths(const Arguments& arguments, const session::Session& session);
 
 // For a verb that has `kColourFlag` and `kNoPagerFlag`.
 terminal::Output::Options paged_output(const Arguments& arguments);

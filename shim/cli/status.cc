@@ -1,4 +1,4 @@
-#include "approvals/pending.h"
+#include "approvals/operations.h"
 #include "session/open_session.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/observer.h"
@@ -9,24 +9,25 @@ namespace escrow::cli {
 namespace {
 
 int status(const Arguments& arguments) {
-  session::OpenSession staged(session_to_read(arguments), fs::Overlay::Access::read_only,
+  session::OpenSession opened(session_to_read(arguments), fs::Overlay::Access::read_only,
                               terminal::observer());
-  const review::Review review(staged);
+  const review::Review review(opened);
   terminal::Output out({.colour = paged_output(arguments).colour});
   if (arguments.has("--json")) {
     JsonObject json;
-    json.text("session", staged.session().name()).text("workspace", staged.workspace().str());
-    json.flag("running", staged.session().running());
+    json.text("session", opened.session().name()).text("workspace", opened.workspace().str());
+    json.flag("running", opened.session().running());
     json.objects("stale_reads",
-                 views::stale_reads_as_json(review::find_stale_reads(staged.session(), staged.metadata())));
+                 views::stale_reads_as_json(review::find_stale_reads(opened.session(), opened.metadata())));
     json.objects("moved", views::host_moves_as_json(review));
     std::vector<JsonObject> pending;
-    for (const approvals::Pending& each : approvals::list(staged.session())) pending.push_back(each.json());
+    for (const approvals::Pending& each : approvals::list(opened.session())) pending.push_back(each.json());
     json.objects("pending", pending);
-    views::print_json(out, review, json, {{"changes", review.set().changes}});
+    views::print_with_changes(out, json, {{"changes", review.set().changes}}, opened.workspace(),
+                              review.risks());
   } else {
     views::show_summary(out, review, SIZE_MAX);
-    views::show_stale_reads(out, review::find_stale_reads(staged.session(), staged.metadata()));
+    views::show_stale_reads(out, review::find_stale_reads(opened.session(), opened.metadata()));
   }
   out.flush();
   return kDone;

@@ -57,7 +57,8 @@ struct Verb {
   enum class Operands {
     none,
     names,
-    command,  // the first ends escrow's own flags
+    sessions,
+    command,  // escrow's own flags end at its first word
   };
 
   std::string_view name;
@@ -67,6 +68,7 @@ struct Verb {
   std::vector<std::string_view> examples;  // each without the leading "escrow VERB"
   std::vector<Flag> flags;
   std::function<int(const Arguments&)> act;  // returns the exit code
+  std::string_view group;                    // its heading in `escrow --help`
 };
 
 // `sandbox` must be there by the time that the verb acts.
@@ -88,7 +90,7 @@ Verb rules_verb();
 Verb init_verb();
 Verb trust_verb();
 Verb doctor_verb();
-std::vector<Verb> gate_verbs();
+std::vector<Verb> approval_verbs();
 
 // Both describe `verbs`, which must outlive them.
 Verb completions_verb(const std::vector<Verb>& verbs);

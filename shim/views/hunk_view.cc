@@ -12,16 +12,16 @@ using terminal::Style;
 
 class Page {
  public:
-  Page(terminal::Output& out, Room room) : out_(out), room_(room) {}
+  Page(terminal::Output& out, Viewport viewport) : out_(out), viewport_(viewport) {}
 
-  // Takes the rows for `width` characters, if nothing has been left out yet and they are there.
+  // Uses up the rows that `width` characters need. False if they do not fit, or an earlier line did not.
   bool fits(size_t width) {
-    const size_t rows = width / room_.columns + 1;
-    if (left_out_ > 0 || rows > room_.rows) {
+    const size_t rows = width / viewport_.columns + 1;
+    if (left_out_ > 0 || rows > viewport_.rows) {
       ++left_out_;
       return false;
     }
-    room_.rows -= rows;
+    viewport_.rows -= rows;
     return true;
   }
 
@@ -30,7 +30,7 @@ class Page {
       out_.line(out_.painted(
           Style::cyan, fmt::format("@@ line {}  {}", hunk.new_line + 1, review::visible(hunk.heading))));
     const auto lines =
-        std::span(hunk.lines).first(left_out_ > 0 ? 0 : std::min(hunk.lines.size(), room_.rows));
+        std::span(hunk.lines).first(left_out_ > 0 ? 0 : std::min(hunk.lines.size(), viewport_.rows));
     const std::vector<std::vector<review::Piece>> pieces = review::pieces_of(lines, comparison.crlf);
     size_t old_line = hunk.old_line;
     size_t new_line = hunk.new_line;
@@ -56,7 +56,7 @@ class Page {
 
  private:
   terminal::Output& out_;
-  Room room_;
+  Viewport viewport_;
   size_t left_out_ = 0;
 };
 
@@ -79,8 +79,8 @@ std::string painted_line(const terminal::Output& out, char sign, std::span<const
 }
 
 void show_comparison(terminal::Output& out, const review::Comparison& comparison,
-                     std::span<const fs::Hunk> hunks, Room room) {
-  Page page(out, room);
+                     std::span<const fs::Hunk> hunks, Viewport viewport) {
+  Page page(out, viewport);
   for (const std::string& note : comparison.notes) {
     const std::string text = review::visible(note);
     if (page.fits(text.size() + 4)) out.line("    " + text);

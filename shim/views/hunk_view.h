@@ -14,13 +14,13 @@ namespace escrow::views {
 std::string painted_line(const terminal::Output& out, char sign, std::span<const review::Piece> pieces);
 
 // How much to show.
-struct Room {
+struct Viewport {
   size_t rows = SIZE_MAX;
   size_t columns = 80;
 };
 
 // The notes, then `hunks` with their line numbers. Says how much did not fit.
 void show_comparison(terminal::Output& out, const review::Comparison& comparison,
-                     std::span<const fs::Hunk> hunks, Room room);
+                     std::span<const fs::Hunk> hunks, Viewport viewport);
 
 }  // namespace escrow::views

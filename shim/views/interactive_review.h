@@ -17,8 +17,8 @@ struct ReviewOptions {
   bool is_patch = false;
 };
 
-// Asks about each change in the terminal, a key at a time, and carries the answers out.
-// It has `stopped` too if the person gives up.
-review::Ending review_interactively(const session::Session& session, const ReviewOptions& options);
+// Asks about each change in the terminal, a key at a time, and applies the answers.
+// Returns `stopped` too if the person cancels.
+review::ReviewStatus review_interactively(const session::Session& session, const ReviewOptions& options);
 
 }  // namespace escrow::views

@@ -12,18 +12,18 @@ using terminal::Style;
 constexpr size_t kLongestPiece = 1 << 20;
 constexpr size_t kLongestRun = 1000;
 
-// Escapes and colours a patch line by line. Removed and added lines wait for each other, to have their
-// changed words marked.
-class Painter {
+// Escapes and colours a patch line by line. Removed and added lines are buffered, so that their
+// changed words can be marked.
+class PatchPrinter {
  public:
-  explicit Painter(terminal::Output& out) : out_(out) {}
+  explicit PatchPrinter(terminal::Output& out) : out_(out) {}
 
   void write(std::string_view bytes) {
     for (size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
-      add_line(unended_.append(bytes.substr(0, end)));
-      unended_.clear();
+      add_line(partial_line_.append(bytes.substr(0, end)));
+      partial_line_.clear();
     }
-    unended_ += bytes;
+    partial_line_ += bytes;
   }
 
   void finish() {
@@ -45,27 +45,27 @@ class Painter {
   }
 
   terminal::Output& out_;
-  std::string unended_;
+  std::string partial_line_;
   std::vector<fs::Hunk::Line> run_;
   bool in_header_ = false;
 };
 
 }  // namespace
 
-void show_patch(terminal::Output& out, session::OpenSession& staged, fs::PatchOptions options) {
+void show_patch(terminal::Output& out, session::OpenSession& opened, fs::PatchOptions options) {
   terminal::ProgressLine progress("comparing");
-  options.session = staged.session().name();
+  options.session = opened.session().name();
   options.progress = progress.reporter();
   options.binary = !out.is_terminal();
   // The other formats have only names, and those are quoted.
   const bool is_painted =
       (out.is_terminal() || out.is_coloured()) && options.format == fs::PatchFormat::patch;
-  Painter painter(out);
-  fs::write_patch(staged.overlay(), options, [&](std::string_view bytes) {
+  PatchPrinter printer(out);
+  fs::write_patch(opened.overlay(), options, [&](std::string_view bytes) {
     progress.finish();
-    is_painted ? painter.write(bytes) : out.write(bytes);
+    is_painted ? printer.write(bytes) : out.write(bytes);
   });
-  painter.finish();
+  printer.finish();
 }
 
 void show_file(terminal::Output& out, const fs::Overlay& overlay, const AbsolutePath& path) {

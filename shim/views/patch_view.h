@@ -10,7 +10,7 @@
 // Staged contents go to a pipe byte for byte, and to a terminal with control characters escaped.
 namespace escrow::views {
 
-void show_patch(terminal::Output& out, session::OpenSession& staged, fs::PatchOptions options);
+void show_patch(terminal::Output& out, session::OpenSession& opened, fs::PatchOptions options);
 void show_file(terminal::Output& out, const fs::Overlay& overlay, const AbsolutePath& path);
 
 }  // namespace escrow::views

@@ -1,5 +1,6 @@
 #include "shim/views/pending.h"
 
+#include "approvals/operations.h"
 #include "base/text.h"
 
 namespace escrow::views {
@@ -10,7 +11,7 @@ using terminal::Style;
 constexpr size_t kLongestExcerpt = 2048;
 constexpr size_t kMostInSummary = 8;
 
-// Behind a bar, so that no line of it can pass for escrow's own.
+// Prefixes each line with a bar, so that none can pass for escrow's own.
 void quote(terminal::Output& out, std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
   for (const std::string_view line : split(text, '\n'))
@@ -19,15 +20,32 @@ void quote(terminal::Output& out, std::string_view text) {
 
 }  // namespace
 
-std::string headline(const terminal::Output& out, const approvals::Pending& pending) {
-  return fmt::format("{}  {}  {}", out.styled(Style::bold, pending.id),
-                     out.painted(Style::yellow, pending.state_name()), printable(pending.title()));
+StyledText headline(const approvals::Pending& pending) {
+  StyledText text;
+  text.add(pending.id, Style::bold).add("  ").add(pending.state_name(), Style::yellow);
+  text.add("  ").add(pending.title());
+  return text;
+}
+
+std::string describe(const approvals::Resolution& resolution) {
+  using Action = approvals::Resolution::Action;
+  switch (resolution.action) {
+    case Action::approved:
+      return fmt::format("approved {} ({})", resolution.id, resolution.title);
+    case Action::sent:
+      return fmt::format("sent {} ({}): {}", resolution.id, resolution.title, resolution.status);
+    case Action::dropped:
+      return "dropped " + resolution.title;
+    case Action::denied:
+      break;
+  }
+  return "denied " + resolution.title;
 }
 
 void show(terminal::Output& out, const approvals::Pending& pending, bool whole) {
   const netproxy::BufferedRequest& request = pending.request;
   const auto note = [&](const std::string& text) { out.line("    " + out.styled(Style::dim, text)); };
-  out.line(headline(out, pending));
+  out.line(headline(pending).render(out));
   if (request.pid != 0) note(fmt::format("from {} (pid {})", request.program, request.pid));
   if (!pending.cwd.empty()) note("in " + pending.cwd);
   for (const std::string& reason : pending.reasons) note("why: " + reason);
@@ -48,11 +66,11 @@ void show(terminal::Output& out, const approvals::Pending& pending, bool whole) 
         fmt::format("{} more: escrow pending {}", byte_size(request.body.size() - shown.size()), pending.id));
 }
 
-void summarise(terminal::Output& out, const session::Session& session) {
+void show_pending(terminal::Output& out, const session::Session& session) {
   try {
     const std::vector<approvals::Pending> all = approvals::list(session);
     for (size_t i = 0; i < std::min(all.size(), kMostInSummary); ++i)
-      out.line(fmt::format("  {:8} {}", i == 0 ? "pending:" : "", headline(out, all[i])));
+      out.line(fmt::format("  {:8} {}", i == 0 ? "pending:" : "", headline(all[i]).render(out)));
     if (all.size() > kMostInSummary)
       out.line(
           fmt::format("  {:8} {} more in `escrow pending`", "", with_commas(all.size() - kMostInSummary)));

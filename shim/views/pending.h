@@ -1,18 +1,23 @@
 #pragma once
 
 #include "approvals/pending.h"
+#include "session/session.h"
 #include "shim/terminal/output.h"
+#include "shim/views/styled_text.h"
 
 // What is pending, as a terminal shows it. All of the command's text is escaped.
 namespace escrow::views {
 
 // The id, the state and the title.
-std::string headline(const terminal::Output& out, const approvals::Pending& pending);
+StyledText headline(const approvals::Pending& pending);
+
+// "sent 5f3a9c01 (POST https://api.example.com/send): 200". Not escaped.
+std::string describe(const approvals::Resolution& resolution);
 
 // All that would be sent, if `whole`; otherwise no headers, and only the start of a long body.
 void show(terminal::Output& out, const approvals::Pending& pending, bool whole);
 
-// The lines of a session's summary.
-void summarise(terminal::Output& out, const session::Session& session);
+// The `pending:` lines of a session's summary.
+void show_pending(terminal::Output& out, const session::Session& session);
 
 }  // namespace escrow::views

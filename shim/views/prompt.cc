@@ -11,14 +11,13 @@
 #include "shim/terminal/observer.h"
 #include "shim/views/interactive_review.h"
 #include "shim/views/patch_view.h"
+#include "shim/views/results.h"
 
 namespace escrow::views {
 namespace {
 
-using Access = fs::Overlay::Access;
-
-// A whole line, and only what is typed after the question. A single key would not do: the command can ask
-// the terminal for a report, which arrives as input and may end in a "c".
+// Reads a whole line, and only what is typed after the question. A single key would not do: the command can
+// ask the terminal for a report, which arrives as input and may end in a "c".
 std::string ask(std::string_view question) {
   ::tcflush(STDIN_FILENO, TCIFLUSH);
   terminal::Output({.stream = STDERR_FILENO}).write(question);
@@ -29,25 +28,22 @@ std::string ask(std::string_view question) {
   return "keep";
 }
 
-// Returns whether the matter is settled.
-bool act(const session::Session& session, std::string_view version, std::string_view answer) {
+// Returns whether the prompt is done.
+bool act(const session::Session& session, const std::string& version, std::string_view answer) {
   const bool wants_diff = answer == "d" || answer == "diff";
   terminal::Output out({.stream = STDERR_FILENO, .paged = wants_diff});
   if (wants_diff) {
-    session::OpenSession staged(session, Access::read_only, terminal::observer());
-    show_patch(out, staged, {staged.workspace()});
+    session::OpenSession opened(session, fs::Overlay::Access::read_only, terminal::observer());
+    show_patch(out, opened, {opened.workspace()});
   } else if (answer == "r" || answer == "review") {
-    return review_interactively(session, {.stream = STDERR_FILENO}) != review::Ending::stopped;
+    return review_interactively(session, {.stream = STDERR_FILENO}) != review::ReviewStatus::stopped;
   } else if (answer == "c" || answer == "commit") {
-    session::OpenSession staged(session, Access::read_write, terminal::observer());
-    review::Review review(staged);
-    if (review.version() != version) throw review::Stale();
-    const review::Outcome result = review::commit(review, {});
-    review::report_commit(out, review, result);
+    const review::CommitResult result = review::commit(session, {.version = version}, terminal::observer());
+    show(out, report(result));
     return !result.stopped();
   } else if (answer == "x" || answer == "discard") {
     if (!confirm("Discard all that is staged?")) return false;
-    review::discard_shown(session, version, out);
+    show(out, report(review::discard(session, {.version = version}, terminal::observer())));
     return true;
   } else if (answer == "k" || answer == "keep" || answer == "q") {
     out.line(fmt::format("Kept. Later: escrow diff | review | commit | discard -s {}", session.name()));
@@ -74,7 +70,7 @@ bool prompt(const session::Session& session, std::string_view version) {
   while (true) {
     const std::string answer = ask("[d]iff  [r]eview  [c]ommit  [x] discard  [k]eep for later > ");
     try {
-      if (act(session, version, answer)) return true;
+      if (act(session, std::string(version), answer)) return true;
     } catch (const review::Stale& stale) {
       terminal::say(stale.what());
       return false;

@@ -46,7 +46,7 @@ std::vector<std::string> stray_files(const session::Metadata& metadata, const fs
   return names;
 }
 
-// With nothing staged, the session's git just follows.
+// With nothing staged, the session follows the host's HEAD, so there is no move to report.
 std::span<const fs::HostMove> host_moves(const review::Review& review) {
   return review.set().changes.empty() ? std::span<const fs::HostMove>() : review.set().moves;
 }
@@ -65,14 +65,13 @@ std::string describe(const AbsolutePath& workspace, const fs::HostMove& move) {
                      move.host.branch.empty() ? "HEAD" : "branch " + move.host.branch, where);
 }
 
-JsonObject as_json(const review::Review& review, const Change& change) {
-  const AbsolutePath& workspace = review.staged().workspace();
+JsonObject change_json(const Change& change, const AbsolutePath& workspace, const review::Risks& risks) {
   JsonObject object;
   object.text("path", session::name_in(workspace, change.path)).text("kind", fs::name_of(change.kind));
   if (change.from) object.text("from", session::name_in(workspace, *change.from));
   object.flag("conflict", !change.conflict.empty());
   if (!change.conflict.empty()) object.text("conflict_reason", change.conflict);
-  object.texts("risks", review.risks_of(change)).flag("ignored", change.ignored);
+  object.texts("risks", review::risks_of(risks, change)).flag("ignored", change.ignored);
   return object;
 }
 
@@ -120,72 +119,68 @@ std::string headline(const AbsolutePath& workspace, std::span<const Change> chan
   return join(parts, ", ");
 }
 
-std::string line_for(const terminal::Output& out, const review::Item& item) {
-  std::string line =
-      fmt::format("{} {}",
-                  !item.risks.empty()      ? out.painted(Style::red, "!")
-                  : !item.conflict.empty() ? out.painted(Style::red, "C")
-                                           : out.painted(style_of(item.mark), std::string(1, item.mark)),
-                  review::visible(item.name));
-  if (!item.risks.empty()) line += "  " + out.painted(Style::red, review::visible(join(item.risks, "; ")));
-  if (!item.conflict.empty()) line += "  " + out.styled(Style::red, "conflict: " + item.conflict);
+StyledText line_for(const review::Item& item) {
+  StyledText line;
+  if (!item.risks.empty() || !item.conflict.empty()) {
+    line.add(item.risks.empty() ? "C" : "!", Style::red);
+  } else {
+    line.add({&item.mark, 1}, style_of(item.mark));
+  }
+  line.add(" ").add(review::visible(item.name));
+  if (!item.risks.empty()) line.add("  ").add(review::visible(join(item.risks, "; ")), Style::red);
+  if (!item.conflict.empty()) line.add("  ").add("conflict: " + item.conflict, Style::red);
   const bool says_enough = item.kind == review::Item::Kind::file && item.section <= review::Section::conflict;
-  return says_enough || item.details.empty() ? line : line + "  " + out.styled(Style::dim, item.details);
+  if (!says_enough && !item.details.empty()) line.add("  ").add(item.details, Style::dim);
+  return line;
 }
 
-void list_items(terminal::Output& out, const review::Review& review,
-                const std::function<bool(const Change&)>& wanted, size_t most_files) {
+void list_items(std::span<const review::Item> items, size_t most_files,
+                const std::function<void(const StyledText&)>& emit) {
   std::map<std::vector<std::string>, size_t> by_reason;
   size_t shown = 0;
   size_t left_out = 0;
-  const auto is_wanted = [&](const Change* change) { return !wanted || wanted(*change); };
-  for (const review::Item& item : review.items()) {
-    if (item.section == review::Section::git || std::ranges::none_of(item.changes, is_wanted)) continue;
-    // Conflicts are never cut off, and of risks only what repeats.
+  for (const review::Item& item : items) {
+    if (item.section == review::Section::git || item.section == review::Section::request) continue;
+    // Every conflict is listed. Risky items are left out only after several with the same reasons.
     if (item.section == review::Section::risky && most_files != SIZE_MAX && item.conflict.empty()) {
       if (++by_reason[item.risks] > kMostWithOneReason) continue;
     } else if (item.section > review::Section::conflict && shown++ >= most_files) {
       left_out += item.changes.size();
       continue;
     }
-    out.line("  " + line_for(out, item));
+    emit(StyledText().add("  ").line(line_for(item)));
   }
   for (const auto& [reasons, count] : by_reason) {
-    if (count > kMostWithOneReason) {
-      out.line(fmt::format("  {} {} more, each of which {}", out.painted(Style::red, "!"),
-                           with_commas(count - kMostWithOneReason), review::visible(join(reasons, "; "))));
-    }
+    if (count <= kMostWithOneReason) continue;
+    const std::string more =
+        fmt::format(" {} more, each of which {}", with_commas(count - kMostWithOneReason),
+                    review::visible(join(reasons, "; ")));
+    emit(StyledText().add("  ").add("!", Style::red).line(more));
   }
   if (left_out > 0)
-    out.line(fmt::format("  ... and {} more; `escrow status` lists them", with_commas(left_out)));
-}
-
-void show_work_trees(terminal::Output& out, const review::Review& review) {
-  for (const fs::NewWorkTree& tree : review.set().work_trees) {
-    if (const std::string fate = review::fate_of(review.staged(), tree); !fate.empty())
-      out.line("  git:     " + printable(fate));
-  }
+    emit(StyledText().line(
+        fmt::format("  ... and {} more; `escrow status` lists them", with_commas(left_out))));
 }
 
 void show_summary(terminal::Output& out, const review::Review& review, size_t most_files) {
-  const session::Session& session = review.staged().session();
-  const session::Metadata& metadata = review.staged().metadata();
+  const session::Session& session = review.open_session().session();
+  const session::Metadata& metadata = review.open_session().metadata();
   const fs::ChangeSet& changes = review.set();
   out.line(fmt::format("session {}{}: {}", out.styled(Style::bold, session.name()),
                        session.running() ? " (running)" : "",
                        printable(headline(metadata.workspace, changes.changes, changes.branches))));
-  list_items(out, review, {}, most_files);
+  list_items(review.items(), most_files, [&](const StyledText& line) { show(out, line); });
   for (const review::Item& item : review.items()) {
     for (const std::string& branch : item.branches) out.line("  git:     " + printable(branch));
   }
-  show_work_trees(out, review);
+  for (const std::string& note : review::work_tree_notes(review)) out.line("  git:     " + printable(note));
   for (const fs::HostMove& move : host_moves(review))
     out.line("  git:     " + out.styled(Style::yellow, describe(metadata.workspace, move)));
   if (const std::vector<std::string> stray = stray_files(metadata, changes); !stray.empty()) {
     out.line(fmt::format("  outside: {}   {}", printable(join(stray, ", ")),
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
-  summarise(out, session);
+  show_pending(out, session);
   show_log_summary(out, review::summarize_log(session.log_path()));
 }
 
@@ -193,7 +188,7 @@ std::vector<JsonObject> host_moves_as_json(const review::Review& review) {
   std::vector<JsonObject> objects;
   for (const auto& [work_tree, pinned, host] : host_moves(review)) {
     objects.emplace_back()
-        .text("work_tree", session::name_in(review.staged().workspace(), work_tree))
+        .text("work_tree", session::name_in(review.open_session().workspace(), work_tree))
         .text("from_branch", pinned.branch)
         .text("from_commit", pinned.commit)
         .text("branch", host.branch)
@@ -202,14 +197,14 @@ std::vector<JsonObject> host_moves_as_json(const review::Review& review) {
   return objects;
 }
 
-void print_json(terminal::Output& out, const review::Review& review, const JsonObject& rest,
-                ChangeLists lists) {
+void print_with_changes(terminal::Output& out, const JsonObject& rest, ChangeLists lists,
+                        const AbsolutePath& workspace, const review::Risks& risks) {
   out.write('{' + rest.members());
   for (const auto& [key, changes] : lists) {
     out.write(fmt::format(",\"{}\":[", key));
     for (const Change& change : changes) {
       if (&change != changes.data()) out.write(",");
-      out.write(as_json(review, change).str());
+      out.write(change_json(change, workspace, risks).str());
     }
     out.write("]");
   }

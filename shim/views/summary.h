@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,14 +10,12 @@
 #include "base/json_writer.h"
 #include "review/review.h"
 #include "shim/terminal/output.h"
+#include "shim/views/styled_text.h"
 
 namespace escrow::views {
 
-// A line for each work tree of the command's that no commit applies.
-void show_work_trees(terminal::Output& out, const review::Review& review);
-
-// What a session has staged and whom it has spoken to. At most `most_files` ordinary changes are listed;
-// conflicts always are, and so is each reason for a risk.
+// What a session has staged and which hosts it has contacted. At most `most_files` ordinary changes are
+// listed; conflicts always are, and so is each reason for a risk.
 void show_summary(terminal::Output& out, const review::Review& review, size_t most_files);
 
 // "4 files changed (+120 -31), 1 deleted, 2 git commits", not yet escaped.
@@ -24,19 +23,20 @@ std::string headline(const AbsolutePath& workspace, std::span<const fs::Change> 
                      std::span<const fs::BranchChange> branches);
 
 // An item's mark, its name, and its risks, conflict or size.
-std::string line_for(const terminal::Output& out, const review::Item& item);
+StyledText line_for(const review::Item& item);
 
-// A line for each item with a change that is `wanted`, but for ordinary work in git. Empty wants all.
-void list_items(terminal::Output& out, const review::Review& review,
-                const std::function<bool(const fs::Change&)>& wanted, size_t most_files);
+// Emits a whole line for each item, except held requests and ordinary changes in git's own files.
+// `most_files` is as for `show_summary`.
+void list_items(std::span<const review::Item> items, size_t most_files,
+                const std::function<void(const StyledText&)>& emit);
 
 // The `moved` of the JSON that `status` prints.
 std::vector<JsonObject> host_moves_as_json(const review::Review& review);
 
 // Prints the object of `status` or `commit`: the members of `rest`, and then each list of changes under its
-// key. Those can be long, and are never held whole.
+// key. Those can be long, and are streamed.
 using ChangeLists = std::initializer_list<std::pair<std::string_view, std::span<const fs::Change>>>;
-void print_json(terminal::Output& out, const review::Review& review, const JsonObject& rest,
-                ChangeLists lists);
+void print_with_changes(terminal::Output& out, const JsonObject& rest, ChangeLists lists,
+                        const AbsolutePath& workspace, const review::Risks& risks);
 
 }  // namespace escrow::views

@@ -13,7 +13,7 @@ namespace {
 
 using review::visible;
 
-// So that one long line counts as many.
+// A long line counts against the limit on lines once for each so many bytes.
 constexpr size_t kBytesInLine = 200;
 constexpr size_t kLongestExcerpt = 64 << 10;
 
@@ -43,7 +43,7 @@ JsonObject hunk_document(const fs::Hunk& hunk, std::span<const fs::Hunk::Line> l
 }  // namespace
 
 JsonObject review_document(const review::Review& review) {
-  const session::OpenSession& staged = review.staged();
+  const session::OpenSession& opened = review.open_session();
   std::vector<JsonObject> items;
   items.reserve(review.items().size());
   for (const review::Item& item : review.items()) {
@@ -56,10 +56,10 @@ JsonObject review_document(const review::Review& review) {
     if (!item.conflict.empty()) json.text("conflict", visible(item.conflict));
   }
   JsonObject json;
-  json.text("version", review.version()).text("session", staged.session().name());
-  json.text("workspace", visible(staged.workspace().str()));
+  json.text("version", review.version()).text("session", opened.session().name());
+  json.text("workspace", visible(opened.workspace().str()));
   json.text("headline",
-            visible(views::headline(staged.workspace(), review.set().changes, review.set().branches)));
+            visible(views::headline(opened.workspace(), review.set().changes, review.set().branches)));
   return json.objects("items", items);
 }
 

@@ -6,7 +6,7 @@
 #include "review/history/activity.h"
 #include "review/review.h"
 
-// The review model as the page reads it. Each text is made visible first, as for a terminal.
+// The review model as the page reads it. Each text is escaped first, as for a terminal.
 namespace escrow::web {
 
 JsonObject review_document(const review::Review& review);

@@ -39,7 +39,7 @@ std::string encode(const Response& response) {
 }
 
 // Throws unless the request comes from the page, or from someone who has its address.
-void vet(const netproxy::RequestHead& head, uint16_t port, std::string_view token) {
+void authorise(const netproxy::RequestHead& head, uint16_t port, std::string_view token) {
   const auto require = [](bool holds, const char* complaint, int status = 403) {
     if (!holds) throw Refusal(status, "refused", complaint);
   };
@@ -104,7 +104,7 @@ void Server::receive(Client& client, const Handler& handler) const {
     const std::optional<size_t> head_size = netproxy::head_size(input);
     if (!head_size) return;
     const netproxy::RequestHead head = netproxy::parse_request(input.substr(0, *head_size)).head;
-    vet(head, port_, token_);
+    authorise(head, port_, token_);
     const std::string_view body = input.substr(*head_size, head.length.value_or(0));
     if (body.size() < head.length.value_or(0)) return;
     client.output = encode(handler({head.method == "POST", head.path().substr(token_.size() + 2), body}));

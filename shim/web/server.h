@@ -7,7 +7,7 @@
 
 #include "base/fd.h"
 
-// An HTTP server for one person's browser: on loopback, behind a token, and deaf to other sites.
+// An HTTP server for one person's browser: on loopback, behind a token, refusing cross-origin requests.
 namespace escrow::web {
 
 struct Request {
@@ -20,7 +20,7 @@ struct Response {
   int status = 200;
   std::string_view type = "application/json";
   std::string body;
-  bool is_staged = false;  // the command's own bytes: they get no origin, and never open as a page
+  bool is_staged = false;  // written by the command, so served sandboxed and as an attachment
 };
 
 class Server {

@@ -1,18 +1,16 @@
 #include "shim/web/site.h"
 
-#include <sys/mman.h>
-
 #include "base/text.h"
-#include "fs/overlay/contents.h"
 #include "review/requests.h"
-#include "shim/terminal/observer.h"
+#include "shim/views/pending.h"
+#include "shim/views/results.h"
 #include "shim/web/documents.h"
 #include "shim/web/page_files.h"
 
 namespace escrow::web {
 namespace {
 
-Response with(const JsonObject& json) {
+Response json_response(const JsonObject& json) {
   return {.body = json.str()};
 }
 
@@ -20,7 +18,7 @@ Response failure(int status, std::string_view message) {
   return {status, "text/plain; charset=utf-8", printable(message)};
 }
 
-Response file_of_page(std::string_view name) {
+Response static_file(std::string_view name) {
   const std::optional<std::string_view> text = page_file(name);
   if (!text) return failure(404, "there is no such page");
   return {.type = name.ends_with(".js")    ? "text/javascript; charset=utf-8"
@@ -50,21 +48,15 @@ review::Answers parse_answers(std::string_view text) {
   return answers;
 }
 
-// Runs a decision, and answers with what it would have printed.
-template <typename Decision>
-Response report_of(Decision decide) {
-  const Fd memory(check(::memfd_create("report", MFD_CLOEXEC), "cannot make room for a report"));
-  terminal::Output out({.stream = memory.get()});
-  const bool done = decide(out);
-  out.flush();
+Response result_response(bool done, const views::StyledText& report) {
   JsonObject json;
-  return with(json.flag("done", done).text("report", fs::whole_contents(memory.get())));
+  return json_response(json.flag("done", done).text("report", report.plain()));
 }
 
 }  // namespace
 
-Site::Site(const session::Session& session)
-    : session_(session), activity_(session.log_path(), session.metadata().workspace) {}
+Site::Site(const session::Session& session, session::Observer& observer)
+    : session_(session), observer_(observer), activity_(session.log_path(), session.metadata().workspace) {}
 
 Response Site::answer(const Request& request) {
   try {
@@ -80,7 +72,7 @@ Response Site::answer(const Request& request) {
 }
 
 const review::Item& Site::item(std::string_view id) const {
-  const review::Item* const found = snapshot_ ? snapshot_->review.find(id) : nullptr;
+  const review::Item* const found = current_ ? current_->review.find(id) : nullptr;
   if (found == nullptr) throw review::Stale();
   return *found;
 }
@@ -88,58 +80,56 @@ const review::Item& Site::item(std::string_view id) const {
 Response Site::get(Path path) {
   const auto is = [&](std::string_view name, size_t size) { return path[0] == name && path.size() == size; };
   if (is("review", 2)) {
-    snapshot_ = std::make_unique<review::Snapshot>(session_);
-    return snapshot_->review.version() == path[1] ? with({}) : with(review_document(snapshot_->review));
+    current_ = std::make_unique<review::ReadOnlyReview>(session_, observer_);
+    return current_->review.version() == path[1] ? json_response({})
+                                                 : json_response(review_document(current_->review));
   }
   if (is("item", 3)) {
     const review::Item& found = item(path[1]);
-    return with(item_document(snapshot_->review, found, number_in(path[2])));
+    return json_response(item_document(current_->review, found, number_in(path[2])));
   }
   if (is("image", 3)) {
     const review::Item& found = item(path[1]);
-    std::optional<review::Image> image = review::image_of(snapshot_->review, found, path[2] == "new");
+    std::optional<review::Image> image = review::image_of(current_->review, found, path[2] == "new");
     if (!image) return failure(404, "that is not a picture");
     return {.type = image->type, .body = std::move(image->bytes), .is_staged = true};
   }
   if (is("activity", 2)) {
     const bool has_more = activity_.read_on();
-    return with(activity_document(activity_, number_in(path[1])).flag("more", has_more));
+    return json_response(activity_document(activity_, number_in(path[1])).flag("more", has_more));
   }
   if (is("live", 1)) {
     JsonObject json;
     json.flag("running", session_.running()).objects("questions", question_documents(session_));
-    return with(json.flag("undoable", fs::last_commit(session_.overlay_directory()).has_value()));
+    return json_response(json.flag("undoable", fs::last_commit(session_.overlay_directory()).has_value()));
   }
-  return file_of_page(is("", 1) ? "index.html" : path.back());
+  return static_file(is("", 1) ? "index.html" : path.back());
 }
 
 Response Site::post(Path path, std::string_view body) {
   const auto is = [&](std::string_view name, size_t size) { return path[0] == name && path.size() == size; };
-  if (is("commit", 2))
-    return report_of([&](terminal::Output& out) {
-      return review::carry_out(session_, path[1], parse_answers(body), out) == review::Ending::done;
-    });
+  if (is("commit", 2)) {
+    const review::AnswersResult result =
+        review::apply_answers(session_, {std::string(path[1]), parse_answers(body)}, observer_);
+    return result_response(result.status == review::ReviewStatus::done, views::report(result));
+  }
   if (is("discard", 2)) {
-    return report_of([&](terminal::Output& out) {
-      review::discard_shown(session_, path[1], out);
-      return true;
-    });
+    const review::DiscardResult result =
+        review::discard(session_, {.version = std::string(path[1])}, observer_);
+    return result_response(true, views::report(result));
   }
   if (is("question", 4) && (path[3] == "approve" || path[3] == "always" || path[3] == "deny")) {
     using review::Reply;
     const Reply how = path[3] == "approve"  ? Reply::approve
                       : path[3] == "always" ? Reply::always
                                             : Reply::deny;
-    JsonObject json;
-    return with(json.text("report", printable(review::reply(session_, path[1], path[2], how))));
+    const approvals::Resolution resolution =
+        review::reply(session_, {std::string(path[1]), std::string(path[2]), how});
+    return json_response(JsonObject().text("report", printable(views::describe(resolution))));
   }
   if (is("undo", 1)) {
-    return report_of([&](terminal::Output& out) {
-      session::OpenSession staged(session_, fs::Overlay::Access::read_write, terminal::observer());
-      const fs::UndoResult result = review::undo(staged);
-      review::report_undo(out, staged, result);
-      return result.conflicts.empty();
-    });
+    const review::UndoResult result = review::undo(session_, observer_);
+    return result_response(!result.stopped(), views::report(result));
   }
   return failure(404, "there is no such action");
 }

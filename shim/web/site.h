@@ -3,16 +3,16 @@
 #include <memory>
 #include <span>
 
-#include "review/answers.h"
 #include "review/history/activity.h"
+#include "review/review.h"
 #include "shim/web/server.h"
 
 namespace escrow::web {
 
-// What each address of the review page means. It holds the session's lock only while it changes something.
+// The routes of the review page. It holds the session's lock only while it changes something.
 class Site {
  public:
-  explicit Site(const session::Session& session);
+  Site(const session::Session& session, session::Observer& observer);
 
   // A failure becomes a response with its message: 409 for a stale review.
   Response answer(const Request& request);
@@ -25,7 +25,8 @@ class Site {
   const review::Item& item(std::string_view id) const;
 
   const session::Session session_;
-  std::unique_ptr<review::Snapshot> snapshot_;
+  session::Observer& observer_;
+  std::unique_ptr<review::ReadOnlyReview> current_;  // what the page last fetched
   review::Activity activity_;
 };
 

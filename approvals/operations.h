@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "approvals/pending.h"
+#include "session/session.h"
+
+// What a person can do about the things that are pending in a session. A running session is asked over its
+// control socket. Any other is locked for each change, so the caller must not hold its lock.
+namespace escrow::approvals {
+
+// Questions first, then the outbox in its order. Bodies are left out.
+std::vector<Pending> list(const session::Session& session);
+
+// The same with bodies.
+std::vector<Pending> list_with_bodies(const session::Session& session);
+
+// The first of `sessions` in which `id` is pending. This and the rest throw if `id` is not pending.
+session::Session session_with(std::span<const session::Session> sessions, std::string_view id);
+
+// With its body, decompressed.
+Pending read(const session::Session& session, std::string_view id);
+
+// Replaces the body. Credentials in it become placeholders.
+void edit(const session::Session& session, std::string_view id, std::string_view body);
+
+// Lets a question pass, or sends a held request now; throws if the send does not succeed. With `always`, the
+// session's later questions of the same kind are not asked.
+Resolution approve(const session::Session& session, std::string_view id, bool always = false);
+
+void deny(const session::Session& session, std::string_view id);
+
+// Adds a network rule to the session's flags.
+void allow(const session::Session& session, std::string_view rule);
+
+}  // namespace escrow::approvals

@@ -1,0 +1,31 @@
+#include "review/checkpoints.h"
+
+#include "approvals/outbox.h"
+#include "session/control.h"
+#include "session/open_session.h"
+
+namespace escrow::review {
+
+std::vector<fs::Checkpoint> list_checkpoints(const session::Session& session, session::Observer& observer) {
+  return session::OpenSession(session, fs::Overlay::Access::read_only, observer).overlay().checkpoints();
+}
+
+std::string checkpoint(const session::Session& session, std::string_view name, session::Observer& observer) {
+  if (session.running()) return session::ask_running_session(session, "checkpoint", name);
+  session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
+  std::string chosen = opened.overlay().checkpoint(name);
+  opened.overlay().sync();
+  opened.record(audit::Checkpoint{chosen});
+  return chosen;
+}
+
+RewindResult rewind(const session::Session& session, std::string_view name, session::Observer& observer) {
+  session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
+  std::optional<std::string> saved = opened.overlay().rewind(name);
+  if (name == fs::kDiscarded) approvals::Outbox(session).bring_back();
+  if (saved) opened.record(audit::Checkpoint{*saved});
+  opened.record(audit::Rewind{std::string(name)});
+  return {std::string(session.name()), std::string(name), std::move(saved)};
+}
+
+}  // namespace escrow::review

@@ -1,0 +1,45 @@
+#include "review/discard.h"
+
+#include "approvals/outbox.h"
+#include "review/review.h"
+
+namespace escrow::review {
+namespace {
+
+fs::DiscardResult discard_files(session::OpenSession& opened, const DiscardRequest& request,
+                                bool has_requests) {
+  try {
+    return fs::discard(opened.overlay(),
+                       {request.paths, request.keep, has_requests, std::string(opened.session().name())});
+  } catch (const Error& error) {
+    const bool is_purge = request.paths.empty() && request.keep == fs::Keep::nothing;
+    if (is_purge || (error.code() != ENOSPC && error.code() != EDQUOT)) throw;
+    fail("{}. Make room, or drop all of the session for good with `escrow discard --purge`", error.what());
+  }
+}
+
+}  // namespace
+
+DiscardResult discard(const session::Session& session, const DiscardRequest& request,
+                      session::Observer& observer) {
+  session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
+  if (request.version) Review(opened).require_version(*request.version);
+  const approvals::Outbox outbox(session);
+  DiscardResult result = {.session = std::string(session.name()),
+                          .workspace = opened.workspace(),
+                          .requests = request.paths.empty() ? outbox.size() : 0};
+  observer.run("discarding", [&](const fs::Progress&) {
+    result.files = discard_files(opened, request, result.requests > 0);
+  });
+  // The requests that are set aside belong to the checkpoint, so they are replaced or dropped with it.
+  if (result.files.kept && request.paths.empty()) {
+    outbox.set_aside();
+  } else {
+    if (result.files.kept || request.keep == fs::Keep::nothing) outbox.drop_set_aside();
+    if (result.requests > 0) outbox.drop_held();
+  }
+  opened.record(audit::Discard{.changes = result.files.changes, .paths = as_texts(request.paths), .requests = result.requests});
+  return result;
+}
+
+}  // namespace escrow::review

@@ -1,0 +1,212 @@
+#include "shim/views/results.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "shim/views/pending.h"
+#include "shim/views/summary.h"
+
+namespace escrow::views {
+namespace {
+
+using terminal::Style;
+
+void add_conflicts(StyledText& text, std::string_view session, const AbsolutePath& workspace,
+                   const std::vector<fs::Conflict>& conflicts, std::string_view not_done) {
+  text.line(fmt::format("session {}: nothing was {}, because of {}", session, not_done,
+                        counted(conflicts.size(), "conflict")));
+  for (const fs::Conflict& conflict : conflicts) {
+    text.add("  ").add("C", Style::red);
+    text.line(fmt::format(" {}  {}", session::name_in(workspace, conflict.path), conflict.reason));
+  }
+}
+
+// For commits that did not simply land on their branch: where they went, and how to go on.
+void add_branch(StyledText& text, const AbsolutePath& workspace, const fs::BranchChange& branch) {
+  const auto say = [&](const std::string& line) { text.add("  ").line(line); };
+  const std::string where =
+      branch.repository == workspace / ".git" ? "" : " in " + session::name_in(workspace, branch.repository);
+  const std::string source = shell_word(branch.landed.empty() ? branch.branch : branch.landed);
+  if (branch.mixed && !branch.landed.empty()) {
+    say(fmt::format("{}{} stays, and the session's commits are at {}", branch.branch, where, branch.landed));
+  } else if (!branch.landed.empty()) {
+    say(fmt::format("You have worked on {}{} too, so it stays, and the session's commits are at {}",
+                    branch.branch, where, branch.landed));
+  } else if (branch.diverged) {
+    say(fmt::format("You have worked on {}{} too, so it stays", branch.branch, where));
+  } else if (branch.uncommitted) {
+    say(fmt::format("You have used git too, so your HEAD stays; the session's commits are on {}{}",
+                    branch.branch, where));
+  }
+  if (branch.mixed) {
+    say("It worked on while your files were those of another commit, so its commits may undo some of yours:");
+    say("read them with `git log -p " + source + "`.");
+  }
+  if (branch.uncommitted) {
+    say("Their edits are in your files, uncommitted. To join the two histories, `git add` them after");
+    say("    git merge -s ours --no-commit " + source);
+    say("and then `git commit`.");
+  } else if (!branch.landed.empty()) {
+    say(fmt::format("To take them: git {} {}", branch.ref == "refs/stash" ? "stash apply" : "merge", source));
+  }
+}
+
+void add_outdated(StyledText& text, const AbsolutePath& workspace,
+                  const std::vector<fs::Outdated>& outdated) {
+  constexpr size_t kMostNamed = 5;
+  for (const bool touched : {true, false}) {
+    std::vector<std::string> names;
+    size_t count = 0;
+    for (const fs::Outdated& each : outdated) {
+      if (each.touched == touched && count++ < kMostNamed)
+        names.push_back(session::name_in(workspace, each.path));
+    }
+    if (count == 0) continue;
+    if (count > kMostNamed) names.push_back(with_commas(count - kMostNamed) + " more");
+    text.line(fmt::format("  rebuild: {}   {}", join(names, ", "),
+                          touched ? "what the agent built had another version, so yours is marked as newer"
+                                  : "what the agent built may hold the dropped code: build from clean"));
+  }
+}
+
+// What was sent, or in a dry run would be, and what is left.
+void add_outbox(StyledText& text, const approvals::BatchResult& outbox, bool dry_run) {
+  for (const approvals::Resolution& sent : outbox.sent) text.add("  ").line(describe(sent));
+  if (outbox.failure) text.add("  ").line(*outbox.failure, Style::red);
+  for (size_t i = outbox.sent.size() + (outbox.failure ? 1 : 0); i < outbox.due.size(); ++i)
+    text.add(dry_run ? "  would send: " : "  not tried: ").line(headline(outbox.due[i]));
+  for (const approvals::Pending& pending : outbox.skipped) {
+    const std::string reason = pending.is_unreadable() ? join(pending.reasons, "; ")
+                               : pending.state == approvals::Pending::State::unknown
+                                   ? "it may have arrived; approve or deny it"
+                                   : "the server refused it; approve or deny it";
+    text.add("  skipped: ").add(headline(pending)).add("  ").line(reason);
+  }
+}
+
+void add_items(StyledText& text, const review::CommitResult& result, size_t most_files) {
+  list_items(result.items, most_files, [&](const StyledText& line) { text.add(line); });
+}
+
+StyledText report_stopped(const review::CommitResult& result) {
+  StyledText text;
+  if (!result.risky.empty()) {
+    text.line(fmt::format("session {}: nothing was committed, because of {}", result.session,
+                          counted(result.risky.size(), "risky change")));
+    add_items(text, result, result.risky.size());
+    text.line("Decide on each with `escrow review`, name it to `escrow commit`, or add --accept-risky.");
+  }
+  if (result.outbox.needs_acceptance) {
+    text.line(fmt::format("session {}: nothing was committed, because of {} that it would send",
+                          result.session, counted(result.outbox.due.size(), "held request")));
+    for (const approvals::Pending& pending : result.outbox.due) text.add("  ").line(headline(pending));
+    text.line("Read them with `escrow pending`; then approve or deny each, or add --accept-risky.");
+  }
+  if (!result.files.conflicts.empty()) {
+    add_conflicts(text, result.session, result.workspace, result.files.conflicts, "committed");
+    text.line(
+        real_path(result.workspace)
+            ? "Settle them with `escrow commit --on-conflict agent|mine|markers`, or `escrow discard PATH`."
+            : fmt::format("The workspace {} is gone: move it back, or fetch files with `escrow cat`.",
+                          result.workspace.str()));
+  }
+  return text;
+}
+
+}  // namespace
+
+StyledText report(const review::CommitResult& result) {
+  if (result.stopped()) return report_stopped(result);
+  const fs::CommitResult& files = result.files;
+  StyledText text;
+  if (files.applied.empty()) {
+    text.line(fmt::format("session {}: {} to commit", result.session,
+                          result.outbox.due.empty() ? "nothing" : "no files"));
+  } else {
+    text.line(fmt::format("session {} {}: {}", result.session, result.dry_run ? "would commit" : "committed",
+                          headline(result.workspace, files.applied, files.branches)));
+  }
+  if (result.dry_run) add_items(text, result, SIZE_MAX);
+  const auto note = [&](const AbsolutePath& path, std::string_view remark) {
+    text.line(fmt::format("  {}  {}", session::name_in(result.workspace, path), remark));
+  };
+  for (const fs::Change& change : files.applied) {
+    if (change.merges && !result.dry_run) note(change.path, "merged with your edit");
+  }
+  for (const fs::Conflict& conflict : files.settled) note(conflict.path, conflict.reason);
+  for (const fs::BranchChange& branch : files.branches) add_branch(text, result.workspace, branch);
+  for (const std::string& work_tree : result.work_tree_notes) text.add("  git:     ").line(work_tree);
+  add_outdated(text, result.workspace, files.outdated);
+  if (files.remaining > 0) text.add("  still staged: ").line(counted(files.remaining, "change"));
+  add_outbox(text, result.outbox, result.dry_run);
+  return text;
+}
+
+StyledText report(const review::DiscardResult& result) {
+  StyledText text;
+  text.line(fmt::format("session {}: discarded {}{}", result.session, counted(result.files.changes, "change"),
+                        result.requests > 0 ? " and " + counted(result.requests, "held request") : ""));
+  if (result.files.kept)
+    text.line(fmt::format("  To bring that back: escrow rewind {} -s {}", fs::kDiscarded, result.session));
+  add_outdated(text, result.workspace, result.files.outdated);
+  return text;
+}
+
+StyledText report(const review::UndoResult& result) {
+  StyledText text;
+  if (result.stopped()) {
+    add_conflicts(text, result.session, result.workspace, result.files.conflicts, "undone");
+    text.line("An undo never overwrites later work. Take those edits back first, or leave the commit.");
+  } else {
+    text.line(fmt::format("session {}: the last commit is undone, and staged again", result.session));
+  }
+  return text;
+}
+
+StyledText report(const review::RewindResult& result) {
+  StyledText text;
+  text.line(fmt::format("session {}: back at checkpoint {}", result.session, result.checkpoint));
+  if (result.saved) text.line(fmt::format("  What you left is checkpoint {}.", *result.saved));
+  return text;
+}
+
+StyledText report(const review::AnswersResult& result) {
+  StyledText text = result.commit ? report(*result.commit) : StyledText();
+  if (result.rejected > 0) {
+    text.line(fmt::format("  rejected: {}, wholly or in part; `escrow undo` stages all again",
+                          counted(result.rejected, "change")));
+  }
+  for (const approvals::Resolution& request : result.requests) text.line(describe(request));
+  if (result.status == review::ReviewStatus::request_failed) text.line(result.failure, Style::red);
+  if (result.untried > 0) text.line("The requests after it stay held.");
+  return text;
+}
+
+void print_json(terminal::Output& out, const review::CommitResult& result) {
+  std::vector<JsonObject> conflicts;
+  for (const fs::Conflict& conflict : result.files.conflicts) {
+    conflicts.emplace_back()
+        .text("path", session::name_in(result.workspace, conflict.path))
+        .text("reason", conflict.reason);
+  }
+  const approvals::BatchResult& outbox = result.outbox;
+  std::vector<JsonObject> requests(outbox.due.size());
+  for (size_t i = 0; i < requests.size(); ++i) {
+    requests[i].text("id", outbox.due[i].id).text("request", outbox.due[i].title());
+    requests[i].flag("sent", i < outbox.sent.size());
+    if (i == outbox.sent.size() && outbox.failure) requests[i].text("error", *outbox.failure);
+  }
+  std::vector<JsonObject> skipped(outbox.skipped.size());
+  std::ranges::transform(outbox.skipped, skipped.begin(), &approvals::Pending::json);
+
+  JsonObject json;
+  json.text("session", result.session).text("workspace", result.workspace.str());
+  json.flag("committed", !result.dry_run && !result.stopped());
+  json.objects("requests", requests).objects("skipped", skipped);
+  json.objects("conflicts", conflicts).number("remaining", result.files.remaining);
+  print_with_changes(out, json, {{"risky", result.risky}, {"changes", result.files.applied}},
+                     result.workspace, result.risks);
+}
+
+}  // namespace escrow::views
