@@ -29,7 +29,7 @@ void SensitiveReads::note(const audit::FileEvent& event) {
   using audit::Type;
   if (event.decision == audit::Decision::deny) return;
   const AbsolutePath path(event.path);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (event.type == Type::rename) {
     // The logs of release 0.1 say neither whether a rename is an exchange, nor what it moves.
     const bool may_be_exchange = event.exchange.value_or(true);
@@ -47,8 +47,8 @@ void SensitiveReads::note(const audit::FileEvent& event) {
   }
 }
 
-std::optional<std::string> SensitiveReads::account() const {
-  const std::lock_guard lock(mutex_);
+std::optional<std::string> SensitiveReads::summary() const {
+  const MutexLock lock(mutex_);
   if (named_.empty() && names_.is_full()) return "such files were renamed too often to be followed";
   if (named_.empty()) return std::nullopt;
   const size_t more = opened_.size() - named_.size();

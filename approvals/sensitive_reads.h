@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -8,11 +7,12 @@
 
 #include "approvals/sensitive_names.h"
 #include "audit/sink.h"
+#include "base/mutex.h"
 
 namespace escrow::approvals {
 
-// Stands between the filesystem and the log, and notes when a sensitive file is opened, under whatever name
-// it has been given since. Safe from any thread.
+// Forwards the filesystem's events to the log, and records each sensitive file that is opened, even after it
+// has been renamed or linked. Thread-safe.
 class SensitiveReads : public audit::Sink {
  public:
   // What `files` masks is sensitive. The references must outlive it.
@@ -25,16 +25,16 @@ class SensitiveReads : public audit::Sink {
   void note(const audit::FileEvent& event);
 
   // "/usr/bin/cat read /home/me/shop/customers.csv"; nothing while no such file has been opened.
-  std::optional<std::string> account() const;
+  std::optional<std::string> summary() const;
 
  private:
   void observe(const audit::Event& event);
 
   audit::Sink& log_;
-  mutable std::mutex mutex_;
-  SensitiveNames names_;
-  std::set<AbsolutePath> opened_;
-  std::vector<std::string> named_;  // the first few of those, with their programs
+  mutable Mutex mutex_;
+  SensitiveNames names_ GUARDED_BY(mutex_);
+  std::set<AbsolutePath> opened_ GUARDED_BY(mutex_);
+  std::vector<std::string> named_ GUARDED_BY(mutex_);  // the first few of those, with their programs
 };
 
 }  // namespace escrow::approvals

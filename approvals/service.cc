@@ -79,9 +79,9 @@ void Service::recall_earlier_runs() {
 }
 
 std::optional<netproxy::Reason> Service::exposure(const rules::Origin& origin) {
-  const std::optional<std::string> account = sensitive_ ? sensitive_->account() : std::nullopt;
-  if (!account || profile_hosts_.decide(origin).allowed()) return std::nullopt;
-  return netproxy::Reason{"sensitive " + origin.as_rule(), "sensitive: " + *account};
+  const std::optional<std::string> summary = sensitive_ ? sensitive_->summary() : std::nullopt;
+  if (!summary || profile_hosts_.decide(origin).allowed()) return std::nullopt;
+  return netproxy::Reason{"sensitive " + origin.as_rule(), "sensitive: " + *summary};
 }
 
 std::unique_ptr<netproxy::Question> Service::ask(netproxy::BufferedRequest request,
