@@ -18,9 +18,9 @@ std::pair<std::string, std::string> split_once(const std::string& text, std::str
 
 netproxy::BufferedRequest buffered_request(const FlatJson& json) {
   netproxy::BufferedRequest request = {.method = json.text("method"),
-                                        .target = json.text("path"),
-                                        .pid = static_cast<pid_t>(json.number("pid")),
-                                        .program = json.text("program")};
+                                       .target = json.text("path"),
+                                       .pid = static_cast<pid_t>(json.number("pid")),
+                                       .program = json.text("program")};
   if (!json.texts("argv").empty()) return request;
   const std::string name = json.text("host");
   const auto host = rules::Host::parse(name);
@@ -95,8 +95,8 @@ Resolution decode_approval(std::string_view bytes, std::string_view what) {
   try {
     const FlatJson json(bytes);
     const int status = static_cast<int>(json.number("status"));
-    return {status != 0 ? Resolution::Action::sent : Resolution::Action::approved,
-            json.text("id"), json.text("title"), status};
+    return {status != 0 ? Resolution::Action::sent : Resolution::Action::approved, json.text("id"),
+            json.text("title"), status};
   } catch (const Error& error) {
     fail("{} is damaged: {}", what, error.what());
   }

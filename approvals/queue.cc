@@ -200,8 +200,7 @@ void Queue::approve(std::string_view id, bool always) {
     waived_ = std::move(waived);
   }
   try {
-    settle(find(id), Kind::approved,
-           always ? Action::always : Action::approve);
+    settle(find(id), Kind::approved, always ? Action::always : Action::approve);
   } catch (const Error&) {
     update();  // the question has ended meanwhile, but the waiver stands for the others
     throw;

@@ -65,7 +65,8 @@ CommitResult commit(Review& review, const CommitRequest& request) {
   });
   opened.release_workspace();
   if (!request.dry_run && !(result.files.applied.empty() && result.files.settled.empty()))
-    opened.record(audit::Commit{result.files.applied.size(), as_texts(request.paths), result.files.remaining});
+    opened.record(
+        audit::Commit{result.files.applied.size(), as_texts(request.paths), result.files.remaining});
 
   if (batch && may_send && !result.stopped()) batch->send();
   if (batch) result.outbox = batch->result();

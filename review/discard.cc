@@ -38,7 +38,8 @@ DiscardResult discard(const session::Session& session, const DiscardRequest& req
     if (result.files.kept || request.keep == fs::Keep::nothing) outbox.drop_set_aside();
     if (result.requests > 0) outbox.drop_held();
   }
-  opened.record(audit::Discard{.changes = result.files.changes, .paths = as_texts(request.paths), .requests = result.requests});
+  opened.record(audit::Discard{
+      .changes = result.files.changes, .paths = as_texts(request.paths), .requests = result.requests});
   return result;
 }
 
