@@ -3,7 +3,6 @@
 #include "base/digest.h"
 #include "base/json_reader.h"
 #include "base/text.h"
-#include "secrets/log_text.h"
 
 namespace escrow::approvals {
 namespace {
@@ -104,32 +103,6 @@ Resolution decode_approval(std::string_view bytes, std::string_view what) {
 
 std::string new_id() {
   return hex(random_bytes(4));
-}
-
-audit::Approval approval_event(const Pending& pending, audit::Approval::Action action,
-                               audit::Decision decision, const secrets::Credentials* credentials) {
-  const auto safe = [&](const std::string& text) {
-    return secrets::without_placed_credentials(credentials ? credentials->redact_host(text) : text);
-  };
-  const netproxy::BufferedRequest& request = pending.request;
-  audit::Approval event = {
-      .decision = decision,
-      .id = pending.id,
-      .kind = pending.is_held() ? audit::Approval::Kind::hold : audit::Approval::Kind::ask,
-      .action = action,
-      .process = {request.pid, request.program}};
-  if (pending.argv.empty()) {
-    event.host = safe(request.origin.host.str());
-    event.port = request.origin.port;
-  } else {
-    event.argv = credentials ? secrets::fit_for_log(*credentials, pending.argv) : pending.argv;
-  }
-  if (pending.is_request()) {
-    event.method = safe(request.method);
-    event.path = safe(request.target.substr(0, request.target.find('?')));
-  }
-  if (decision == audit::Decision::hold) event.why = safe(join(pending.reasons, "; "));
-  return event;
 }
 
 }  // namespace escrow::approvals

@@ -5,9 +5,7 @@
 #include <vector>
 
 #include "approvals/pending.h"
-#include "audit/sink.h"
 #include "rules/settings.h"
-#include "secrets/credentials.h"
 
 namespace escrow::approvals {
 
@@ -28,9 +26,5 @@ std::string encode_approval(const Resolution& approval);
 Resolution decode_approval(std::string_view bytes, std::string_view what);
 
 std::string new_id();
-
-// The log's record of what became of something pending. It leaves out the query and the body.
-audit::Approval approval_event(const Pending& pending, audit::Approval::Action action,
-                               audit::Decision decision, const secrets::Credentials* credentials = nullptr);
 
 }  // namespace escrow::approvals

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "approvals/approval_event.h"
 #include "audit/log_reader.h"
 #include "audit/record.h"
 #include "base/text.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "approvals/approval_event.h"
 #include "approvals/outbox_sender.h"
 #include "approvals/session_rules.h"
 #include "base/diagnostics.h"

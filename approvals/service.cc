@@ -5,6 +5,7 @@
 #include <chrono>
 #include <map>
 
+#include "approvals/approval_event.h"
 #include "approvals/session_rules.h"
 #include "audit/log_reader.h"
 #include "base/text.h"
