@@ -136,14 +136,14 @@ def test_an_approval_given_during_a_send_does_not_repeat_it(escrow, web, monkeyp
     first = escrow.start("approve", held["id"])
     wait_until(lambda: site.requests, "the request")
     # This one is given now, and arrives only after the send has failed.
-    late = f"approve {held['id']} {time.monotonic_ns()}"
+    late = json.dumps({"version": 1, "call": "approve", "argument": f"{held['id']} {time.monotonic_ns()}"})
     may_cut.append(True)
     assert "may or may not" in first.stderr.read()
     monkeypatch.chdir(next(escrow.state.rglob("control")).parent)
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(TIMEOUT)
         client.connect("control")
-        client.sendall(late.encode())
+        client.sendall(late.encode() + b"\n")
         client.shutdown(socket.SHUT_WR)
         assert b"sent already" in client.recv(999)
     assert len(site.requests) == 1

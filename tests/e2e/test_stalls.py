@@ -1,6 +1,7 @@
 """No call to a run waits for another, and no part of a run fails in silence."""
 import asyncio
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -159,7 +160,7 @@ def test_silent_clients_hold_up_nothing_and_half_a_request_is_not_carried_out(es
         for _ in range(30):
             client = stack.enter_context(socket.socket(socket.AF_UNIX))
             client.connect("control")
-        client.sendall(f"edit {held['id']} half".encode())
+        client.sendall(json.dumps({"version": 1, "call": "edit", "argument": f"{held['id']} half"}).encode())
         escrow("checkpoint")
         go_on(run)
         finish(run)
