@@ -2,4 +2,4 @@ pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 
 add_library(sandbox STATIC)
 escrow_sources(sandbox)
-target_link_libraries(sandbox PUBLIC base fs netproxy PRIVATE PkgConfig::SECCOMP)
+target_link_libraries(sandbox PUBLIC base PRIVATE PkgConfig::SECCOMP)

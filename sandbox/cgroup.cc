@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "supervisor/limits/usage.h"
+#include "sandbox/usage.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -109,8 +109,8 @@ Cgroup::~Cgroup() {
 
 uint64_t Cgroup::refusals() const {
   if (resource_ == Resource::processes)
-    return supervisor::figure_in(text_of(directory_ / "pids.events"), "max ");
-  return supervisor::figure_in(text_of(directory_ / (unified_ ? "memory.events" : "memory.oom_control")),
+    return table_value(text_of(directory_ / "pids.events"), "max ");
+  return table_value(text_of(directory_ / (unified_ ? "memory.events" : "memory.oom_control")),
                                "oom_kill ");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
 #include <utility>
@@ -17,23 +18,28 @@ struct Message {
     failed,  // the other answer: numbers {errno}, words {message}
 
     // Calls to init.
-    build_root,       // words: the paths to mount back; answered with the `Gauges`
+    build_root,       // words: the paths to mount back; answered with the `Sandbox::Mounts`
     limit_processes,  // numbers {most}
     make_socket,      // numbers {family, type}; answered with the socket
     listen,           // words {path}; answered with the socket
-    open_streams,     // numbers: a `Stream` for each; answered with the pty's master, if any, and the pipes
-    start,            // numbers {foreground, argument count, may wait}, words {directory, arguments...,
-                      // variables...}; answered with numbers {errno of exec, or 0}
-    signal,           // numbers {signal, whole job}
+    warm_up,          // words {directory}
+    open_job,         // numbers {`Job::Kind`}; answered with a channel to the job's leader
     terminate_all,
-    resume,  // numbers {foreground}
 
-    // News from init.
+    // To a job's leader. Only the first two are answered.
+    open_streams,  // numbers: a `Stream` for each; answered with the pty's master, if any, and the pipes
+    start,         // numbers {foreground, argument count, may wait, umask, ignored signals}, words {directory,
+                   // arguments..., variables...}; answered with numbers {errno of exec, or 0}
+    signal,        // numbers {signal, whole group}
+    resume,        // numbers {foreground}
+    terminate,
+
+    // From a job's leader.
     stopped,  // numbers {signal}
     ended,    // numbers {wait status}
 
     // From the exec monitor.
-    launch,  // numbers {id's low half, high half, pid, parent}, words {program, directory, arguments...}
+    exec,  // numbers {id's low half, high half, pid, parent}, words {program, directory, arguments...}
   };
 
   Kind kind = Kind::done;
@@ -41,6 +47,9 @@ struct Message {
   std::vector<std::string> words;  // free of NUL
   std::vector<Fd> fds;
 };
+
+// The answer that reports `error`.
+Message failure_message(const std::exception& error);
 
 // One end of a socket pair that carries messages. Not for two threads at once.
 class Channel {
@@ -51,13 +60,16 @@ class Channel {
 
   void send(const Message& message) const;
 
+  // Does nothing if the other end is closed.
+  void send_if_open(const Message& message) const;
+
   // Nothing once the other end is closed.
   std::optional<Message> receive() const;
 
   // The next message, which must be `done`. Throws what `failed` carries.
   Message receive_answer() const;
 
-  // Ends the conversation for both sides. Safe from any thread.
+  // Closes both directions, for both ends. Safe from any thread.
   void shut_down() const;
 
   int fd() const { return socket_.get(); }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Both act on the calling process and all that it starts, and cannot be undone.
+// These act on the calling process and all that it starts, and cannot be undone.
 namespace escrow::sandbox {
 
 // Sets no_new_privs, and refuses the system calls that reach past the namespaces or that development

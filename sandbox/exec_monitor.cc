@@ -37,7 +37,7 @@ void respond(int listener, uint64_t id, int error) {
   if (result < 0 && errno != ENOENT) fail_errno("cannot answer an exec");
 }
 
-// The memory of a process that waits.
+// Reads the memory of a paused process, a page at a time.
 class Memory {
  public:
   explicit Memory(pid_t thread) : thread_(thread) {}
@@ -81,17 +81,17 @@ class Memory {
 // One paused execve or execveat.
 class Call {
  public:
-  Call(const seccomp_notif& notice, int proc)
-      : thread_(static_cast<pid_t>(notice.pid)),
+  Call(const seccomp_notif& notification, int proc)
+      : thread_(static_cast<pid_t>(notification.pid)),
         proc_(proc),
-        width_(notice.data.arch & __AUDIT_ARCH_64BIT ? 8 : 4) {
+        width_(notification.data.arch & __AUDIT_ARCH_64BIT ? 8 : 4) {
     const bool is_at =
-        notice.data.nr == (notice.data.arch == AUDIT_ARCH_I386 ? int{kExecveat32} : SYS_execveat);
+        notification.data.nr == (notification.data.arch == AUDIT_ARCH_I386 ? int{kExecveat32} : SYS_execveat);
     const uint64_t mask = width_ == 8 ? UINT64_MAX : UINT32_MAX;
-    const int directory = is_at ? static_cast<int>(notice.data.args[0]) : AT_FDCWD;
+    const int directory = is_at ? static_cast<int>(notification.data.args[0]) : AT_FDCWD;
     base_ = directory == AT_FDCWD ? "cwd" : fmt::format("fd/{}", directory);
-    path_ = Memory(thread_).text(notice.data.args[is_at ? 1 : 0] & mask, PATH_MAX);
-    argv_ = notice.data.args[is_at ? 2 : 1] & mask;
+    path_ = Memory(thread_).text(notification.data.args[is_at ? 1 : 0] & mask, PATH_MAX);
+    argv_ = notification.data.args[is_at ? 2 : 1] & mask;
   }
 
   // Whether there is plainly nothing to run at the path, as for most entries of PATH.
@@ -109,7 +109,7 @@ class Call {
 
   Message report(uint64_t id) const {
     const std::string status = read_status();
-    Message message = {Message::Kind::launch,
+    Message message = {Message::Kind::exec,
                        {static_cast<int32_t>(id), static_cast<int32_t>(id >> 32),
                         number_in(status, "\nTgid:\t"), number_in(status, "\nPPid:\t")},
                        {program(), link("cwd")}};
@@ -165,7 +165,7 @@ class Call {
 };
 
 // Gives each of the exec monitor's threads its own share of the CPUs, unless there are too few.
-void keep_to_own_cpus(unsigned thread) {
+void pin_to_cpu_share(unsigned thread) {
   cpu_set_t cpus;
   if (::sched_getaffinity(0, sizeof cpus, &cpus) < 0) return;
   for (unsigned cpu = 0, seen = 0; cpu < CPU_SETSIZE; ++cpu) {
@@ -175,11 +175,11 @@ void keep_to_own_cpus(unsigned thread) {
 }
 
 // Asks to run next, on the CPU that the exec leaves (Linux 6.6) and with a short slice (6.12).
-void be_prompt(int listener, unsigned thread) {
+void reduce_wake_up_latency(int listener, unsigned thread) {
   constexpr unsigned long kSetFlags = SECCOMP_IOW(4, uint64_t);
   constexpr unsigned long kSyncWakeUp = 1;
   // A kernel that lacks the flag wakes only one of the threads, which should then be free to run anywhere.
-  if (::ioctl(listener, kSetFlags, kSyncWakeUp) == 0) keep_to_own_cpus(thread);
+  if (::ioctl(listener, kSetFlags, kSyncWakeUp) == 0) pin_to_cpu_share(thread);
 
   struct {
     uint32_t size, policy;
@@ -195,7 +195,7 @@ void be_prompt(int listener, unsigned thread) {
 
 }  // namespace
 
-// Written by hand, since libseccomp would take longer to make it than all that follows.
+// The filter is written by hand, because compiling it with libseccomp would slow every start.
 Fd pause_execs() {
   const auto load = [](uint32_t offset) -> sock_filter { return {BPF_LD | BPF_W | BPF_ABS, 0, 0, offset}; };
   const auto skip = [](uint32_t value, uint8_t if_equal, uint8_t otherwise) -> sock_filter {
@@ -227,47 +227,47 @@ Fd pause_execs() {
 
 void ExecMonitor::serve(unsigned thread) {
   ::pthread_setname_np(::pthread_self(), "exec-monitor");
-  be_prompt(listener_, thread);
+  reduce_wake_up_latency(listener_, thread);
   while (true) examine_next();
 }
 
 void ExecMonitor::examine_next() {
-  seccomp_notif notice = {};
-  if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) {
-    if (errno == ENOENT || errno == EINTR) return;  // a signal has taken it back
+  seccomp_notif notification = {};
+  if (::ioctl(listener_, SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0) {
+    if (errno == ENOENT || errno == EINTR) return;  // a signal interrupted the exec
     fail_errno("cannot learn of an exec");
   }
   try {
-    const Call call(notice, proc_);
-    if (call.is_probe()) return respond(listener_, notice.id, 0);
-    const Message report = call.report(notice.id);
-    const std::lock_guard lock(reports_mutex_);
+    const Call call(notification, proc_);
+    if (call.is_probe()) return respond(listener_, notification.id, 0);
+    const Message report = call.report(notification.id);
+    const MutexLock lock(reports_mutex_);
     reports_.send(report);
   } catch (const Error& error) {
     // Nothing starts unlogged. For a bad address or too long a list, this is the kernel's own answer.
-    respond(listener_, notice.id, error.code() == 0 ? EACCES : error.code());
+    respond(listener_, notification.id, error.code() == 0 ? EACCES : error.code());
   }
 }
 
-std::optional<Launch> Launches::next() const {
+std::optional<PausedExec> ExecNotifications::next() const {
   std::optional<Message> report = reports_.receive();
   if (!report) return std::nullopt;
   const std::vector<int32_t>& numbers = report->numbers;
   const uint64_t id =
       uint64_t{static_cast<uint32_t>(numbers.at(1))} << 32 | static_cast<uint32_t>(numbers.at(0));
-  Launch launch = {id, numbers.at(2), numbers.at(3), report->words.at(0), report->words.at(1)};
-  launch.arguments = std::move(report->words);
-  launch.arguments.erase(launch.arguments.begin(), launch.arguments.begin() + 2);
-  return launch;
+  PausedExec exec = {id, numbers.at(2), numbers.at(3), report->words.at(0), report->words.at(1)};
+  exec.arguments = std::move(report->words);
+  exec.arguments.erase(exec.arguments.begin(), exec.arguments.begin() + 2);
+  return exec;
 }
 
-bool Launches::still_waits(const Launch& launch) const {
-  return uninterrupted([&] { return ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &launch.id); }) ==
+bool ExecNotifications::still_waits(const PausedExec& exec) const {
+  return uninterrupted([&] { return ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &exec.id); }) ==
          0;
 }
 
-void Launches::answer(const Launch& launch, bool allowed) const {
-  respond(listener_.get(), launch.id, allowed ? 0 : EACCES);
+void ExecNotifications::answer(const PausedExec& exec, bool allowed) const {
+  respond(listener_.get(), exec.id, allowed ? 0 : EACCES);
 }
 
 }  // namespace escrow::sandbox

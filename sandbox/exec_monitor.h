@@ -3,11 +3,11 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "sandbox/channel.h"
 
 // How the supervisor learns of each program that is started. The kernel pauses every exec, and tells the
@@ -16,7 +16,7 @@
 namespace escrow::sandbox {
 
 // A process that waits to start a program.
-struct Launch {
+struct PausedExec {
   uint64_t id = 0;
   pid_t pid = 0;  // on the host, like its parent's
   pid_t parent = 0;
@@ -50,29 +50,29 @@ class ExecMonitor {
 
   const int listener_;
   const int proc_;
-  const Channel& reports_;
-  std::mutex reports_mutex_;
+  Mutex reports_mutex_;
+  const Channel& reports_ GUARDED_BY(reports_mutex_);
 };
 
 // The supervisor's end.
-class Launches {
+class ExecNotifications {
  public:
-  Launches() = default;
-  Launches(Fd listener, Channel reports) : listener_(std::move(listener)), reports_(std::move(reports)) {}
+  ExecNotifications() = default;
+  ExecNotifications(Fd listener, Channel reports) : listener_(std::move(listener)), reports_(std::move(reports)) {}
 
-  // False where `pause_execs` had to give up.
-  bool are_seen() const { return static_cast<bool>(listener_); }
+  // False if `pause_execs` could not get a seccomp listener.
+  bool available() const { return static_cast<bool>(listener_); }
 
   // Readable when `next` will not block. That gives nothing once the sandbox has ended, or after `stop`.
   int fd() const { return reports_.fd(); }
-  std::optional<Launch> next() const;
+  std::optional<PausedExec> next() const;
   void stop() const { reports_.shut_down(); }
 
   // False once the process has been killed.
-  bool still_waits(const Launch& launch) const;
+  bool still_waits(const PausedExec& exec) const;
 
   // What is not allowed fails with EACCES.
-  void answer(const Launch& launch, bool allowed) const;
+  void answer(const PausedExec& exec, bool allowed) const;
 
  private:
   Fd listener_;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 
+#include <cstdint>
 #include <optional>
 #include <sstream>
 
@@ -25,7 +26,7 @@ std::optional<uint64_t> outer_id(std::string_view map, uint32_t id) {
   return std::nullopt;
 }
 
-// Nothing when root is itself an ordinary user's only id, as under `unshare --map-root-user`.
+// The host id that root has inside. Nothing when root is itself an ordinary user's only id, as under `unshare --map-root-user`.
 std::optional<uint32_t> stand_in_for_root() {
   for (const uint32_t id : {kUnassignedId, kNobody}) {
     if (outer_id("uid_map", id) && outer_id("gid_map", id)) return id;
@@ -52,8 +53,13 @@ void map_identity(pid_t process) {
   write_setting(process, "gid_map", fmt::format("{} {} 1", gid, stand_in.value_or(gid)));
 }
 
+void map_nested_identity(pid_t process) {
+  write_setting(process, "uid_map", fmt::format("{0} {0} 1", ::geteuid()));
+  write_setting(process, "gid_map", fmt::format("{0} {0} 1", ::getegid()));
+}
+
 void assume_identity(uid_t uid, gid_t gid) {
-  // The kernel lets only root shed its groups, and only root must.
+  // Only root may drop its supplementary groups, and only root's would give access that must not remain.
   if (::setgroups(0, nullptr) < 0 && errno != EPERM) fail_errno("cannot drop supplementary groups");
   check(::setresgid(gid, gid, gid), "cannot become group {} in the sandbox", gid);
   check(::setresuid(uid, uid, uid), "cannot become user {} in the sandbox", uid);

@@ -9,6 +9,9 @@ namespace escrow::sandbox {
 // write /proc/sys with no capability at all. Called by the supervisor.
 void map_identity(pid_t process);
 
+// Maps the caller's own user and group into the user namespace that its child `process` has just made.
+void map_nested_identity(pid_t process);
+
 // Makes the calling process that user and group. Called inside, once they are mapped.
 void assume_identity(uid_t uid, gid_t gid);
 

@@ -6,13 +6,10 @@
 
 namespace escrow::sandbox {
 
-// Process 1 of the sandbox. It answers the supervisor's `calls`, starts the command with `command_mask`,
-// reaps orphans, and reports the command's stops and end on `news`. It returns when the command has ended or
-// the supervisor has gone; its exit then makes the kernel kill everything inside. Expects all signals
-// blocked.
-void run_init(const Channel& calls, const Channel& news, const sigset_t& command_mask);
-
-// The answer that reports `error`.
-Message failure_message(const std::exception& error);
+// Process 1 of the sandbox. It answers the supervisor's `calls`, leads the main job, whose command gets
+// `command_mask`, and reaps orphans. It returns when the main job has ended, when nothing is left after
+// `terminate_all`, or when the supervisor has gone. Its exit then makes the kernel kill everything inside.
+// Expects all signals blocked.
+void run_init(const Channel& calls, const sigset_t& command_mask);
 
 }  // namespace escrow::sandbox

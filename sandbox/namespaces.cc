@@ -14,8 +14,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "fs/fuse/server.h"
-#include "netproxy/capture/capture.h"
 #include "sandbox/exec_monitor.h"
 #include "sandbox/identity.h"
 #include "sandbox/init.h"
@@ -32,12 +30,12 @@ void erase_arguments_and_environment(char** argv) {
   ::clearenv();
 }
 
-void let_go_of_host_descriptors(const Channel& calls, const Channel& news) {
+void close_host_descriptors(const Channel& calls) {
   const Fd null = open_file(AbsolutePath("/dev/null"), O_RDWR);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    check(::dup2(null.get(), stream), "cannot let go of the standard streams");
+    check(::dup2(null.get(), stream), "cannot close the standard streams");
   }
-  close_descriptors_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, null.get(), calls.fd(), news.fd()});
+  close_descriptors_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, null.get(), calls.fd()});
 }
 
 void make_namespaces(int kinds) {
@@ -45,7 +43,7 @@ void make_namespaces(int kinds) {
     fail_without_namespaces(system_failure(errno, "cannot make the sandbox's namespaces"));
 }
 
-// The other side of `admit`. `while_root` runs before root becomes a user that owns nothing on the host.
+// The other side of `map_child_identity`. `while_root` runs before root becomes a user that owns nothing on the host.
 void enter_namespaces(const Channel& calls, const std::function<void()>& while_root) {
   const uid_t uid = ::geteuid();
   const gid_t gid = ::getegid();
@@ -57,12 +55,12 @@ void enter_namespaces(const Channel& calls, const std::function<void()>& while_r
   assume_identity(uid, gid);
 }
 
-// Returns the FUSE device, then the capture's descriptors.
-std::vector<Fd> prepare(const Channel& calls) {
+// Returns the FUSE device, then the network's descriptors.
+std::vector<Fd> prepare(const Setup& setup, const Channel& calls) {
   std::vector<Fd> fds;
   enter_namespaces(calls, [&] { fds.push_back(open_fuse_device()); });  // it may be for root alone
-  mount_view(fds[0].get(), fs::kMountOptions);
-  for (Fd& fd : netproxy::set_up_capture()) fds.push_back(std::move(fd));
+  mount_view(fds[0].get(), setup.mount_options);
+  for (Fd& fd : setup.set_up_network()) fds.push_back(std::move(fd));
   return fds;
 }
 
@@ -87,8 +85,9 @@ pid_t fork_init() {
   return static_cast<pid_t>(child);
 }
 
-// What is left to do for init's parent. Init changes the root for both, once the supervisor has heard of it.
-[[noreturn]] void attend(pid_t init, const Fd& listener, const Channel& calls) {
+// Init's parent reports init's id, then is the exec monitor until init ends. It opens the host's /proc before
+// that report, because init's pivot_root, which follows it, changes the root of both.
+[[noreturn]] void monitor_execs(pid_t init, const Fd& listener, const Channel& calls) {
   const Fd proc = open_file(AbsolutePath("/proc"), O_PATH);
   auto [reports, outer_end] = Channel::make_pair();
   {
@@ -105,12 +104,12 @@ pid_t fork_init() {
   for (unsigned i = 0; listener && i < ExecMonitor::kThreads; ++i)
     std::thread([&, i] { work_and_exit(calls, [&] { exec_monitor.serve(i); }); }).detach();
   ::waitpid(init, nullptr, 0);
-  ::_exit(0);  // which alone can end the threads' waits
+  ::_exit(0);  // nothing else interrupts the threads' ioctl
 }
 
 }  // namespace
 
-void run_namespaces(char** argv, const Channel& calls, const Channel& news) {
+void run_namespaces(char** argv, const Setup& setup, const Channel& calls) {
   work_and_exit(calls, [&] {
     sigset_t all;
     sigset_t original;
@@ -118,11 +117,11 @@ void run_namespaces(char** argv, const Channel& calls, const Channel& news) {
     ::sigprocmask(SIG_SETMASK, &all, &original);
     ::setsid();
     erase_arguments_and_environment(argv);
-    let_go_of_host_descriptors(calls, news);
+    close_host_descriptors(calls);
 
-    std::vector<Fd> devices = prepare(calls);
-    // Init follows, whatever it is doing. A change of user undoes this; a death before it fails the next
-    // line.
+    std::vector<Fd> devices = prepare(setup, calls);
+    // Die with the supervisor, as init will with this process. A change of user clears the setting, so it
+    // comes after `prepare`. If the supervisor has died already, the next send fails.
     check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the sandbox to escrow");
     calls.send({.fds = std::move(devices)});
     // The command has init's user, and must not trace it or open its descriptors.
@@ -132,14 +131,14 @@ void run_namespaces(char** argv, const Channel& calls, const Channel& news) {
     if (init == 0) {
       listener.reset();
       ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-      run_init(calls, news, original);
+      run_init(calls, original);
     } else {
-      attend(init, listener, calls);
+      monitor_execs(init, listener, calls);
     }
   });
 }
 
-void admit(pid_t child, const Channel& calls) {
+void map_child_identity(pid_t child, const Channel& calls) {
   calls.receive_answer();
   try {
     map_identity(child);
@@ -169,7 +168,7 @@ void try_in_namespaces(const std::function<void(int fuse_device)>& step, bool wi
   ends.second = {};
   std::optional<Error> failure;
   try {
-    admit(child, ends.first);
+    map_child_identity(child, ends.first);
     ends.first.receive_answer();
   } catch (const Error& error) {
     failure = error;

@@ -54,7 +54,8 @@ void mount_proc(const AbsolutePath& place) {
       system_failure(errno, "cannot mount /proc in the sandbox").what());
 }
 
-// It describes the hardware, and of networks only our own. Where the kernel refuses it, /sys stays empty.
+// sysfs shows the hardware and only this namespace's network devices.
+// Where the kernel refuses it, /sys stays empty.
 void mount_sys() {
   ::mount("sysfs", in_view("/sys").c_str(), "sysfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr);
 }
@@ -75,14 +76,15 @@ void mount_dev() {
   make_link("/proc/self/fd/2", "/dev/stderr");
 }
 
-// /dev/shm, /run and /tmp are parts of one tmpfs, so that one size limits them. The last covers its root.
-void mount_temporary(std::vector<Fd>& gauges) {
+// /dev/shm, /run and /tmp are parts of one tmpfs, so that one size limits them. /tmp is bound last, and
+// covers the root of that tmpfs.
+void mount_temporary(std::vector<Fd>& handles) {
   constexpr int kSpareContexts = 8;
   mount_new("tmpfs", "/tmp", MS_NODEV, "mode=755");
   const AbsolutePath whole = in_view("/tmp");
-  gauges.push_back(open_file(whole, O_PATH));
+  handles.push_back(open_file(whole, O_PATH));
   for (int i = 0; i < kSpareContexts; ++i) {
-    gauges.emplace_back(check(::fspick(AT_FDCWD, whole.c_str(), FSPICK_CLOEXEC), "cannot configure /tmp"));
+    handles.emplace_back(check(::fspick(AT_FDCWD, whole.c_str(), FSPICK_CLOEXEC), "cannot configure /tmp"));
   }
   for (const std::string_view path : {"/dev/shm", "/run", "/tmp"}) {
     const std::string part = fmt::format("/tmp/{}", AbsolutePath(path).name());
@@ -142,9 +144,9 @@ std::vector<Fd> enter_view(std::span<const std::string> mounted_back) {
   mount_proc(in_view("/proc"));
   mount_sys();
   mount_dev();
-  std::vector<Fd> gauges;
-  gauges.push_back(open_file(in_view("/proc"), O_PATH));
-  mount_temporary(gauges);
+  std::vector<Fd> handles;
+  handles.push_back(open_file(in_view("/proc"), O_PATH));
+  mount_temporary(handles);
   for (size_t i = 0; i < sources.size(); ++i) mount_back(sources[i].get(), mounted_back[i]);
 
   // The old root ends up on top of the new one, from where it can be detached.
@@ -152,7 +154,7 @@ std::vector<Fd> enter_view(std::span<const std::string> mounted_back) {
   check(::syscall(SYS_pivot_root, ".", "."), "cannot make the overlay the root");
   check(::umount2(".", MNT_DETACH), "cannot detach the host's root");
   check(::chdir("/"), "cannot enter the overlay");
-  return gauges;
+  return handles;
 }
 
 }  // namespace escrow::sandbox

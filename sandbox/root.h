@@ -14,7 +14,7 @@ namespace escrow::sandbox {
 inline constexpr std::array<std::string_view, 5> kCoveredDirectories = {"/dev", "/proc", "/run", "/sys",
                                                                         "/tmp"};
 
-// The source of their roots in the view.
+// What `escrow rules` names as the source of the view's rules for those directories.
 inline constexpr std::string_view kOwnDirectory = "the sandbox's own directory";
 
 // Opens the FUSE device. The kernel wants it opened in the user namespace that mounts it.
@@ -26,7 +26,7 @@ void mount_view(int device, std::string_view extra_options);
 
 // Adds the kernel mounts and makes the view the root, leaving no way back to the host's. Someone must be
 // serving the view. `mounted_back` are paths of the view that stay reachable although they are covered.
-// Returns the descriptors of `Sandbox::Gauges`, in order.
+// Returns the descriptors of `Sandbox::Mounts`, in order.
 std::vector<Fd> enter_view(std::span<const std::string> mounted_back);
 
 // Throws unless a /proc can be mounted. For the first process of a pid namespace that will do nothing else.

@@ -1,79 +1,62 @@
 #include "sandbox/sandbox.h"
 
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 #include <iterator>
 
-#include "sandbox/namespaces.h"
-
 namespace escrow::sandbox {
 
-Sandbox::Sandbox(char** argv) {
+Sandbox::Sandbox(char** argv, const Setup& setup) {
   // If our parent left this ignored, no process here could learn how its child ended.
   std::signal(SIGCHLD, SIG_DFL);
   {
     auto [calls, inner_calls] = Channel::make_pair();
-    auto [news, inner_news] = Channel::make_pair();
     child_ = check(::fork(), "cannot start the sandbox");
-    if (child_ == 0) run_namespaces(argv, inner_calls, inner_news);
+    if (child_ == 0) run_namespaces(argv, setup, inner_calls);
     calls_ = std::move(calls);
-    news_ = std::move(news);
   }
   try {
-    admit(child_, calls_);
+    map_child_identity(child_, calls_);
   } catch (const Error& error) {
-    failure_ = error;
+    setup_failure_ = error;
   }
 }
 
 Sandbox::Devices Sandbox::take_devices() {
-  if (failure_) throw Error(*failure_);
+  if (setup_failure_) throw Error(*setup_failure_);
   std::vector<Fd> fds = calls_.receive_answer().fds;
   Message started = calls_.receive_answer();
   init_ = started.numbers.at(0);
   Devices devices = {std::move(fds.at(0))};
   if (!started.fds.empty())
-    devices.launches = {std::move(started.fds.at(0)), Channel(std::move(started.fds.at(1)))};
-  std::move(fds.begin() + 1, fds.end(), std::back_inserter(devices.capture));
+    devices.execs = {std::move(started.fds.at(0)), Channel(std::move(started.fds.at(1)))};
+  std::move(fds.begin() + 1, fds.end(), std::back_inserter(devices.network));
   return devices;
 }
 
-Sandbox::Gauges Sandbox::build_root(std::vector<std::string> mounted_back) {
+Sandbox::Mounts Sandbox::build_root(std::vector<std::string> mounted_back) {
   std::vector<Fd> fds = call({.kind = Message::Kind::build_root, .words = std::move(mounted_back)}).fds;
-  Gauges gauges = {std::move(fds.at(0)), std::move(fds.at(1))};
-  std::move(fds.begin() + 2, fds.end(), std::back_inserter(gauges.tmp_settings));
-  return gauges;
+  Mounts mounts = {std::move(fds.at(0)), std::move(fds.at(1))};
+  std::move(fds.begin() + 2, fds.end(), std::back_inserter(mounts.tmp_settings));
+  return mounts;
 }
 
 void Sandbox::limit_processes(uint64_t most) {
   call({Message::Kind::limit_processes, {static_cast<int32_t>(std::min<uint64_t>(most, INT32_MAX))}});
 }
 
-OuterEnds Sandbox::open_streams(const std::array<Stream, 3>& streams) {
-  Message message = {Message::Kind::open_streams};
-  for (const Stream stream : streams) message.numbers.push_back(static_cast<int32_t>(stream));
-  std::vector<Fd> fds = call(message).fds;
-
-  OuterEnds ends;
-  size_t next = 0;
-  if (std::ranges::count(streams, Stream::terminal) > 0) ends.terminal = std::move(fds.at(next++));
-  for (size_t i = 0; i < streams.size(); ++i) {
-    if (streams[i] == Stream::pipe) ends.pipes[i] = std::move(fds.at(next++));
-  }
-  return ends;
+void Sandbox::warm_up(const AbsolutePath& directory) {
+  call({.kind = Message::Kind::warm_up, .words = {directory.str()}});
 }
 
-void Sandbox::start(const Command& command, bool foreground) {
-  Message message = {Message::Kind::start,
-                     {foreground, static_cast<int32_t>(command.arguments.size()), command.may_wait},
-                     {command.directory.str()}};
-  message.words.insert(message.words.end(), command.arguments.begin(), command.arguments.end());
-  message.words.insert(message.words.end(), command.variables.begin(), command.variables.end());
-  if (const int code = call(message).numbers.at(0)) {
-    throw ExecError(system_failure(code, "cannot run " + command.arguments.at(0)).what(), code);
-  }
+Job Sandbox::open_job(Job::Kind kind) {
+  return Job(Channel(std::move(call({Message::Kind::open_job, {static_cast<int32_t>(kind)}}).fds.at(0))));
 }
 
 Fd Sandbox::make_socket(int family, int type) {
@@ -84,60 +67,55 @@ Fd Sandbox::listen(const AbsolutePath& path) {
   return std::move(call({.kind = Message::Kind::listen, .words = {path.str()}}).fds.at(0));
 }
 
-void Sandbox::signal(int number, bool whole_job) {
-  tell({Message::Kind::signal, {number, whole_job}});
+bool Sandbox::is_in_side_job(pid_t process, int main_namespace) const {
+  if (process == init_ || process == child_) return false;
+  struct stat excluded = {};
+  if (main_namespace >= 0 && ::fstat(main_namespace, &excluded) < 0) return false;
+  Fd current(::open(fmt::format("/proc/{}/ns/user", process).c_str(), O_RDONLY | O_CLOEXEC));
+  for (struct stat status = {}; current && ::fstat(current.get(), &status) == 0;) {
+    if (status.st_ino == excluded.st_ino) return false;
+    const int parent = ::ioctl(current.get(), NS_GET_PARENT);
+    if (parent < 0) return errno == EPERM;  // the walk has reached the supervisor's own namespace
+    current.reset(parent);
+  }
+  return false;
 }
 
 void Sandbox::terminate_all() {
-  tell({Message::Kind::terminate_all});
-}
-
-void Sandbox::resume(bool foreground) {
-  tell({Message::Kind::resume, {foreground}});
-}
-
-std::optional<Sandbox::News> Sandbox::next_news() {
-  const std::optional<Message> message = news_.receive();
-  if (!message) {
-    try {
-      // A process that fails sends its reason as an answer. One that is killed sends none, which throws too.
-      const std::lock_guard lock(mutex_);
-      calls_.receive_answer();
-    } catch (const Error& error) {
-      if (!killed_) failure_ = error;
-    }
-    return std::nullopt;
-  }
-  const int number = message->numbers.at(0);
-  if (message->kind == Message::Kind::stopped) return News{false, number, 0};
-  if (WIFSIGNALED(number)) return News{true, WTERMSIG(number), 128 + WTERMSIG(number)};
-  return News{true, 0, WEXITSTATUS(number)};
-}
-
-void Sandbox::kill() {
-  killed_ = true;
-  calls_.shut_down();
-}
-
-void Sandbox::end() {
-  if (child_ < 0) return;
-  kill();
-  uninterrupted([&] { return ::waitpid(child_, nullptr, 0); });
-  child_ = -1;
-}
-
-Message Sandbox::call(const Message& message) {
-  const std::lock_guard lock(mutex_);
-  calls_.send(message);
-  return calls_.receive_answer();
-}
-
-void Sandbox::tell(const Message& message) {
+  told_to_end_ = true;
   try {
-    call(message);
+    call({Message::Kind::terminate_all});
   } catch (const Error& error) {
     if (error.code() != EPIPE && error.code() != ECONNRESET) throw;
   }
+}
+
+void Sandbox::kill() {
+  told_to_end_ = true;
+  calls_.shut_down();
+}
+
+std::optional<Error> Sandbox::cause_of_end() {
+  try {
+    // A process that fails sends its reason as an answer. One that is killed sends none, which throws too.
+    const MutexLock lock(call_mutex_);
+    calls_.receive_answer();
+  } catch (const Error& error) {
+    if (!told_to_end_) return error;
+  }
+  return std::nullopt;
+}
+
+void Sandbox::end() {
+  if (child_ < 0 || std::exchange(reaped_, true)) return;
+  kill();
+  uninterrupted([&] { return ::waitpid(child_, nullptr, 0); });
+}
+
+Message Sandbox::call(const Message& message) {
+  const MutexLock lock(call_mutex_);
+  calls_.send(message);
+  return calls_.receive_answer();
 }
 
 }  // namespace escrow::sandbox

@@ -13,10 +13,10 @@
 namespace escrow::sandbox {
 namespace {
 
-// A command that ends sooner would only pay for it.
+// The delay before the first listing. A command that ends sooner would gain nothing from it.
 constexpr std::chrono::milliseconds kHeadStart(100);
 
-// The filesystem answers EBUSY while the command needs it, or the processors.
+// The wait after EBUSY, which the filesystem answers while the command is using it or the CPUs.
 constexpr std::chrono::milliseconds kPause(10);
 
 // A name costs memory in the supervisor, and a directory one of the user's inotify watches.
@@ -60,7 +60,7 @@ void WarmUp::step() {
       if (++directories_ < kMostDirectories) ahead_.push_back(path + '/' + entry->d_name);
     }
   }
-  // Listing it made the kernel doubt the directory's own time of access.
+  // Listing invalidated the directory's cached access time, so fetch its attributes again.
   struct stat ignored{};
   ::fstat(directory.get(), &ignored);
   if (names_ >= kMostNames) ahead_.clear();

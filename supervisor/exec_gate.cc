@@ -5,19 +5,20 @@
 #include "base/at_exit.h"
 #include "base/text.h"
 #include "secrets/log_text.h"
-#include "shim/terminal/messages.h"
 
 namespace escrow::supervisor {
 namespace {
 
-using sandbox::Launch;
+using sandbox::PausedExec;
 
+constexpr std::string_view kNoListener =
+    "escrow runs under another program's seccomp listener, and Linux allows one";
 constexpr size_t kMostShownBytes = 32 << 10;
-constexpr int kCheckMilliseconds = 200;  // nothing tells of a process that is killed while it waits
-constexpr std::chrono::seconds kPrecedentLasts{2};
+constexpr int kCheckMilliseconds = 200;  // the kernel does not report that a paused process was killed
+constexpr std::chrono::seconds kDecisionLasts{2};
 
-std::vector<std::string> operands_of(const Launch& launch) {
-  return {launch.arguments.begin() + (launch.arguments.empty() ? 0 : 1), launch.arguments.end()};
+std::vector<std::string> operands_of(const PausedExec& exec) {
+  return {exec.arguments.begin() + (exec.arguments.empty() ? 0 : 1), exec.arguments.end()};
 }
 
 bool is_readable(int fd) {
@@ -27,101 +28,103 @@ bool is_readable(int fd) {
 
 }  // namespace
 
-ExecGate::ExecGate(sandbox::Launches launches, const rules::Gates& rules,
+ExecGate::ExecGate(sandbox::ExecNotifications execs, const rules::Gates& rules,
                    const secrets::Credentials& credentials, approvals::Queue& queue, audit::Sink& log,
                    FailureMonitor& monitor)
-    : launches_(std::move(launches)), rules_(rules), credentials_(credentials), queue_(queue), log_(log) {
-  if (!launches_.are_seen()) {
-    constexpr std::string_view kWhy =
-        "escrow runs under another program's seccomp listener, and Linux allows one";
+    : execs_(std::move(execs)), rules_(rules), credentials_(credentials), queue_(queue), log_(log) {
+  if (!execs_.available()) {
     if (!rules.commands.empty())
-      fail("the rules of [commands] cannot be kept: {}. Drop them, or run it elsewhere", kWhy);
-    terminal::warn(fmt::format("the log will lack the programs that are started: {}", kWhy));
+      fail("the rules of [commands] cannot be kept: {}. Drop them, or run it elsewhere", kNoListener);
     return;
   }
   thread_ = monitor.start_thread("exec", "No more programs could start", [this] {
-    const AtExit hang_up([this] { launches_.stop(); });  // or the exec monitor could wait for ever to send
+    const AtExit hang_up([this] { execs_.stop(); });  // or the exec monitor could wait for ever to send
     serve();
   });
 }
 
+std::optional<std::string> ExecGate::warning() const {
+  if (execs_.available()) return std::nullopt;
+  return fmt::format("the log will lack the programs that are started: {}", kNoListener);
+}
+
 ExecGate::~ExecGate() {
   if (!thread_.joinable()) return;
-  launches_.stop();
+  execs_.stop();
   thread_.join();
 }
 
 void ExecGate::serve() {
   while (true) {
     if (!waiting_.empty()) {
-      std::vector<pollfd> events = {{launches_.fd(), POLLIN}};
+      std::vector<pollfd> events = {{execs_.fd(), POLLIN}};
       for (const Waiting& each : waiting_) events.push_back({each.question->fd(), POLLIN});
       check(uninterrupted([&] { return ::poll(events.data(), events.size(), kCheckMilliseconds); }),
             "cannot wait for an answer");
       collect_answers();
       if (events[0].revents == 0) continue;
     }
-    std::optional<Launch> launch = launches_.next();
-    if (!launch) return;
-    judge(std::move(*launch));
+    std::optional<PausedExec> exec = execs_.next();
+    if (!exec) return;
+    decide(std::move(*exec));
   }
 }
 
-void ExecGate::judge(Launch launch) {
-  const rules::CommandRule* const rule = rules_.rule_for(launch.program, launch.arguments);
-  if (!rule) return conclude(launch, nullptr, true);
-  std::erase_if(precedents_, [](const auto& each) { return each.second.until < Clock::now(); });
-  const auto known = precedents_.find(launch.pid);
-  if (known != precedents_.end() && known->second.rule == rule &&
-      known->second.operands == operands_of(launch))
-    return known->second.allowed ? conclude(launch, rule, true) : launches_.answer(launch, false);
-  if (rule->denies()) return conclude(launch, rule, false);
-  ask(std::move(launch), *rule);
+void ExecGate::decide(PausedExec exec) {
+  const rules::CommandRule* const rule = rules_.rule_for(exec.program, exec.arguments);
+  if (!rule) return answer(exec, nullptr, true);
+  std::erase_if(recent_decisions_, [](const auto& each) { return each.second.until < Clock::now(); });
+  const auto known = recent_decisions_.find(exec.pid);
+  if (known != recent_decisions_.end() && known->second.rule == rule &&
+      known->second.operands == operands_of(exec))
+    return known->second.allowed ? answer(exec, rule, true) : execs_.answer(exec, false);
+  if (rule->denies()) return answer(exec, rule, false);
+  ask(std::move(exec), *rule);
 }
 
-void ExecGate::ask(Launch launch, const rules::CommandRule& rule) {
+void ExecGate::ask(PausedExec exec, const rules::CommandRule& rule) {
   const netproxy::Reason reason = {"command " + rule.name(),
                                    fmt::format("the rule '{}' ({})", rule.name(), rule.source())};
   approvals::Pending pending = {
-      .request = {.pid = launch.pid, .program = launch.program},
-      .argv = shown(launch.arguments.empty() ? std::vector{launch.program} : launch.arguments),
-      .cwd = launch.cwd};
+      .request = {.pid = exec.pid, .program = exec.program},
+      .argv = redacted(exec.arguments.empty() ? std::vector{exec.program} : exec.arguments),
+      .cwd = exec.cwd};
   try {
     std::unique_ptr<netproxy::Question> question = queue_.ask(std::move(pending), {reason});
     const Clock::time_point deadline = Clock::now() + question->patience();
-    waiting_.push_back({std::move(launch), &rule, std::move(question), deadline});
+    waiting_.push_back({std::move(exec), &rule, std::move(question), deadline});
   } catch (const Error&) {
-    conclude(launch, &rule, false);
+    answer(exec, &rule, false);
   }
 }
 
 void ExecGate::collect_answers() {
   std::erase_if(waiting_, [&](Waiting& each) {
-    if (!launches_.still_waits(each.launch)) return true;
+    if (!execs_.still_waits(each.exec)) return true;
     if (!is_readable(each.question->fd()) && Clock::now() < each.deadline) return false;
-    conclude(each.launch, each.rule, each.question->close().kind == netproxy::Answer::Kind::approved);
+    answer(each.exec, each.rule, each.question->close().kind == netproxy::Answer::Kind::approved);
     return true;
   });
 }
 
-void ExecGate::conclude(const Launch& launch, const rules::CommandRule* rule, bool allowed) {
+void ExecGate::answer(const PausedExec& exec, const rules::CommandRule* rule, bool allowed) {
   const audit::Exec event = {.decision = allowed ? audit::Decision::allow : audit::Decision::deny,
-                             .argv = secrets::fit_for_log(credentials_, shown(launch.arguments)),
-                             .cwd = credentials_.redact(launch.cwd),
+                             .argv = secrets::fit_for_log(credentials_, redacted(exec.arguments)),
+                             .cwd = credentials_.redact(exec.cwd),
                              .rule = rule ? rule->name() : "",
-                             .process = {launch.pid, credentials_.redact(launch.program)},
-                             .ppid = launch.parent};
+                             .process = {exec.pid, credentials_.redact(exec.program)},
+                             .ppid = exec.parent};
   try {
     log_.record(event);
   } catch (const Error&) {
     allowed = false;
   }
-  if (rule) precedents_[launch.pid] = {rule, operands_of(launch), allowed, Clock::now() + kPrecedentLasts};
-  launches_.answer(launch, allowed);
+  if (rule) recent_decisions_[exec.pid] = {rule, operands_of(exec), allowed, Clock::now() + kDecisionLasts};
+  execs_.answer(exec, allowed);
 }
 
 // Without credentials, and with a note in place of the end of a very long list.
-std::vector<std::string> ExecGate::shown(const std::vector<std::string>& arguments) const {
+std::vector<std::string> ExecGate::redacted(const std::vector<std::string>& arguments) const {
   std::vector<std::string> words;
   size_t room = kMostShownBytes;
   size_t left_out = 0;

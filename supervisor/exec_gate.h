@@ -3,6 +3,8 @@
 #include <chrono>
 #include <list>
 #include <map>
+#include <optional>
+#include <string>
 #include <thread>
 
 #include "approvals/queue.h"
@@ -17,22 +19,26 @@ namespace escrow::supervisor {
 class ExecGate {
  public:
   // The references must outlive it. Throws if there are rules, and programs cannot be seen on this machine.
-  ExecGate(sandbox::Launches launches, const rules::Gates& rules, const secrets::Credentials& credentials,
+  ExecGate(sandbox::ExecNotifications execs, const rules::Gates& rules, const secrets::Credentials& credentials,
            approvals::Queue& queue, audit::Sink& log, FailureMonitor& monitor);
   ~ExecGate();
+
+  // Says so if programs cannot be seen on this machine.
+  std::optional<std::string> warning() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Waiting {
-    sandbox::Launch launch;
+    sandbox::PausedExec exec;
     const rules::CommandRule* rule;
     std::unique_ptr<netproxy::Question> question;
     Clock::time_point deadline;
   };
 
-  // After EACCES a search of PATH goes on, and a wrapper starts the real program with the same words.
-  struct Precedent {
+  // A decision is reused for the same process and operands, so that the person is asked once: execvp tries
+  // the rest of PATH after EACCES, and a wrapper script starts the real program.
+  struct RecentDecision {
     const rules::CommandRule* rule;
     std::vector<std::string> operands;
     bool allowed;
@@ -40,19 +46,19 @@ class ExecGate {
   };
 
   void serve();
-  void judge(sandbox::Launch launch);
-  void ask(sandbox::Launch launch, const rules::CommandRule& rule);
+  void decide(sandbox::PausedExec exec);
+  void ask(sandbox::PausedExec exec, const rules::CommandRule& rule);
   void collect_answers();
-  void conclude(const sandbox::Launch& launch, const rules::CommandRule* rule, bool allowed);
-  std::vector<std::string> shown(const std::vector<std::string>& arguments) const;
+  void answer(const sandbox::PausedExec& exec, const rules::CommandRule* rule, bool allowed);
+  std::vector<std::string> redacted(const std::vector<std::string>& arguments) const;
 
-  const sandbox::Launches launches_;
+  const sandbox::ExecNotifications execs_;
   const rules::Gates& rules_;
   const secrets::Credentials& credentials_;
   approvals::Queue& queue_;
   audit::Sink& log_;
   std::list<Waiting> waiting_;
-  std::map<pid_t, Precedent> precedents_;
+  std::map<pid_t, RecentDecision> recent_decisions_;
   std::thread thread_;
 };
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "shim/terminal/messages.h"
+#include "fs/fuse/server.h"
+#include "netproxy/capture/capture.h"
 
 namespace escrow::supervisor {
 namespace {
@@ -12,7 +13,12 @@ constexpr std::string_view kSshAgentSocket = "/run/ssh-agent.sock";
 
 }  // namespace
 
-void warn_of_useless_credentials(const session::Plan& plan) {
+sandbox::Setup sandbox_setup() {
+  return {fs::kMountOptions, netproxy::set_up_capture};
+}
+
+std::vector<std::string> credential_warnings(const session::Plan& plan) {
+  std::vector<std::string> warnings;
   std::vector<std::string> missing;
   for (const secrets::Credentials::Secret& secret : plan.credentials.secrets()) {
     const rules::SecretBinding& binding = secret.binding;
@@ -21,14 +27,15 @@ void warn_of_useless_credentials(const session::Plan& plan) {
       missing.push_back(binding.name);
     } else if (std::ranges::none_of(binding.hosts, is_allowed)) {
       const std::string host = binding.hosts[0].str();
-      terminal::warn(fmt::format("{} is bound to {}, which is not allowed; add --allow {}", binding.name,
+      warnings.push_back(fmt::format("{} is bound to {}, which is not allowed; add --allow {}", binding.name,
                                  host, shell_word(host)));
     }
   }
   if (!plan.logged_in && !missing.empty() && missing.size() == plan.credentials.secrets().size()) {
-    terminal::warn(fmt::format("the command has no key; set {}{}", join(missing, " or "),
+    warnings.push_back(fmt::format("the command has no key; set {}{}", join(missing, " or "),
                                plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
   }
+  return warnings;
 }
 
 std::unique_ptr<netproxy::Proxy> start_proxy(session::Plan& plan, audit::Sink& log, sandbox::Sandbox& sandbox,

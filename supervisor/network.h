@@ -11,9 +11,12 @@
 
 namespace escrow::supervisor {
 
-// Says now what the command would only find out after minutes of retrying: that it has no key, or that its
+// What the sandbox needs in order to mount the overlay and to capture its traffic.
+sandbox::Setup sandbox_setup();
+
+// Warnings of what the command would only find out after minutes of retrying: that it has no key, or that its
 // key's host is not allowed.
-void warn_of_useless_credentials(const session::Plan& plan);
+std::vector<std::string> credential_warnings(const session::Plan& plan);
 
 // Starts the proxy, and adds what the command needs for it to the plan's files and environment.
 std::unique_ptr<netproxy::Proxy> start_proxy(session::Plan& plan, audit::Sink& log, sandbox::Sandbox& sandbox,

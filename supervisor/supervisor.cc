@@ -1,28 +1,24 @@
 #include "supervisor/supervisor.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
 
-#include "audit/log_writer.h"
+#include <set>
+
 #include "base/at_exit.h"
 #include "base/diagnostics.h"
-#include "base/failure_monitor.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "base/unix_socket.h"
 #include "fs/commit/commit.h"
-#include "fs/fuse/server.h"
 #include "fs/overlay/kept.h"
 #include "secrets/log_text.h"
-#include "session/control.h"
 #include "session/masking.h"
-#include "session/open_session.h"
 #include "session/recovery.h"
 #include "session/view/view.h"
-#include "shim/terminal/job.h"
-#include "shim/terminal/messages.h"
-#include "shim/terminal/observer.h"
 #include "supervisor/acp/editor_event.h"
 #include "supervisor/exec_gate.h"
-#include "supervisor/limits/watchdog.h"
+#include "supervisor/live_session.h"
 #include "supervisor/network.h"
 
 namespace escrow::supervisor {
@@ -30,139 +26,214 @@ namespace {
 
 using session::Session;
 
-void start_diagnostics(const Session& session) {
-  const AbsolutePath path = session.directory() / "diagnostics.txt";
-  enable_diagnostics(open_file(path, O_WRONLY | O_CREAT | O_APPEND));
-  terminal::say("diagnostics go to " + path.str());
+constexpr int kIdleCheckMilliseconds = 250;
+
+session::Plan plan_and_warn(const session::Request& request, session::Observer& observer) {
+  session::Plan plan = session::make_plan(request);
+  for (const std::string& warning : plan.warnings) observer.warning(warning);
+  return plan;
 }
 
-audit::Event run_event(const session::Plan& plan) {
+session::Lock recover_and_lock(const Session& session, const session::Plan& plan,
+                               session::Observer& observer) {
+  session::recover_before_run(session, plan.metadata.files, observer);
+  return session.lock(Session::Purpose::run);
+}
+
+audit::Event run_event(const session::Plan& plan, bool has_command) {
   std::vector<std::string> flags;
   flags.reserve(plan.metadata.settings.size());
   for (const rules::Setting& setting : plan.metadata.settings) {
     flags.push_back(setting.source + ' ' + secrets::fit_for_log(plan.credentials, setting.value));
   }
-  return audit::Run{plan.metadata.command, plan.directory.str(), std::move(flags)};
-}
-
-[[noreturn]] void fail_with_remedy(const sandbox::ExecError& error, const std::string& name) {
-  const bool is_path = name.find('/') != std::string::npos;
-  std::string remedy;
-  if (error.code() == ENOENT && !is_path) {
-    throw sandbox::ExecError(
-        fmt::format("{}: command not found; install it, or put its folder on PATH", name), ENOENT);
-  }
-  if (error.code() == ENOENT && ::access(name.c_str(), F_OK) == 0) {
-    remedy = "; it, or what it needs in order to start, is not visible inside: add --read PATH";
-  }
-  throw sandbox::ExecError(error.what() + remedy, error.code());
-}
-
-// Each part outlives those made after it, which use it.
-Outcome supervise(session::Plan& plan, const Session& session, const session::Lock& lock,
-                  sandbox::Sandbox& sandbox, sandbox::Sandbox::Devices devices, bool& started) {
-  FailureMonitor monitor([&sandbox] { sandbox.kill(); });
-  terminal::Job job(sandbox, monitor);
-  audit::LogWriter log(session.log_path(),
-                       [&](const Error& error) { monitor.report(error, "Nothing may happen unlogged"); });
-  const auto log_refusal = [&](const acp::Refusal& refusal) {
-    log.record(editor_event(refusal, plan.credentials));
-  };
-  const AtExit end_job([&] { job.end(); });  // its relay writes to the log
-  approvals::Service approval_service(plan, session, log, monitor,
-                                      [&job](std::string line) { job.announce(std::move(line)); });
-  const std::unique_ptr<netproxy::Proxy> proxy =
-      start_proxy(plan, log, sandbox, std::move(devices.capture), approval_service, monitor);
-
-  rules::FileRules& view = plan.metadata.files;
-  std::vector<GeneratedFile> files = session::place_generated(view, std::move(plan.files));
-  fs::Overlay overlay(session.overlay_directory(), view, fs::Overlay::Access::read_write, std::move(files),
-                      session::mask_for(session, true));
-  std::set<std::string> placeholders;
-  for (const auto& [name, placeholder] : plan.credentials.placeholders()) placeholders.insert(placeholder);
-  session::remember_placeholders(session, placeholders);
-  session::recover(session, overlay, terminal::observer());
-  if (session.exists()) fs::remove_leftovers(overlay);
-  // What the agent saved there in an earlier run stands in for tokens that the host no longer has.
-  for (const rules::Login& login : plan.policy.net.logins())
-    fs::drop_scratch_file(overlay, nearly_real(login.file.parent()) / login.file.name());
-  session.begin_run(lock, plan.metadata);
-  overlay.depend_on(session.metadata_path());
-  const bool had_changes = !overlay.untouched() || approvals::Outbox(session).size() > 0;
-  log.record(run_event(plan));
-
-  terminal::Job::Outcome outcome = {};
-  try {
-    const fs::Server server(overlay, approval_service.file_log(), std::move(devices.fuse), ::geteuid(),
-                            ::getegid(), sandbox.init(), monitor);
-    const ExecGate exec_gate(std::move(devices.launches), plan.policy.gates, plan.credentials,
-                             approval_service.queue(), log, monitor);
-    const auto checkpoint = [&](std::string_view name) {
-      std::string chosen = overlay.checkpoint(name);
-      log.record(audit::Checkpoint{chosen});
-      return chosen;
-    };
-    const session::ControlServer control(
-        session, lock, approval_service.handlers({{"checkpoint", checkpoint}}, lock, *proxy), monitor);
-    const AtExit end_sends([&] { approval_service.end_sends(); });  // `control` waits for them
-    const Watchdog watchdog(plan.policy.limits, sandbox, sandbox.build_root(session::covered_roots(view)),
-                            overlay, session.directory(), log, monitor);
-    offer_ssh_agent(plan, *proxy, sandbox);
-    diagnose("the sandbox is built");
-    try {
-      const rules::CommandRule* const rule = plan.policy.gates.rule_for(plan.arguments[0], plan.arguments);
-      outcome = job.run({plan.arguments, session::as_assignments(plan.environment), plan.directory,
-                         rule && !rule->denies()},
-                        log_refusal, started);
-    } catch (const sandbox::ExecError& error) {
-      log.record(audit::Exit{error.code() == ENOENT ? kNotFound : kCannotExecute, 0});
-      fail_with_remedy(error, plan.arguments[0]);
-    }
-    if (watchdog.timed_out()) outcome.exit_code = kTimedOut;
-    if (const auto& lost = sandbox.failure()) monitor.report(*lost, "The command could not go on");
-  } catch (const Error&) {
-    // A part that fails ends the sandbox, so this error may only be the consequence.
-    if (const auto failure = monitor.failure()) fail("{}, so the run was ended", *failure);
-    throw;
-  }
-  proxy->stop();
-  try {
-    log.record_now(audit::Exit{outcome.exit_code, outcome.signal});
-  } catch (const Error&) {
-    // The log has told the monitor.
-  }
-  const auto require_no_failure = [&] {
-    if (const auto failure = monitor.failure())
-      fail("{}, so the run was ended; its changes stay staged in session {}", *failure, session.name());
-  };
-  require_no_failure();
-  const std::vector<std::string> unsaved = fs::save_kept(overlay);
-  overlay.sync();
-  job.finish_output();
-  for (const std::string& warning : unsaved) terminal::warn(warning);
-  require_no_failure();  // the relay's threads have only now ended
-  return {session, outcome.exit_code, had_changes};
+  return audit::Run{has_command ? plan.metadata.command : std::vector<std::string>(), plan.directory.str(), std::move(flags)};
 }
 
 }  // namespace
 
-Outcome run(const session::Request& request, sandbox::Sandbox& sandbox) {
-  session::Plan plan = session::make_plan(request);
-  for (const std::string& warning : plan.warnings) terminal::warn(warning);
-  sandbox::Sandbox::Devices devices = sandbox.take_devices();
+// The parts that outlast the sandbox. Each uses those before it.
+struct Supervisor::Services {
+  explicit Services(Supervisor& owner)
+      : log(owner.session_.log_path(),
+            [&owner](const Error& error) { owner.monitor_.report(error, "Nothing may happen unlogged"); }),
+        approvals(owner.plan_, owner.session_, log, owner.monitor_,
+                  [&owner](const std::string& line) {
+                    if (!owner.jobs_.announce(line)) owner.observer_.notice(line);
+                  }),
+        proxy(start_proxy(owner.plan_, log, owner.sandbox_, std::move(owner.devices_.network), approvals,
+                          owner.monitor_)) {}
 
-  const Session session = plan.session ? *plan.session : Session::with_fresh_name(plan.metadata.workspace);
-  session::recover_before_run(session, plan.metadata.files, terminal::observer());
-  session::Lock lock = session.lock(Session::Purpose::run);
-  bool worth_keeping = session.exists() || request.verbose;
-  if (request.verbose) start_diagnostics(session);
-  warn_of_useless_credentials(plan);
+  audit::LogWriter log;
+  approvals::Service approvals;
+  const std::unique_ptr<netproxy::Proxy> proxy;
+  std::unique_ptr<fs::Overlay> overlay;
+};
+
+Supervisor::Supervisor(const session::Request& request, Options options, sandbox::Sandbox& sandbox,
+                       session::Observer& observer)
+    : options_(std::move(options)),
+      sandbox_(sandbox),
+      observer_(observer),
+      plan_(plan_and_warn(request, observer)),
+      devices_(sandbox.take_devices()),
+      session_(plan_.session ? *plan_.session : Session::with_fresh_name(plan_.metadata.workspace)),
+      lock_(recover_and_lock(session_, plan_, observer)),
+      worth_keeping_(session_.exists() || request.verbose),
+      monitor_([&sandbox] { sandbox.kill(); }),
+      jobs_(plan_, session_, sandbox, monitor_, options_.has_main_job) {
+  if (request.verbose) {
+    const AbsolutePath path = session_.directory() / "diagnostics.txt";
+    enable_diagnostics(open_file(path, O_WRONLY | O_CREAT | O_APPEND));
+    observer.notice("diagnostics go to " + path.str());
+  }
+  if (options_.has_main_job) {
+    for (const std::string& warning : credential_warnings(plan_)) observer.warning(warning);
+  }
+}
+
+Supervisor::~Supervisor() {
+  devices_ = {};  // init may be waiting for a filesystem that was never served
+  sandbox_.end();
+  services_.reset();
+  if (worth_keeping_ || jobs_.main_has_started()) return;
   try {
-    return supervise(plan, session, lock, sandbox, std::move(devices), worth_keeping);
-  } catch (const std::exception&) {
-    if (!worth_keeping) session.remove(std::move(lock));
+    session_.remove(std::move(lock_));
+  } catch (const Error& error) {
+    observer_.warning(error.what());
+  }
+}
+
+Outcome Supervisor::run(const std::function<void()>& while_live) {
+  services_ = std::make_unique<Services>(*this);
+  open_overlay();
+  fs::Overlay& overlay = *services_->overlay;
+  const bool had_changes = !overlay.untouched() || approvals::Outbox(session_).size() > 0;
+  services_->log.record(run_event(plan_, options_.has_main_job));
+  try {
+    serve(while_live);
+  } catch (const Error&) {
+    // A part that fails ends the sandbox, so this error may only be the consequence.
+    if (const auto failure = monitor_.failure()) fail("{}, so the run was ended", *failure);
     throw;
   }
+  const EndedBy ended_by = jobs_.closed_by().value_or(EndedBy::command);
+  const int exit_code = ended_by == EndedBy::time ? kTimedOut : main_end_.exit_code;
+  services_->proxy->stop();
+  try {
+    services_->log.record_now(audit::Exit{exit_code, main_end_.signal});
+  } catch (const Error&) {
+    // The log has told the monitor.
+  }
+  check_health();
+  std::vector<std::string> unsaved = fs::save_kept(overlay);
+  overlay.sync();
+  return {session_, exit_code, ended_by, had_changes, main_end_.message, std::move(unsaved)};
+}
+
+void Supervisor::open_overlay() {
+  rules::FileRules& view = plan_.metadata.files;
+  std::vector<GeneratedFile> files = session::place_generated(view, std::move(plan_.files));
+  services_->overlay =
+      std::make_unique<fs::Overlay>(session_.overlay_directory(), view, fs::Overlay::Access::read_write,
+                                    std::move(files), session::mask_for(session_, true));
+  fs::Overlay& overlay = *services_->overlay;
+  std::set<std::string> placeholders;
+  for (const auto& [name, placeholder] : plan_.credentials.placeholders()) placeholders.insert(placeholder);
+  session::remember_placeholders(session_, placeholders);
+  session::recover(session_, overlay, observer_);
+  if (session_.exists()) fs::remove_leftovers(overlay);
+  // A login file that the agent saved in an earlier run holds placeholders for tokens that may have changed.
+  for (const rules::Login& login : plan_.policy.net.logins())
+    fs::drop_scratch_file(overlay, nearly_real(login.file.parent()) / login.file.name());
+  session_.begin_run(lock_, plan_.metadata);
+  overlay.depend_on(session_.metadata_path());
+}
+
+// These parts end with the sandbox. Each outlives those made after it, which use it.
+void Supervisor::serve(const std::function<void()>& while_live) {
+  audit::LogWriter& log = services_->log;
+  approvals::Service& approvals = services_->approvals;
+  fs::Overlay& overlay = *services_->overlay;
+  fs::Server server(overlay, approvals.file_log(), std::move(devices_.fuse), ::geteuid(), ::getegid(),
+                    sandbox_.init(), monitor_);
+  const ExecGate exec_gate(std::move(devices_.execs), plan_.policy.gates, plan_.credentials, approvals.queue(),
+                           log, monitor_);
+  if (const auto warning = exec_gate.warning()) observer_.warning(*warning);
+  sandbox::Sandbox::Mounts mounts = sandbox_.build_root(session::covered_roots(plan_.metadata.files));
+  Watchdog watchdog(plan_.policy.limits, sandbox_, mounts, overlay, session_.directory(), log, monitor_,
+                    [this] { jobs_.close(EndedBy::time); });
+  offer_ssh_agent(plan_, *services_->proxy, sandbox_);
+  sandbox_.warm_up(plan_.directory);
+
+  // Whoever stops a background session waits for its process too, which has nothing else to do.
+  const Fd own_process(options_.has_main_job ? -1 : static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
+  const LiveSession live = {.plan = plan_,
+                            .session = session_,
+                            .lock = lock_,
+                            .log = log,
+                            .overlay = overlay,
+                            .server = server,
+                            .proxy = *services_->proxy,
+                            .approvals = approvals,
+                            .sandbox = sandbox_,
+                            .mounts = mounts,
+                            .jobs = jobs_,
+                            .watchdog = watchdog,
+                            .idle = options_.idle,
+                            .end_notice = own_process ? own_process.get() : end_notice_.read_end.get()};
+  session::ControlHandlers calls = supervisor_calls(live);
+  if (options_.calls) calls.merge(options_.calls(live));
+  const session::ControlServer control(session_, lock_, std::move(calls), monitor_);
+  // `control` waits for its handlers, so whatever they wait for must end first.
+  const AtExit end_handlers([&] {
+    live_ = nullptr;
+    jobs_.close(EndedBy::command);
+    sandbox_.end();
+    if (main_job_.joinable()) main_job_.join();
+    approvals.end_sends();
+  });
+  diagnose("the sandbox is built");
+  live_ = &live;
+  while_live();
+}
+
+JobClient Supervisor::attach_main_job() {
+  std::pair<Fd, Fd> ends = make_socket_pair();
+  const auto client = std::make_shared<session::ControlConnection>(std::move(ends.second));
+  main_job_ = monitor_.start_thread("job", "The command could not go on", [this, client] {
+    session::send_reply(*client, [&] {
+      main_end_ = jobs_.run_main(*client);
+      diagnose("the command has ended with {}", main_end_.exit_code);
+      return session::ControlReply{main_end_.encode()};
+    });
+  });
+  return {session_, std::move(ends.first)};
+}
+
+void Supervisor::wait(int stop_fd) {
+  worth_keeping_ = true;
+  std::array<pollfd, 2> events = {{{sandbox_.end_fd(), 0}, {stop_fd, POLLIN}}};
+  while (events[0].revents == 0) {
+    check(uninterrupted([&] { return ::poll(events.data(), events.size(), kIdleCheckMilliseconds); }),
+          "cannot wait for the session to end");
+    // Once its directory has been deleted, `escrow stop` could no longer reach the session.
+    if (events[1].revents || !session_.exists()) {
+      live_->stop(EndedBy::stop);
+      events[1].fd = -1;
+    }
+    if (options_.idle && jobs_.close_if_idle(*options_.idle)) live_->stop(EndedBy::idle);
+  }
+  if (const std::optional<Error> cause = sandbox_.cause_of_end())
+    monitor_.report(*cause, "The session could not go on");
+}
+
+void Supervisor::record_refusal(const acp::Refusal& refusal) {
+  services_->log.record(editor_event(refusal, plan_.credentials));
+}
+
+void Supervisor::check_health() const {
+  if (const auto failure = monitor_.failure())
+    fail("{}, so the run was ended; its changes stay staged in session {}", *failure, session_.name());
 }
 
 }  // namespace escrow::supervisor

@@ -8,7 +8,8 @@
 #include "shim/cli/verb.h"
 #include "shim/terminal/messages.h"
 #include "shim/terminal/output.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/job_protocol.h"
+#include "supervisor/network.h"
 
 namespace escrow::cli {
 namespace {
@@ -70,7 +71,7 @@ int print(std::string_view text) {
 int dispatch(char** argv, bool is_run) {
   fill_closed_streams();
   std::optional<sandbox::Sandbox> sandbox;
-  if (is_run) sandbox.emplace(argv);
+  if (is_run) sandbox.emplace(argv, supervisor::sandbox_setup());
   // After the sandbox has started, so that the command inherits escrow's original signal dispositions.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 

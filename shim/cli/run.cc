@@ -1,5 +1,3 @@
-#include "supervisor/supervisor.h"
-
 #include "approvals/outbox.h"
 #include "review/commit.h"
 #include "session/places.h"
@@ -11,6 +9,9 @@
 #include "shim/views/prompt.h"
 #include "shim/views/results.h"
 #include "shim/views/summary.h"
+#include "supervisor/supervisor.h"
+#include "shim/cli/live_calls.h"
+#include "shim/terminal/job_relay.h"
 
 namespace escrow::cli {
 namespace {
@@ -18,6 +19,20 @@ namespace {
 using Access = fs::Overlay::Access;
 
 constexpr size_t kMostFilesInSummary = 15;
+
+// Returns when the command has ended, its output is delivered and the session is unlocked.
+supervisor::Outcome run_command(const session::Request& request, sandbox::Sandbox& sandbox) {
+  supervisor::Supervisor supervisor(request, {.calls = live_calls}, sandbox, terminal::observer());
+  terminal::JobRelay relay(supervisor.monitor());
+  supervisor::Outcome outcome = supervisor.run([&] {
+    supervisor::JobClient job = supervisor.attach_main_job();
+    relay.run(job, [&](const acp::Refusal& refusal) { supervisor.record_refusal(refusal); });
+  });
+  relay.finish_output();
+  for (const std::string& warning : outcome.warnings) terminal::warn(warning);
+  supervisor.check_health();  // the relay's threads have only now ended
+  return outcome;
+}
 
 // Returns the version of what it showed, if anything is staged.
 std::optional<std::string> summarise(const session::Session& session) {
@@ -78,16 +93,14 @@ Verb run_verb(std::optional<sandbox::Sandbox>& sandbox) {
                          {"--verbose", "", "Write escrow's own diagnostics to a file in the session"}}};
   add_policy_flags(verb);
   verb.act = [&sandbox](const Arguments& arguments) {
-    try {
-      refuse_both(arguments, "--commit", "--discard");
-      session::Request request = request_from(arguments);
-      request.command = arguments.operands;
-      if (request.command.empty()) request.command = {session::variable("SHELL").value_or("/bin/sh")};
-      return conclude(arguments, supervisor::run(request, sandbox.value()));
-    } catch (const sandbox::ExecError& error) {
-      terminal::say(error.what());
-      return error.code() == ENOENT ? supervisor::kNotFound : supervisor::kCannotExecute;
-    }
+    refuse_both(arguments, "--commit", "--discard");
+    session::Request request = request_from(arguments);
+    request.command = arguments.operands;
+    if (request.command.empty()) request.command = {session::variable("SHELL").value_or("/bin/sh")};
+    const supervisor::Outcome outcome = run_command(request, sandbox.value());
+    if (outcome.start_failure.empty()) return conclude(arguments, outcome);
+    terminal::say(outcome.start_failure);
+    return outcome.exit_code;
   };
   return verb;
 }

@@ -49,8 +49,9 @@ void move_editor_lines(std::string& from, size_t searched, bool is_last, std::st
 
 }  // namespace
 
-AcpRelay::AcpRelay(OnRefusal on_refusal, bool has_output)
+AcpRelay::AcpRelay(OnRefusal on_refusal, bool has_output, int job_ended)
     : on_refusal_(std::move(on_refusal)),
+      job_ended_(job_ended),
       wake_input_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot relay standard input")),
       has_output_(has_output) {}
 
@@ -59,7 +60,7 @@ std::optional<size_t> AcpRelay::relay_input(StandardInput& input, int pipe) {
   size_t offered = 0;
   const Opening opening = await_opening(input, pipe, offered);
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     opening_ = opening;
   }
   decided_.notify_all();
@@ -67,21 +68,22 @@ std::optional<size_t> AcpRelay::relay_input(StandardInput& input, int pipe) {
     ::fcntl(pipe, F_SETFL, 0);
     return offered;
   }
-  if (input.use_up(offered)) feed_agent(input, pipe);
+  if (input.consume(offered)) feed_agent(input, pipe);
   return std::nullopt;
 }
 
 bool AcpRelay::has_output() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return has_output_;
 }
 
-// It goes on while there is output, since an agent could close its input to keep `initialize` unseen.
+// Keeps examining the input for as long as there is output, even if the agent has closed its own input:
+// otherwise it could do that to switch the filter off.
 Opening AcpRelay::await_opening(StandardInput& input, int pipe, size_t& offered) {
   std::string seen;
   Clock::time_point last_change;
   while (true) {
-    if (offered > 0 && is_empty(pipe)) input.use_up(std::exchange(offered, 0));
+    if (offered > 0 && is_empty(pipe)) input.consume(std::exchange(offered, 0));
     const StandardInput::Ahead ahead = input.look_ahead(acp::kLongestOpening);
     if (std::string now_seen = input.taken() + ahead.bytes; now_seen != seen) {
       seen = std::move(now_seen);
@@ -99,12 +101,14 @@ Opening AcpRelay::await_opening(StandardInput& input, int pipe, size_t& offered)
       if (!input.take()) return Opening::other;
       continue;
     }
-    std::array<pollfd, 2> events = {{{ahead.bytes.empty() ? STDIN_FILENO : -1, POLLIN},
-                                     has_output() ? pollfd{wake_input_.get(), POLLIN} : pollfd{pipe, 0}}};
+    const bool is_writing = has_output();
+    std::array<pollfd, 3> events = {{{ahead.bytes.empty() ? STDIN_FILENO : -1, POLLIN},
+                                     is_writing ? pollfd{wake_input_.get(), POLLIN} : pollfd{pipe, 0},
+                                     {is_writing ? -1 : job_ended_, POLLIN}}};
     const int timeout = ahead.bytes.empty() ? -1 : kLookAgainMilliseconds;
     check(uninterrupted([&] { return ::poll(events.data(), events.size(), timeout); }),
           "cannot wait for input");
-    if (events[1].revents & POLLERR) return Opening::other;
+    if ((events[1].revents & POLLERR) || events[2].revents) return Opening::other;
   }
 }
 
@@ -116,12 +120,13 @@ void AcpRelay::feed_agent(StandardInput& input, int pipe) {
   move_editor_lines(input.taken(), 0, false, sending);
   while (sent < sending.size() || !has_ended) {
     const bool is_sending = sent < sending.size();
-    std::array<pollfd, 3> events = {{{pipe, static_cast<short>(is_sending ? POLLOUT : 0)},
+    std::array<pollfd, 4> events = {{{pipe, static_cast<short>(is_sending ? POLLOUT : 0)},
                                      {is_sending ? -1 : STDIN_FILENO, POLLIN},
-                                     {is_sending ? -1 : wake_input_.get(), POLLIN}}};
+                                     {is_sending ? -1 : wake_input_.get(), POLLIN},
+{job_ended_, POLLIN}}};
     check(uninterrupted([&] { return ::poll(events.data(), events.size(), -1); }),
           "cannot wait for the editor");
-    if (events[0].revents & POLLERR) return;
+    if ((events[0].revents & POLLERR) || events[3].revents) return;
     if (is_sending) {
       const ssize_t count = ::write(pipe, &sending[sent], sending.size() - sent);
       if (count < 0 && errno != EAGAIN && errno != EINTR) return;
@@ -131,7 +136,7 @@ void AcpRelay::feed_agent(StandardInput& input, int pipe) {
     eventfd_t count = 0;
     ::eventfd_read(wake_input_.get(), &count);
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       sending = std::exchange(answers_, {});
     }
     sent = 0;
@@ -143,13 +148,17 @@ void AcpRelay::feed_agent(StandardInput& input, int pipe) {
 
 // Before the input has shown what it is, output passes at once, unless it looks like a call.
 Opening AcpRelay::opening_for(std::string_view output) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (opening_ != Opening::undecided || !detector_) return opening_;
-  lock.unlock();
-  const bool has_call = detector_->finds_call(output);
-  lock.lock();
+  bool has_call = false;
+  {
+    const MutexUnlock unlock(mutex_);
+    has_call = detector_->finds_call(output);
+  }
   if (has_call) {
-    decided_.wait_for(lock, kWaitForInitialize, [&] { return opening_ != Opening::undecided; });
+    const Clock::time_point deadline = Clock::now() + kWaitForInitialize;
+    while (opening_ == Opening::undecided && decided_.wait_until(mutex_, deadline)) {
+    }
     detector_.reset();
   }
   return opening_;
@@ -163,7 +172,7 @@ std::string_view AcpRelay::filter_output(std::string_view bytes) {
   acp::Filtered filtered = bytes.empty() ? filter_.finish() : filter_.add(bytes);
   for (const acp::Refusal& refusal : filtered.refusals) on_refusal_(refusal);
   if (!filtered.for_agent.empty()) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (answers_.size() < kMostUnreadAnswers) answers_ += filtered.for_agent;
     ::eventfd_write(wake_input_.get(), 1);
   }
@@ -172,7 +181,7 @@ std::string_view AcpRelay::filter_output(std::string_view bytes) {
 }
 
 void AcpRelay::end_output() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   has_output_ = false;
   ::eventfd_write(wake_input_.get(), 1);
 }

@@ -1,31 +1,31 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/fd.h"
+#include "base/mutex.h"
 #include "shim/terminal/standard_input.h"
 #include "supervisor/acp/opening.h"
 #include "supervisor/acp/output_filter.h"
 
 namespace escrow::terminal {
 
-// Stands between an editor and an agent, if standard input turns out to be the Agent Client Protocol.
+// Filters the messages between an editor and an agent, if standard input turns out to be the Agent Client Protocol.
 // One thread drives the input and another the output, and neither waits for the other's reader.
 class AcpRelay {
  public:
   // Called on the output's thread, before the agent is answered. What it throws leaves `filter_output`.
   using OnRefusal = std::function<void(const acp::Refusal&)>;
 
-  // Without `has_output`, `filter_output` and `end_output` are never called.
-  AcpRelay(OnRefusal on_refusal, bool has_output);
+  // Without `has_output`, `filter_output` and `end_output` are never called. The input is relayed
+  // until `job_ended` is readable.
+  AcpRelay(OnRefusal on_refusal, bool has_output, int job_ended);
 
   // Waits until the input shows what it is. If it is ACP, relays it to `pipe` to the end, and returns
-  // nothing. Otherwise returns how many bytes are in `pipe` and not yet used up.
+  // nothing. Otherwise returns how many bytes are in `pipe` and not yet consumed.
   std::optional<size_t> relay_input(StandardInput& input, int pipe);
 
   // What to deliver in place of the command's `bytes`, which are empty at the end. Valid until the next call.
@@ -41,13 +41,14 @@ class AcpRelay {
   bool has_output();
 
   OnRefusal on_refusal_;
+  const int job_ended_;
   Fd wake_input_;  // an eventfd: there are answers, or the output has ended
 
-  std::mutex mutex_;  // guards the next four
-  std::condition_variable decided_;
-  acp::Opening opening_ = acp::Opening::undecided;
-  std::string answers_;
-  bool has_output_;
+  Mutex mutex_;
+  ConditionVariable decided_;
+  acp::Opening opening_ GUARDED_BY(mutex_) = acp::Opening::undecided;
+  std::string answers_ GUARDED_BY(mutex_);
+  bool has_output_ GUARDED_BY(mutex_);
 
   // The output's thread alone uses these.
   acp::OutputFilter filter_;

@@ -19,16 +19,16 @@ int write_through(int fd, std::string_view bytes);
 
 // Copies between escrow's standard streams and the pipes that stand for them inside, a thread for each.
 // Input is only peeked at until the command has read it, so what the command leaves stays for the next
-// program, as in `while read x; do escrow run -- job; done < list`. An editor's input goes by `AcpRelay`.
+// program, as in `while read x; do escrow run -- job; done < list`. An editor's input goes through `AcpRelay`.
 class PipeRelay {
  public:
   // The outer ends, by stream number; empty for a stream that is not a pipe.
   PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal, FailureMonitor& monitor);
 
-  // Every process inside must have ended by now.
   ~PipeRelay() { join(); }
 
-  // Once every process inside has ended: waits until all output is delivered. Throws if some could not be.
+  // Once the command has ended: delivers what is in the pipes, without waiting for a process that it left
+  // running to close them. Throws if some output could not be delivered.
   void finish();
 
  private:
@@ -36,6 +36,7 @@ class PipeRelay {
   void join();
 
   std::array<Fd, 3> pipes_;
+  const Fd job_ended_;  // an eventfd
   std::optional<StandardInput> input_;  // these two only if the input is a pipe inside
   std::optional<AcpRelay> acp_;
   std::vector<std::thread> threads_;

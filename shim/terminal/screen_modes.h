@@ -19,9 +19,9 @@ class ScreenModes {
   std::string undo() const;
 
   // Whether other output may come now, in the middle of no sequence or character.
-  bool is_at_rest() const { return state_ == State::text && unfinished_bytes_ == 0; }
+  bool is_between_sequences() const { return state_ == State::text && unfinished_bytes_ == 0; }
 
-  // Whether no mode is set that tells of a program that draws.
+  // Whether none of the modes that full-screen programs use is set.
   bool is_plain() const { return changed_private_modes_ == 0 && !scroll_region_; }
 
  private:

@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t kMostTakenAtOnce = 1 << 16;
 
-// Were someone else reading too, bytes that were seen could be gone, and `read` would wait for others.
+// Polled before each read: if another process reads the same input, bytes that were peeked at may be gone,
+// and `read` would block.
 short events_now() {
   pollfd event = {STDIN_FILENO, POLLIN | POLLRDHUP};
   ::poll(&event, 1, 0);
@@ -63,7 +64,7 @@ ssize_t StandardInput::peek_into(int pipe) {
   return count <= 0 ? count : ::write(pipe, buffer_.data(), count);
 }
 
-bool StandardInput::use_up(size_t count) {
+bool StandardInput::consume(size_t count) {
   const size_t of_taken = std::min(count, taken_.size());
   taken_.erase(0, of_taken);
   count -= of_taken;

@@ -10,7 +10,7 @@
 
 namespace escrow::terminal {
 
-// escrow's standard input, which can be looked at without being used up.
+// escrow's standard input, which can be looked at without being consumed.
 class StandardInput {
  public:
   struct Ahead {
@@ -27,14 +27,14 @@ class StandardInput {
   // end of the input.
   bool take();
 
-  // Read from the stream and not yet used up: these come first, and no later program can have them.
+  // Read from the stream and not yet consumed: these come first, and no later program can have them.
   std::string& taken() { return taken_; }
 
   // Copies what comes next into the empty `pipe`. Returns as `read` does.
   ssize_t peek_into(int pipe);
 
-  // Uses up `count` bytes, at most PIPE_BUF. Returns false if the input has failed.
-  bool use_up(size_t count);
+  // Consumes `count` bytes, at most PIPE_BUF. Returns false if the input has failed.
+  bool consume(size_t count);
 
  private:
   ssize_t peek(char* bytes, size_t most);

@@ -111,18 +111,18 @@ bool TerminalRelay::show_output() {
     for (size_t at = 0; (at = output.find("\r\n", at)) != std::string::npos; ++at) output.erase(at, 1);
   }
   if (!user_.show(output)) hang_up();
-  show_news();
+  show_notice();
   return true;
 }
 
 void TerminalRelay::announce(std::string line) {
-  news_ = std::move(line);
-  show_news();
+  notice_ = std::move(line);
+  show_notice();
 }
 
-void TerminalRelay::show_news() {
-  if (news_.empty() || hung_up() || !user_.screen().is_at_rest()) return;
-  const std::string line = std::exchange(news_, "");
+void TerminalRelay::show_notice() {
+  if (notice_.empty() || hung_up() || !user_.screen().is_between_sequences()) return;
+  const std::string line = std::exchange(notice_, "");
   termios inner = {};
   const bool takes_lines = ::tcgetattr(master_.get(), &inner) == 0 && (inner.c_lflag & ICANON);
   const bool has_room = takes_lines && user_.screen().is_plain() && user_.in_foreground();
@@ -139,7 +139,7 @@ void TerminalRelay::read_keys() {
   }
 }
 
-// What was typed ahead. Raw mode would turn a waiting Ctrl-D into a NUL.
+// Reads the lines that were typed ahead, before raw mode, which would turn a waiting Ctrl-D into a NUL.
 void TerminalRelay::take_finished_lines() {
   const termios settings = user_.settings();
   Buffer buffer;

@@ -42,24 +42,24 @@ class TerminalRelay {
   // Shows what the command has written so far.
   void drain();
 
-  // Rings, and has the terminal raise a notification, as soon as the command's output leaves a gap. The line,
+  // Rings the bell, and has the terminal raise a notification, as soon as the command's output leaves a gap. The line,
   // which holds no control character, is printed too unless the command is drawing on the screen.
   void announce(std::string line);
 
-  // The command's terminal hangs up.
+  // Closes the pty's master, which hangs up the command's terminal.
   void hang_up();
   bool hung_up() const { return !master_; }
 
  private:
   bool show_output();
-  void show_news();
+  void show_notice();
   void read_keys();
   void take_finished_lines();
 
   UserTerminal user_;
   Fd master_;
   std::string keys_;  // read, and not yet passed on
-  std::string news_;  // the latest that is not yet shown
+  std::string notice_;  // the latest announcement that is not yet shown
   bool wanted_;
   bool held_ = false;
   bool output_ended_ = false;

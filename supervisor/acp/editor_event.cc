@@ -1,5 +1,7 @@
 #include "supervisor/acp/editor_event.h"
 
+#include <algorithm>
+
 #include "secrets/log_text.h"
 
 namespace escrow::supervisor {
@@ -27,6 +29,18 @@ audit::Event editor_event(const acp::Refusal& refusal, const secrets::Credential
   }
   for (std::string& word : event.argv) word = cut(word, kLongestText);
   return event;
+}
+
+JsonObject encode_refusal(const acp::Refusal& refusal) {
+  JsonObject json;
+  json.number("reason", static_cast<uint64_t>(refusal.reason)).text("method", refusal.method);
+  return json.text("path", refusal.path).texts("argv", refusal.argv);
+}
+
+acp::Refusal decode_refusal(const session::ControlMessage& request) {
+  using Reason = audit::Editor::Reason;
+  const uint64_t reason = std::min(request.number("reason"), static_cast<uint64_t>(Reason::size));
+  return {static_cast<Reason>(reason), request.text("method"), request.text("path"), request.texts("argv")};
 }
 
 }  // namespace escrow::supervisor

@@ -1,4 +1,4 @@
-#include "supervisor/limits/disk_share.h"
+#include "supervisor/limits/disk_quota.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -29,33 +29,33 @@ Space space_of(int directory) {
 
 }  // namespace
 
-DiskShare::DiskShare(std::optional<uint64_t> limit, const AbsolutePath& store, Fd tmp,
+DiskQuota::DiskQuota(std::optional<uint64_t> limit, const AbsolutePath& store, int tmp,
                      std::vector<Fd> settings)
-    : tmp_(std::move(tmp)),
+    : tmp_(tmp),
       settings_(std::move(settings)),
       limit_(limit ? *limit : space_of(open_file(store, O_PATH).get()).free / 10 * 9),
-      largest_tmp_(space_of(tmp_.get()).size),
+      largest_tmp_(space_of(tmp_).size),
       tmp_size_(largest_tmp_) {
   if (limit) exempt_ = 0;
   if (!resize_tmp(limit_)) fail_errno("cannot limit the size of /tmp");
 }
 
-bool DiskShare::resize_store(uint64_t total) {
+bool DiskQuota::resize_store(uint64_t total) {
   if (!exempt_) exempt_ = total;
   const uint64_t counted = total - std::min(total, *exempt_);
   return counted <= limit_ && resize_tmp(limit_ - counted);
 }
 
-uint64_t DiskShare::tmp_used() const {
-  const Space space = space_of(tmp_.get());
+uint64_t DiskQuota::tmp_used() const {
+  const Space space = space_of(tmp_);
   return space.size - space.free;
 }
 
-bool DiskShare::tmp_is_full() const {
-  return space_of(tmp_.get()).free == 0;
+bool DiskQuota::tmp_is_full() const {
+  return space_of(tmp_).free == 0;
 }
 
-bool DiskShare::resize_tmp(uint64_t size) {
+bool DiskQuota::resize_tmp(uint64_t size) {
   size = std::clamp(size, kSmallestTmp, largest_tmp_);
   if (size == tmp_size_) return true;
   if (!settings_.empty() && size >= tmp_used()) {
@@ -65,7 +65,8 @@ bool DiskShare::resize_tmp(uint64_t size) {
       tmp_size_ = size;
       return true;
     }
-    // A writer got there first. A context that has failed is spent, and only init could pick another.
+    // A write filled the space in the meantime. A context that has failed cannot be used again, and the
+    // supervisor cannot make more, which is why there are spares.
     settings_.pop_back();
   }
   return size > tmp_size_;

@@ -7,7 +7,7 @@
 
 #include "base/headroom.h"
 #include "fs/overlay/quota.h"
-#include "supervisor/limits/usage.h"
+#include "sandbox/usage.h"
 
 namespace escrow::supervisor {
 namespace {
@@ -16,21 +16,22 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kInterval{250};
 constexpr milliseconds kMemoryInterval{50};  // a process can take about 100 MiB in that time
-constexpr milliseconds kGrace{2500};         // from TERM to KILL
 constexpr uint64_t kLargestStep = 16 << 20;
 
 }  // namespace
 
-Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Gauges gauges,
-                   fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor)
+Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Mounts& mounts,
+                   fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor,
+ std::function<void()> on_timeout)
     : limits_(limits),
       sandbox_(sandbox),
       overlay_(overlay),
       log_(log),
-      proc_(std::move(gauges.proc)),
-      disk_(limits.disk, store, std::move(gauges.tmp), std::move(gauges.tmp_settings)) {
+      on_timeout_(std::move(on_timeout)),
+ proc_(mounts.proc.get()),
+      disk_(limits.disk, store, mounts.tmp.get(), std::move(mounts.tmp_settings)) {
   require_usable_descriptor_limit();
-  // Moving a process to a group takes the kernel many milliseconds, so the default gets none.
+  // Moving a process to a group takes the kernel many milliseconds, so the default limit uses none.
   if (limits.memory)
     memory_group_ = sandbox::Cgroup::make(sandbox::Cgroup::Resource::memory, *limits.memory, sandbox.init());
   if (limits.processes != rules::Limits().processes && limits.processes)
@@ -52,7 +53,7 @@ Watchdog::~Watchdog() {
   sandbox_.end();
   overlay_.limit_to({});
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
   wake_.notify_one();
@@ -64,29 +65,43 @@ void Watchdog::watch() {
   Clock::time_point deadline = limits_.time ? Clock::now() + *limits_.time : Clock::time_point::max();
   while (sleep_until(std::min(Clock::now() + interval, deadline))) {
     inspect();
+    if (is_past_grace()) sandbox_.kill();
     if (Clock::now() < deadline) continue;
-    if (timed_out_.exchange(true)) {
-      sandbox_.kill();
-      break;
-    }
+    deadline = Clock::time_point::max();
+    on_timeout_();
     report(audit::Limit::Resource::time, limits_.time.value_or(milliseconds()).count());
-    sandbox_.terminate_all();
-    deadline = Clock::now() + kGrace;
+    stop();
   }
   inspect();
 }
 
+void Watchdog::stop() {
+  {
+    const MutexLock lock(mutex_);
+    if (kill_at_) return;
+    kill_at_ = Clock::now() + kTerminationGrace;
+  }
+  sandbox_.terminate_all();
+}
+
 // Returns false once the run is over.
 bool Watchdog::sleep_until(Clock::time_point time) {
-  std::unique_lock lock(mutex_);
-  return !wake_.wait_until(lock, time, [this] { return closing_; });
+  const MutexLock lock(mutex_);
+  while (!closing_ && wake_.wait_until(mutex_, time)) {
+  }
+  return !closing_;
+}
+
+bool Watchdog::is_past_grace() {
+  const MutexLock lock(mutex_);
+  return kill_at_ && Clock::now() >= *kill_at_;
 }
 
 void Watchdog::inspect() {
   if (limits_.memory) inspect_memory(*limits_.memory);
   if (limits_.processes && !processes_reported_) {
     processes_reported_ =
-        process_group_ ? process_group_->refusals() > 0 : count_tasks(proc_.get()) >= *limits_.processes;
+        process_group_ ? process_group_->refusals() > 0 : sandbox::count_tasks(proc_) >= *limits_.processes;
     if (processes_reported_) report(audit::Limit::Resource::processes, *limits_.processes);
   }
   if (disk_.tmp_is_full()) report_disk();
@@ -98,9 +113,9 @@ void Watchdog::inspect_memory(uint64_t most) {
       report(audit::Limit::Resource::memory, most);
     return;
   }
-  MemoryUse use;
+  sandbox::MemoryUse use;
   for (const bool exact : {false, true}) {
-    use = measure_memory(proc_.get(), exact);
+    use = sandbox::measure_memory(proc_, exact);
     if (use.private_bytes + std::max(use.shared_bytes, disk_.tmp_used()) <= most) return;
   }
   if (use.largest && ::syscall(SYS_pidfd_send_signal, use.largest.get(), SIGKILL, nullptr, 0) == 0)

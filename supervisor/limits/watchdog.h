@@ -2,39 +2,48 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
+#include <functional>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string_view>
 #include <thread>
 
 #include "audit/sink.h"
 #include "base/failure_monitor.h"
+#include "base/mutex.h"
 #include "fs/overlay/overlay.h"
 #include "rules/limits.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/sandbox.h"
-#include "supervisor/limits/disk_share.h"
+#include "supervisor/limits/disk_quota.h"
 
 namespace escrow::supervisor {
 
-// Holds a sandbox to its limits, and logs each that it reaches. docs/policy.md says how each is enforced.
+// From SIGTERM to SIGKILL.
+inline constexpr std::chrono::milliseconds kTerminationGrace{2500};
+
+// Enforces a sandbox's limits, and logs each that it reaches. docs/policy.md says how each is enforced.
 class Watchdog {
  public:
   // Make it once the root is built and before the command starts: the clock runs from here.
-  Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Gauges gauges,
-           fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor);
+  // `mounts` must outlive it. `on_timeout` is called just before it stops the sandbox for the time limit.
+  Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Mounts& mounts,
+           fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor,
+ std::function<void()> on_timeout);
 
-  // Ends the sandbox, and takes a last look.
+  // Ends the sandbox, and checks the limits once more.
   ~Watchdog();
 
-  bool timed_out() const { return timed_out_; }
+  // Sends SIGTERM to every process, and kills the sandbox if it outlasts `kTerminationGrace`. Safe from any
+  // thread.
+  void stop();
 
  private:
   using Clock = std::chrono::steady_clock;
 
   void watch();
   bool sleep_until(Clock::time_point time);
+  bool is_past_grace();
   void inspect();
   void inspect_memory(uint64_t most);
   void report_disk();
@@ -44,8 +53,9 @@ class Watchdog {
   sandbox::Sandbox& sandbox_;
   fs::Overlay& overlay_;
   audit::Sink& log_;
-  const Fd proc_;
-  DiskShare disk_;
+  const std::function<void()> on_timeout_;
+  const int proc_;
+  DiskQuota disk_;
   std::unique_ptr<sandbox::Cgroup> memory_group_;
   std::unique_ptr<sandbox::Cgroup> process_group_;
 
@@ -53,11 +63,11 @@ class Watchdog {
   bool processes_reported_ = false;
   std::atomic<bool> disk_reported_ = false;
   std::atomic<bool> files_reported_ = false;
-  std::atomic<bool> timed_out_ = false;
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool closing_ = false;
+  Mutex mutex_;
+  ConditionVariable wake_;
+  bool closing_ GUARDED_BY(mutex_) = false;
+  std::optional<Clock::time_point> kill_at_ GUARDED_BY(mutex_);
   std::thread thread_;
 };
 

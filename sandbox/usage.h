@@ -7,7 +7,7 @@
 #include "base/fd.h"
 
 // What the sandbox's processes use, read from `proc`, a descriptor of its /proc. Init is left out.
-namespace escrow::supervisor {
+namespace escrow::sandbox {
 
 // Threads count too, as they do for the kernel.
 uint64_t count_tasks(int proc);
@@ -23,6 +23,6 @@ struct MemoryUse {
 MemoryUse measure_memory(int proc, bool exact);
 
 // The number after `key` at the start of a line of one of the kernel's tables, or 0.
-uint64_t figure_in(std::string_view table, std::string_view key);
+uint64_t table_value(std::string_view table, std::string_view key);
 
-}  // namespace escrow::supervisor
+}  // namespace escrow::sandbox

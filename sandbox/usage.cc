@@ -1,4 +1,4 @@
-#include "supervisor/limits/usage.h"
+#include "sandbox/usage.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-namespace escrow::supervisor {
+namespace escrow::sandbox {
 namespace {
 
 std::vector<std::string> processes_in(int proc) {
@@ -45,9 +45,9 @@ MemoryUse measure_memory(int proc, bool exact) {
     Fd process(::openat(proc, name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     std::string table = exact ? table_of(process.get(), "smaps_rollup") : "";
     if (table.empty()) table = table_of(process.get(), "status");
-    // Each table has one key of each pair.
+    // The first key of each pair is from smaps_rollup, and the second from status.
     const auto bytes = [&](std::string_view one, std::string_view other) {
-      return (figure_in(table, one) + figure_in(table, other)) << 10;
+      return (table_value(table, one) + table_value(table, other)) << 10;
     };
     const uint64_t own = bytes("Pss_Anon:", "RssAnon:") + bytes("SwapPss:", "VmSwap:");
     const uint64_t shared = bytes("Pss_Shmem:", "RssShmem:");
@@ -62,11 +62,11 @@ MemoryUse measure_memory(int proc, bool exact) {
   return use;
 }
 
-uint64_t figure_in(std::string_view table, std::string_view key) {
+uint64_t table_value(std::string_view table, std::string_view key) {
   for (const std::string_view line : split(table, '\n')) {
     if (line.starts_with(key)) return parse_number(split(trim(line.substr(key.size())), ' ')[0]).value_or(0);
   }
   return 0;
 }
 
-}  // namespace escrow::supervisor
+}  // namespace escrow::sandbox
