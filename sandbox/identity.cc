@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <sched.h>
+#include <sys/wait.h>
 
 #include <cstdint>
 #include <optional>
@@ -9,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/pipe.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -42,6 +45,12 @@ void write_setting(pid_t process, std::string_view name, std::string_view value)
   write_all(open_file(path, O_WRONLY).get(), value, path.str());
 }
 
+// Gives the caller's ids these numbers in the child namespace that `process` has made.
+void map_ids(pid_t process, uid_t uid, gid_t gid) {
+  write_setting(process, "uid_map", fmt::format("{} {} 1", uid, ::geteuid()));
+  write_setting(process, "gid_map", fmt::format("{} {} 1", gid, ::getegid()));
+}
+
 }  // namespace
 
 void map_identity(pid_t process) {
@@ -54,8 +63,29 @@ void map_identity(pid_t process) {
 }
 
 void map_nested_identity(pid_t process) {
-  write_setting(process, "uid_map", fmt::format("{0} {0} 1", ::geteuid()));
-  write_setting(process, "gid_map", fmt::format("{0} {0} 1", ::getegid()));
+  const bool is_root = ::geteuid() == 0;
+  map_ids(process, is_root ? kUnassignedId : ::geteuid(), is_root ? kUnassignedId : ::getegid());
+}
+
+void regain_root(gid_t gid) {
+  // Only a process in the namespace above can map a group without also forbidding setgroups.
+  const pid_t process = ::getpid();
+  Pipe has_unshared = make_pipe();
+  const pid_t mapper = check(::fork(), "cannot start a process in the sandbox");
+  if (mapper == 0) {
+    has_unshared.write_end.reset();
+    try {
+      read_all(has_unshared.read_end.get(), 1, "a pipe");
+      map_ids(process, 0, gid);
+    } catch (const Error&) {
+      ::_exit(1);
+    }
+    ::_exit(0);
+  }
+  check(::unshare(CLONE_NEWUSER), "cannot make the command's user namespace");
+  has_unshared.write_end.reset();
+  int status = 0;
+  if (::waitpid(mapper, &status, 0) < 0 || status != 0) fail("cannot map root in the command's user namespace");
 }
 
 void assume_identity(uid_t uid, gid_t gid) {

@@ -172,6 +172,8 @@ Message JobLeader::start(Message& call) {
 }
 
 void JobLeader::become_command(const Start& request, const Channel& leader) {
+  const bool is_root = ::geteuid() == 0;
+  const gid_t gid = ::getegid();
   try {
     ::setpgid(0, 0);
     if (request.foreground) ::tcsetpgrp(terminal_.get(), ::getpid());
@@ -191,6 +193,7 @@ void JobLeader::become_command(const Start& request, const Channel& leader) {
     leader.send({});
     if (kind_ == Job::Kind::main) {
       leader.receive_answer();
+      if (is_root) regain_root(gid);
       drop_capabilities();
     }
     ::sigprocmask(SIG_SETMASK, &signal_mask_, nullptr);
