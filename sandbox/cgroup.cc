@@ -108,10 +108,8 @@ Cgroup::~Cgroup() {
 }
 
 uint64_t Cgroup::refusals() const {
-  if (resource_ == Resource::processes)
-    return table_value(text_of(directory_ / "pids.events"), "max ");
-  return table_value(text_of(directory_ / (unified_ ? "memory.events" : "memory.oom_control")),
-                               "oom_kill ");
+  if (resource_ == Resource::processes) return table_value(text_of(directory_ / "pids.events"), "max ");
+  return table_value(text_of(directory_ / (unified_ ? "memory.events" : "memory.oom_control")), "oom_kill ");
 }
 
 void Cgroup::write(std::string_view name, uint64_t value) const {

@@ -28,10 +28,10 @@ struct Message {
 
     // To a job's leader. Only the first two are answered.
     open_streams,  // numbers: a `Stream` for each; answered with the pty's master, if any, and the pipes
-    start,         // numbers {foreground, argument count, may wait, umask, ignored signals}, words {directory,
-                   // arguments..., variables...}; answered with numbers {errno of exec, or 0}
-    signal,        // numbers {signal, whole group}
-    resume,        // numbers {foreground}
+    start,   // numbers {foreground, argument count, may wait, umask, ignored signals}, words {directory,
+             // arguments..., variables...}; answered with numbers {errno of exec, or 0}
+    signal,  // numbers {signal, whole group}
+    resume,  // numbers {foreground}
     terminate,
 
     // From a job's leader.

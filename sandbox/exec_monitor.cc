@@ -262,8 +262,7 @@ std::optional<PausedExec> ExecNotifications::next() const {
 }
 
 bool ExecNotifications::still_waits(const PausedExec& exec) const {
-  return uninterrupted([&] { return ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &exec.id); }) ==
-         0;
+  return uninterrupted([&] { return ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &exec.id); }) == 0;
 }
 
 void ExecNotifications::answer(const PausedExec& exec, bool allowed) const {

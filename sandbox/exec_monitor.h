@@ -58,7 +58,8 @@ class ExecMonitor {
 class ExecNotifications {
  public:
   ExecNotifications() = default;
-  ExecNotifications(Fd listener, Channel reports) : listener_(std::move(listener)), reports_(std::move(reports)) {}
+  ExecNotifications(Fd listener, Channel reports)
+      : listener_(std::move(listener)), reports_(std::move(reports)) {}
 
   // False if `pause_execs` could not get a seccomp listener.
   bool available() const { return static_cast<bool>(listener_); }

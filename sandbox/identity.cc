@@ -29,7 +29,8 @@ std::optional<uint64_t> outer_id(std::string_view map, uint32_t id) {
   return std::nullopt;
 }
 
-// The host id that root has inside. Nothing when root is itself an ordinary user's only id, as under `unshare --map-root-user`.
+// The host id that root has inside. Nothing when root is itself an ordinary user's only id, as under `unshare
+// --map-root-user`.
 std::optional<uint32_t> stand_in_for_root() {
   for (const uint32_t id : {kUnassignedId, kNobody}) {
     if (outer_id("uid_map", id) && outer_id("gid_map", id)) return id;
@@ -85,7 +86,8 @@ void regain_root(gid_t gid) {
   check(::unshare(CLONE_NEWUSER), "cannot make the command's user namespace");
   has_unshared.write_end.reset();
   int status = 0;
-  if (::waitpid(mapper, &status, 0) < 0 || status != 0) fail("cannot map root in the command's user namespace");
+  if (::waitpid(mapper, &status, 0) < 0 || status != 0)
+    fail("cannot map root in the command's user namespace");
 }
 
 void assume_identity(uid_t uid, gid_t gid) {

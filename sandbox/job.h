@@ -61,7 +61,8 @@ class Job {
   // These three do nothing once the command has ended.
   void signal(int number, bool whole_group);
   void resume(bool foreground);
-  // Sends SIGTERM to the command's process group. When the command ends, the job's other processes are killed.
+  // Sends SIGTERM to the command's process group. When the command ends, the job's other processes are
+  // killed.
   void terminate();
 
   // Readable when `next_event` will not block. That returns nothing if the sandbox has ended.

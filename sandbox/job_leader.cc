@@ -37,8 +37,7 @@ Fd duplicate(const Fd& fd) {
 // For a subreaper, which inherits the children of each process that it kills.
 void kill_descendants() {
   do {
-    const std::string children =
-        read_file(AbsolutePath("/proc/thread-self/children"), 16 << 20).value_or("");
+    const std::string children = read_file(AbsolutePath("/proc/thread-self/children"), 16 << 20).value_or("");
     for (const std::string_view child : split(children, ' ')) {
       if (const auto pid = parse_number(child)) ::kill(static_cast<pid_t>(*pid), SIGKILL);
     }

@@ -43,7 +43,8 @@ void make_namespaces(int kinds) {
     fail_without_namespaces(system_failure(errno, "cannot make the sandbox's namespaces"));
 }
 
-// The other side of `map_child_identity`. `while_root` runs before root becomes a user that owns nothing on the host.
+// The other side of `map_child_identity`. `while_root` runs before root becomes a user that owns nothing on
+// the host.
 void enter_namespaces(const Channel& calls, const std::function<void()>& while_root) {
   const uid_t uid = ::geteuid();
   const gid_t gid = ::getegid();

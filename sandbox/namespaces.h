@@ -13,7 +13,8 @@ namespace escrow::sandbox {
 // What the servers of the filesystem and the network need done inside the new namespaces.
 struct Setup {
   std::string_view mount_options;  // of the FUSE mount, besides fd, rootmode, user_id and group_id
-  std::function<std::vector<Fd>()> set_up_network;  // runs in the child; returns descriptors for the supervisor
+  std::function<std::vector<Fd>()>
+      set_up_network;  // runs in the child; returns descriptors for the supervisor
 };
 
 // The life of the supervisor's child, which makes the namespaces and then waits, outside the pid namespace,

@@ -19,8 +19,9 @@ namespace escrow::supervisor {
 class ExecGate {
  public:
   // The references must outlive it. Throws if there are rules, and programs cannot be seen on this machine.
-  ExecGate(sandbox::ExecNotifications execs, const rules::Gates& rules, const secrets::Credentials& credentials,
-           approvals::Queue& queue, audit::Sink& log, FailureMonitor& monitor);
+  ExecGate(sandbox::ExecNotifications execs, const rules::Gates& rules,
+           const secrets::Credentials& credentials, approvals::Queue& queue, audit::Sink& log,
+           FailureMonitor& monitor);
   ~ExecGate();
 
   // Says so if programs cannot be seen on this machine.

@@ -94,7 +94,8 @@ sandbox::Command JobTable::side_command(const ExecRequest& request) const {
   if (!request.directory_is_required &&
       plan_.metadata.files.classify(request.directory, true).host != rules::HostEntry::visible)
     command.directory = plan_.metadata.workspace;
-  for (const std::string& word : request.arguments) command.arguments.push_back(plan_.credentials.conceal(word));
+  for (const std::string& word : request.arguments)
+    command.arguments.push_back(plan_.credentials.conceal(word));
   command.may_wait = may_wait(command.arguments);
 
   session::Environment environment = plan_.environment;

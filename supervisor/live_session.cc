@@ -46,8 +46,9 @@ ControlReply open_temporary_call(const LiveSession& live, const ControlMessage& 
   const std::string& path = request.text("path");
   const open_how how = {O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_XDEV};
   ControlReply reply;
-  const Fd& file = reply.fds.emplace_back(static_cast<int>(check(
-      ::syscall(SYS_openat2, live.mounts.tmp.get(), path.c_str(), &how, sizeof how), "cannot read {}", path)));
+  const Fd& file = reply.fds.emplace_back(
+      static_cast<int>(check(::syscall(SYS_openat2, live.mounts.tmp.get(), path.c_str(), &how, sizeof how),
+                             "cannot read {}", path)));
   struct stat status = {};
   if (::fstat(file.get(), &status) < 0 || !S_ISREG(status.st_mode)) fail("{} is not a regular file", path);
   return reply;

@@ -28,12 +28,12 @@ std::vector<std::string> credential_warnings(const session::Plan& plan) {
     } else if (std::ranges::none_of(binding.hosts, is_allowed)) {
       const std::string host = binding.hosts[0].str();
       warnings.push_back(fmt::format("{} is bound to {}, which is not allowed; add --allow {}", binding.name,
-                                 host, shell_word(host)));
+                                     host, shell_word(host)));
     }
   }
   if (!plan.logged_in && !missing.empty() && missing.size() == plan.credentials.secrets().size()) {
     warnings.push_back(fmt::format("the command has no key; set {}{}", join(missing, " or "),
-                               plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
+                                   plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
   }
   return warnings;
 }

@@ -46,7 +46,8 @@ audit::Event run_event(const session::Plan& plan, bool has_command) {
   for (const rules::Setting& setting : plan.metadata.settings) {
     flags.push_back(setting.source + ' ' + secrets::fit_for_log(plan.credentials, setting.value));
   }
-  return audit::Run{has_command ? plan.metadata.command : std::vector<std::string>(), plan.directory.str(), std::move(flags)};
+  return audit::Run{has_command ? plan.metadata.command : std::vector<std::string>(), plan.directory.str(),
+                    std::move(flags)};
 }
 
 }  // namespace
@@ -156,8 +157,8 @@ void Supervisor::serve(const std::function<void()>& while_live) {
   fs::Overlay& overlay = *services_->overlay;
   fs::Server server(overlay, approvals.file_log(), std::move(devices_.fuse), ::geteuid(), ::getegid(),
                     sandbox_.init(), monitor_);
-  const ExecGate exec_gate(std::move(devices_.execs), plan_.policy.gates, plan_.credentials, approvals.queue(),
-                           log, monitor_);
+  const ExecGate exec_gate(std::move(devices_.execs), plan_.policy.gates, plan_.credentials,
+                           approvals.queue(), log, monitor_);
   if (const auto warning = exec_gate.warning()) observer_.warning(*warning);
   sandbox::Sandbox::Mounts mounts = sandbox_.build_root(session::covered_roots(plan_.metadata.files));
   Watchdog watchdog(plan_.policy.limits, sandbox_, mounts, overlay, session_.directory(), log, monitor_,
@@ -166,7 +167,8 @@ void Supervisor::serve(const std::function<void()>& while_live) {
   sandbox_.warm_up(plan_.directory);
 
   // Whoever stops a background session waits for its process too, which has nothing else to do.
-  const Fd own_process(options_.has_main_job ? -1 : static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
+  const Fd own_process(options_.has_main_job ? -1
+                                             : static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
   const LiveSession live = {.plan = plan_,
                             .session = session_,
                             .lock = lock_,

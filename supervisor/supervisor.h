@@ -56,7 +56,8 @@ class Supervisor {
   // For `while_live`, with a main job: starts serving that job, and returns its client.
   JobClient attach_main_job();
 
-  // For `while_live`, without one: returns when the session has ended. It is stopped once `stop_fd` is readable.
+  // For `while_live`, without one: returns when the session has ended. It is stopped once `stop_fd` is
+  // readable.
   void wait(int stop_fd);
 
   // Logs what the main job's relay has kept from an editor. Safe from any thread, once `run` has begun.

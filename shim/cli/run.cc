@@ -1,8 +1,10 @@
 #include "approvals/outbox.h"
 #include "review/commit.h"
 #include "session/places.h"
+#include "shim/cli/live_calls.h"
 #include "shim/cli/request.h"
 #include "shim/cli/verb.h"
+#include "shim/terminal/job_relay.h"
 #include "shim/terminal/messages.h"
 #include "shim/terminal/observer.h"
 #include "shim/views/log_summary.h"
@@ -10,8 +12,6 @@
 #include "shim/views/results.h"
 #include "shim/views/summary.h"
 #include "supervisor/supervisor.h"
-#include "shim/cli/live_calls.h"
-#include "shim/terminal/job_relay.h"
 
 namespace escrow::cli {
 namespace {

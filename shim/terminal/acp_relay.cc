@@ -123,7 +123,7 @@ void AcpRelay::feed_agent(StandardInput& input, int pipe) {
     std::array<pollfd, 4> events = {{{pipe, static_cast<short>(is_sending ? POLLOUT : 0)},
                                      {is_sending ? -1 : STDIN_FILENO, POLLIN},
                                      {is_sending ? -1 : wake_input_.get(), POLLIN},
-{job_ended_, POLLIN}}};
+                                     {job_ended_, POLLIN}}};
     check(uninterrupted([&] { return ::poll(events.data(), events.size(), -1); }),
           "cannot wait for the editor");
     if ((events[0].revents & POLLERR) || events[3].revents) return;

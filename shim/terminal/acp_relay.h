@@ -13,8 +13,8 @@
 
 namespace escrow::terminal {
 
-// Filters the messages between an editor and an agent, if standard input turns out to be the Agent Client Protocol.
-// One thread drives the input and another the output, and neither waits for the other's reader.
+// Filters the messages between an editor and an agent, if standard input turns out to be the Agent Client
+// Protocol. One thread drives the input and another the output, and neither waits for the other's reader.
 class AcpRelay {
  public:
   // Called on the output's thread, before the agent is answered. What it throws leaves `filter_output`.

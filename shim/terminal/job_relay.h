@@ -17,8 +17,8 @@ class JobRelay {
   // Make it before any thread: it forks, and blocks signals.
   explicit JobRelay(FailureMonitor& monitor);
 
-  // Returns when the job has ended, with the terminal restored. `on_refusal` may be called, on another thread,
-  // until `finish_output` returns or the relay is destroyed.
+  // Returns when the job has ended, with the terminal restored. `on_refusal` may be called, on another
+  // thread, until `finish_output` returns or the relay is destroyed.
   void run(supervisor::JobClient& job, AcpRelay::OnRefusal on_refusal);
 
   // Waits for whoever reads the command's output to take the rest. Throws if some was lost.

@@ -84,7 +84,8 @@ int write_through(int fd, std::string_view bytes) {
 }
 
 PipeRelay::PipeRelay(std::array<Fd, 3> pipes, AcpRelay::OnRefusal on_refusal, FailureMonitor& monitor)
-    : pipes_(std::move(pipes)), job_ended_(check(::eventfd(0, EFD_CLOEXEC), "cannot relay the command's streams")) {
+    : pipes_(std::move(pipes)),
+      job_ended_(check(::eventfd(0, EFD_CLOEXEC), "cannot relay the command's streams")) {
   if (pipes_[STDIN_FILENO]) {
     input_.emplace();
     acp_.emplace(std::move(on_refusal), static_cast<bool>(pipes_[STDOUT_FILENO]), job_ended_.get());

@@ -19,7 +19,8 @@ int write_through(int fd, std::string_view bytes);
 
 // Copies between escrow's standard streams and the pipes that stand for them inside, a thread for each.
 // Input is only peeked at until the command has read it, so what the command leaves stays for the next
-// program, as in `while read x; do escrow run -- job; done < list`. An editor's input goes through `AcpRelay`.
+// program, as in `while read x; do escrow run -- job; done < list`. An editor's input goes through
+// `AcpRelay`.
 class PipeRelay {
  public:
   // The outer ends, by stream number; empty for a stream that is not a pipe.
@@ -36,7 +37,7 @@ class PipeRelay {
   void join();
 
   std::array<Fd, 3> pipes_;
-  const Fd job_ended_;  // an eventfd
+  const Fd job_ended_;                  // an eventfd
   std::optional<StandardInput> input_;  // these two only if the input is a pipe inside
   std::optional<AcpRelay> acp_;
   std::vector<std::thread> threads_;

@@ -42,8 +42,8 @@ class TerminalRelay {
   // Shows what the command has written so far.
   void drain();
 
-  // Rings the bell, and has the terminal raise a notification, as soon as the command's output leaves a gap. The line,
-  // which holds no control character, is printed too unless the command is drawing on the screen.
+  // Rings the bell, and has the terminal raise a notification, as soon as the command's output leaves a gap.
+  // The line, which holds no control character, is printed too unless the command is drawing on the screen.
   void announce(std::string line);
 
   // Closes the pty's master, which hangs up the command's terminal.
@@ -58,7 +58,7 @@ class TerminalRelay {
 
   UserTerminal user_;
   Fd master_;
-  std::string keys_;  // read, and not yet passed on
+  std::string keys_;    // read, and not yet passed on
   std::string notice_;  // the latest announcement that is not yet shown
   bool wanted_;
   bool held_ = false;

@@ -22,13 +22,13 @@ constexpr uint64_t kLargestStep = 16 << 20;
 
 Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Mounts& mounts,
                    fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor,
- std::function<void()> on_timeout)
+                   std::function<void()> on_timeout)
     : limits_(limits),
       sandbox_(sandbox),
       overlay_(overlay),
       log_(log),
       on_timeout_(std::move(on_timeout)),
- proc_(mounts.proc.get()),
+      proc_(mounts.proc.get()),
       disk_(limits.disk, store, mounts.tmp.get(), std::move(mounts.tmp_settings)) {
   require_usable_descriptor_limit();
   // Moving a process to a group takes the kernel many milliseconds, so the default limit uses none.

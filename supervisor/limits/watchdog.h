@@ -29,7 +29,7 @@ class Watchdog {
   // `mounts` must outlive it. `on_timeout` is called just before it stops the sandbox for the time limit.
   Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandbox::Sandbox::Mounts& mounts,
            fs::Overlay& overlay, const AbsolutePath& store, audit::Sink& log, FailureMonitor& monitor,
- std::function<void()> on_timeout);
+           std::function<void()> on_timeout);
 
   // Ends the sandbox, and checks the limits once more.
   ~Watchdog();

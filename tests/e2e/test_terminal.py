@@ -124,6 +124,9 @@ def test_the_prompt_decides(escrow, terminal, key, on_host, staged):
     terminal.expect("+line-2")
     terminal.expect_prompt(QUESTION)
     terminal.enter(key)
+    if key == "x":
+        terminal.expect_prompt("[y/N]")
+        terminal.enter("y")
     terminal.expect("code-4")
     assert (escrow.workspace / "new").exists() == on_host
     assert escrow.changes() == staged
