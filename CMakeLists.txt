@@ -8,6 +8,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1" CACHE STRING "Assertions stay on: they state true invariants")
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each folder as one file: see escrow_sources")
 
 project(escrow VERSION 0.1.0 LANGUAGES CXX)
 
@@ -20,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fsta
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wthread-safety;-Wno-deprecated-declarations>")
 # g++ 12 reports overlaps that do not exist in std::string's operator+.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# In a unity build g++ takes every source for a header, where an unnamed namespace would be a mistake.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 add_link_options(-Wl,--as-needed -Wl,-z,relro)
 include_directories(${PROJECT_SOURCE_DIR})
 
