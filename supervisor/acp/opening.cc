@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "supervisor/acp/sax_reader.h"
+#include "base/text.h"
 
 namespace escrow::acp {
 namespace {
@@ -28,7 +29,7 @@ class InitializeReader : public SaxReader {
 
   bool scalar(Scalar kind, std::string_view text) override {
     if (is_at_method()) return (has_method = text == "initialize") && !has_version;
-    if (is_at_version()) return (has_version = kind == Scalar::number) && !has_method;
+    if (is_at_version()) return (has_version = kind == Scalar::number || parse_number(text)) && !has_method;
     return !path_.empty();
   }
 

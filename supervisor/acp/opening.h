@@ -15,7 +15,7 @@ inline constexpr size_t kLongestOpening = 16 << 10;
 enum class Opening { undecided, acp, other };
 
 // Whether the first line of `input` that is not blank is ACP's `initialize` request, judged as early as the
-// bytes allow. ACP's `protocolVersion` is a number; MCP's is a string, and LSP has none.
+// bytes allow. ACP's `protocolVersion` is a number, perhaps in quotes; MCP's is a date, and LSP has none.
 Opening classify_opening(std::string_view input);
 
 }  // namespace escrow::acp

@@ -25,6 +25,7 @@ TEST(AcpOpening, NoPrefixOfAnInitializeIsTakenForSomethingElse) {
   for (
       const std::string_view input : {
           R"({"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":1}})",
+          R"({"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"1"}})",
           R"({"type":"x","params":{"a":[{"method":"é"},-1.5e3,true],"protocolVersion":2},"method":"initialize"})",
           "\xEF\xBB\xBF\r\n \n[{\"method\":\"\\u0069nitialize\",\"params\":{\"protocolVersion\":1}}]\r\n",
       }) {
