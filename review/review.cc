@@ -55,6 +55,7 @@ std::string details_of(const Change& change) {
 }
 
 std::string describe(const AbsolutePath& workspace, const fs::BranchChange& branch) {
+  if (branch.is_dropped_stash) return "an entry of your stash dropped; it is kept at " + branch.landed;
   std::string text =
       branch.deleted       ? fmt::format("{} deleted", branch.branch)
       : branch.unread      ? fmt::format("{} set to a commit that escrow cannot read", branch.branch)

@@ -64,6 +64,17 @@ struct BranchChange {
   bool uncommitted = false;  // the command was on it and the person's HEAD stays, so its edits show as such
   bool mixed = false;        // its commits were made beside the files of another commit, and may undo some
 
+  // With `uncommitted`: how the person's files relate to the branch.
+  enum class Edits {
+    all,           // they gain all that the branch has and their HEAD lacks
+    some,          // the branch has further commits, which their files do not gain
+    other_branch,  // the command switched to a branch that lacks commits of theirs, and their files follow it
+  };
+  Edits edits = Edits::all;
+
+  bool is_dropped_stash =
+      false;  // an entry of the person's stash that the command dropped is kept at `landed`
+
   std::string tip;                 // its new commits are those that this one has
   std::vector<std::string> known;  // and none of these has
   bool unread = false;             // they could not be counted

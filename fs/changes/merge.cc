@@ -6,7 +6,7 @@
 namespace escrow::fs {
 namespace {
 
-std::optional<std::string> text_of(const Fd& file) {
+std::optional<std::string> mergeable_text(const Fd& file) {
   if (!file || stat_of(file.get()).size > kLargestMerge) return std::nullopt;
   std::string text = whole_contents(file.get());
   return is_binary(text) ? std::nullopt : std::optional(std::move(text));
@@ -20,7 +20,7 @@ git_merge_file_input input_of(const std::string& text) {
 std::optional<std::string> ancestor_of(const Snapshot& snapshot, const AbsolutePath& path,
                                        const Difference& difference) {
   if (!difference.before || difference.before->unread) return std::nullopt;
-  return text_of(open_before(snapshot, path, difference));
+  return mergeable_text(open_before(snapshot, path, difference));
 }
 
 std::optional<std::string> merge_texts(const std::optional<std::string>& base,
@@ -49,8 +49,8 @@ std::optional<std::string> merge_texts(const std::optional<std::string>& base,
 
 std::optional<std::string> merge_sides(const Snapshot& snapshot, const AbsolutePath& path,
                                        const Difference& difference, Clashes clashes) {
-  return merge_texts(ancestor_of(snapshot, path, difference), text_of(open_shown(snapshot, path)),
-                     text_of(open_after(snapshot, difference)), clashes);
+  return merge_texts(ancestor_of(snapshot, path, difference), mergeable_text(open_shown(snapshot, path)),
+                     mergeable_text(open_after(snapshot, difference)), clashes);
 }
 
 std::optional<std::string> resolve_for_agent(const Snapshot& snapshot, const Differences& differences,
@@ -62,16 +62,29 @@ std::optional<std::string> resolve_for_agent(const Snapshot& snapshot, const Dif
       difference.after->content == kNoContent) {
     return std::nullopt;
   }
-  return merge_texts(ancestor_of(snapshot, old_path, source), text_of(open_shown(snapshot, old_path)),
-                     text_of(open_after(snapshot, difference)), Clashes::agent);
+  return merge_texts(ancestor_of(snapshot, old_path, source), mergeable_text(open_shown(snapshot, old_path)),
+                     mergeable_text(open_after(snapshot, difference)), Clashes::agent);
 }
 
 bool is_mere_advance(const Snapshot& snapshot, const Difference& difference, const std::string& yours,
                      const std::string& agents) {
   if (!difference.before || difference.before->unread || difference.before->content == kNoContent)
     return false;
-  return merge_texts(text_of(snapshot.store().open(difference.before->content)), yours, agents,
+  return merge_texts(mergeable_text(snapshot.store().open(difference.before->content)), yours, agents,
                      Clashes::refuse) == agents;
+}
+
+std::optional<std::string> advanced_base(const Snapshot& snapshot, const Difference& difference,
+                                         const std::string& yours, const std::string& agents) {
+  if (!difference.before || difference.before->unread) return std::nullopt;
+  const std::optional<std::string> base = mergeable_text(snapshot.store().open(difference.before->content));
+  // The base with only what `agents` has and `yours` lacks; then `agents` without just that.
+  const std::optional<std::string> agents_alone = merge_texts(yours, base, agents, Clashes::agent);
+  if (!agents_alone) return std::nullopt;
+  std::optional<std::string> common = merge_texts(agents_alone, agents, base, Clashes::refuse);
+  const bool is_sound = common && !merge_texts(common, yours, agents, Clashes::refuse) &&
+                        merge_texts(common, yours, agents, Clashes::agent) == agents;
+  return is_sound ? common : std::nullopt;
 }
 
 }  // namespace escrow::fs

@@ -27,4 +27,9 @@ std::optional<std::string> resolve_for_agent(const Snapshot& snapshot, const Dif
 bool is_mere_advance(const Snapshot& snapshot, const Difference& difference, const std::string& yours,
                      const std::string& agents);
 
+// For two texts that clash: the base of `difference`, with the edits that both have. They still clash over
+// it, and only where they did. Nothing if there is no such text.
+std::optional<std::string> advanced_base(const Snapshot& snapshot, const Difference& difference,
+                                         const std::string& yours, const std::string& agents);
+
 }  // namespace escrow::fs

@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "fs/changes/database_files.h"
 #include "fs/changes/files_in_use.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/masked_files.h"
@@ -94,6 +95,7 @@ Survey survey(const Snapshot& snapshot, std::string_view session, const Progress
     Difference& difference = found.differences.at(path);
     if (difference.verdict != Verdict::conflict) difference.contest(std::move(reason));
   }
+  contest_database_files(found.differences);
   contest_files_in_use(found.differences);
   return found;
 }

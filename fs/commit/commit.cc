@@ -130,6 +130,8 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   copy_measures(inspection.set().changes, result.applied);
   if (options.picks) measure_revisions(snapshot, chosen, *options.picks, result.applied);
   add_branches(result, found, chosen);
+  result.dropped_some = !result.settled.empty() || (options.picks && !options.picks->revised.empty()) ||
+                        std::ranges::any_of(chosen, [](const auto& each) { return each.second.dropped; });
   result.outdated = find_outdated(snapshot, chosen, staying, result.applied, options);
   if (options.dry_run || chosen.empty()) return result;
 

@@ -70,7 +70,8 @@ struct CommitResult {
   std::vector<Change> applied;
   std::vector<BranchChange> branches;
   std::vector<Outdated> outdated;
-  size_t remaining = 0;  // changes that are still staged
+  size_t remaining = 0;       // changes that are still staged
+  bool dropped_some = false;  // a change, or a part of one, was rejected or lost to `on_conflict`
 };
 
 // Applies staged changes wholly or not at all. Scratch files stay with the session; checkpoints go, but

@@ -71,7 +71,13 @@ Differences remainders_of(const Snapshot& snapshot, Store& store, const Differen
     const bool both_edited = whole.host_changed || (whole.before && whole.before->unread);
     Difference& rest = remainders[path] = {whole.before, whole.after};
     rest.host_changed = both_edited && !is_mere_advance(snapshot, whole, base, *revision.left);
-    if (!rest.host_changed) rest.before = Base{.content = store_text(store, base, path)};
+    if (!rest.host_changed) {
+      rest.before = Base{.content = store_text(store, base, path)};
+    } else if (const auto common = advanced_base(snapshot, whole, base, *revision.left)) {
+      // Over the old base, the person's other edits would count as the agent's.
+      rest.before->content = store_text(store, *common, path);
+      rest.before->stat.size = common->size();
+    }
     rest.after->content = store_text(store, *revision.left, path);
     rest.after->stat.size = revision.left->size();
   }

@@ -86,6 +86,16 @@ void check_branches(const Snapshot& snapshot, const Differences& inverse, const 
   }
 }
 
+// Git appends to a reflog whenever the person switches branch, and that cannot be taken back.
+void leave_grown_reflogs(const Snapshot& snapshot, Differences& inverse) {
+  for (auto& [path, difference] : inverse) {
+    if (difference.verdict != Verdict::conflict || path.name() == "stash") continue;
+    const std::optional<GitPlace> place = git_place_of(snapshot, inverse, path);
+    const bool is_reflog = place && (place->part == GitPart::ref_log || path.str().ends_with("/logs/HEAD"));
+    if (is_reflog && difference.after) difference.settle(Verdict::moot);
+  }
+}
+
 std::vector<Conflict> find_obstacles(const Differences& inverse, const Differences& restaged,
                                      const Differences& current) {
   std::vector<Conflict> conflicts;
@@ -135,6 +145,7 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   judge(snapshot, inverse, false, progress);
   reconcile(snapshot, inverse);
   contest_files_in_use(inverse);
+  leave_grown_reflogs(snapshot, inverse);
   Differences current = survey(snapshot, "session", progress).differences;
   prune(current);
   std::erase_if(current, [&](const auto& each) {

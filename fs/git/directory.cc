@@ -12,6 +12,7 @@ namespace escrow::fs {
 namespace {
 
 constexpr std::string_view kBranches = "refs/heads/";
+constexpr std::string_view kStash = "refs/stash";
 
 bool is_symbolic(const std::string& value) {
   return value.starts_with("ref:");
@@ -43,15 +44,22 @@ class Repository {
       return ref.second.after == ref.second.before || ref.second.after == ref.second.host;
     });
     const bool mixed = shared() && is_mixed();
-    const bool switched = shared() && (mixed || switched_away(moved));
-    const bool contested = both_worked || switched;
+    std::set<std::string> in_use;
+    for (const auto& [name, sides] : moved) {
+      if (shared() && is_in_use(name)) in_use.insert(name);
+    }
+    const bool was_on_one_in_use =
+        std::ranges::any_of(in_use, [&](const std::string& name) { return refs_.checked_out_inside(name); });
+    const bool switched = shared() && (mixed || was_on_one_in_use || switched_away(moved));
+    const bool contested = both_worked || switched || !in_use.empty();
     const bool diverged = switched || (contested && work_diverged(moved));
     std::set<std::string> applied;
     for (const auto& [name, sides] : moved) {
-      const bool may_undo = mixed && !sides.host.empty() && !name.starts_with("refs/remotes/");
-      const bool stays =
-          contested && (sides.before != sides.host || may_undo || (diverged && refs_.checked_out(name)) ||
-                        (sides.after.empty() && refs_.packed_on_host(name)));
+      const bool may_undo =
+          mixed && !sides.host.empty() && !name.starts_with("refs/remotes/") && name != kStash;
+      const bool stays = contested && (sides.before != sides.host || may_undo || in_use.contains(name) ||
+                                       (diverged && refs_.checked_out(name)) ||
+                                       (sides.after.empty() && refs_.packed_on_host(name)));
       BranchChange branch{path_, GitRefs::is_head(name) ? "HEAD" : name, 0, sides.after.empty(), stays, name};
       if (name.starts_with(kBranches)) branch.branch.erase(0, kBranches.size());
       const bool has_commits = !sides.after.empty() && !is_symbolic(sides.after);
@@ -69,6 +77,7 @@ class Repository {
                              (switched && sides.before != "" && !snapshot_.tree().is_pinned(path_ / "HEAD"));
       branch.mixed = mixed && branch.commits > 0;
       branch.uncommitted = diverged && branch.commits > 0 && was_on_it;
+      if (branch.uncommitted) branch.edits = edits_of(branch);
       if (!stays) {
         applied.insert(name);
       } else if (has_commits && !name.starts_with("refs/remotes/")) {
@@ -85,6 +94,7 @@ class Repository {
       if (!branch.landed.empty()) write_ref(branch.landed, moved.at(branch.ref).after);
       require_objects(branch.landed.empty() ? branch.ref : branch.landed, moved.at(branch.ref));
     }
+    if (shared()) keep_stash_entries(session, branches);
     respect_locks();
   }
 
@@ -179,6 +189,69 @@ class Repository {
       return std::ranges::none_of(
           moved, [&](const auto& ref) { return ref.first == head || value == "ref: " + ref.first; });
     });
+  }
+
+  // Whether moving a branch would disturb the person's git: a rebase of it, or a work tree on it whose index
+  // the command has not brought along.
+  bool is_in_use(const std::string& name) const {
+    if (!name.starts_with(kBranches)) return false;
+    const std::vector<AbsolutePath> pinned = pins();
+    const auto is_left_behind = [&](const AbsolutePath& directory) {
+      if (pinned.empty() || changes_checkout(directory)) return false;
+      return std::ranges::count(pinned, directory) == 0 ||
+             pinned_head(snapshot_, directory).branch != host_head(directory).branch;
+    };
+    // The command may have carried the person's rebase to its end.
+    const auto ends_rebase = [](const File& file) {
+      return file.name.ends_with("/head-name") && !file.difference->after;
+    };
+    return (refs_.is_being_rebased(name) && std::ranges::none_of(files_, ends_rebase)) ||
+           std::ranges::any_of(refs_.checkouts_of(name), is_left_behind);
+  }
+
+  BranchChange::Edits edits_of(const BranchChange& branch) {
+    std::vector<AbsolutePath> checkouts = pins();
+    std::erase_if(checkouts, [&](const AbsolutePath& each) { return !changes_checkout(each); });
+    const AbsolutePath directory = checkouts.empty() ? path_ : checkouts.front();
+    const GitHead start = pinned_head(snapshot_, directory);
+    if (start.branch != branch.branch && history().count(start.commit, {branch.tip}).value_or(0) > 0)
+      return BranchChange::Edits::other_branch;
+    const bool has_no_more =
+        history().count(branch.tip, {host_head(directory).commit, start.commit}) <= branch.commits &&
+        (start.branch != branch.branch || start.branch == host_head(directory).branch ||
+         history().count(start.commit, {host_head(directory).commit}) == 0);
+    return has_no_more ? BranchChange::Edits::all : BranchChange::Edits::some;
+  }
+
+  // A stash is a reflog, and holds work that is nowhere else. So every entry that one side has and the result
+  // would lack gets a ref of its own.
+  void keep_stash_entries(std::string_view session, std::vector<BranchChange>& branches) {
+    const auto log = differences_.find(path_ / "logs" / kStash);
+    if (log == differences_.end() || log->second.verdict == Verdict::same) return;
+    const bool applies = log->second.live();
+    const std::vector<std::string> theirs = reflog_values(open_host(log->first));
+    const std::vector<std::string> ours =
+        reflog_values(log->second.after ? open_after(snapshot_, log->second) : Fd());
+    const std::vector<std::string> before =
+        reflog_values(log->second.before ? open_before(snapshot_, log->first, log->second) : Fd());
+    for (const std::string& entry : applies ? theirs : ours) {
+      if (std::ranges::count(applies ? ours : theirs, entry) > 0 || !history().has(entry)) continue;
+      // The latest has landed as the ref's value, and the person has dropped those that the base had.
+      if (!applies && (entry == ours.back() || std::ranges::count(before, entry) > 0)) continue;
+      BranchChange kept{path_,
+                        std::string(kStash),
+                        0,
+                        false,
+                        !applies,
+                        std::string(kStash),
+                        free_ref(session, applies ? "dropped-stash" : kStash, entry)};
+      kept.is_dropped_stash = applies;
+      write_ref(kept.landed, entry);
+      branches.push_back(std::move(kept));
+      for (const File& file : files_) {
+        if (file.part == GitPart::object) restrain(file, {}, false);
+      }
+    }
   }
 
   // Whether the person's index and HEAD must stay.

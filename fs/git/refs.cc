@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "fs/overlay/contents.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -145,6 +146,22 @@ bool GitRefs::checked_out_inside(const std::string& name) const {
          });
 }
 
+std::vector<AbsolutePath> GitRefs::checkouts_of(const std::string& name) const {
+  std::vector<AbsolutePath> directories;
+  for (const std::string& head : heads()) {
+    if (on_host(head) == "ref: " + name) directories.push_back((repository_ / head).parent());
+  }
+  return directories;
+}
+
+bool GitRefs::is_being_rebased(const std::string& name) const {
+  return std::ranges::any_of(heads(), [&](const std::string& head) {
+    const AbsolutePath directory = (repository_ / head).parent();
+    return value_in(open_host(directory / "rebase-merge/head-name")) == name ||
+           value_in(open_host(directory / "rebase-apply/head-name")) == name;
+  });
+}
+
 std::vector<std::string> GitRefs::host_tips() const {
   std::vector<std::string> tips = {on_host("HEAD")};
   for (const auto& [name, value] : host_packed_) tips.push_back(value);
@@ -159,6 +176,18 @@ Time GitRefs::last_host_change() const {
                   [&](const Fd& file) { last = std::max(last, stat_of(file.get()).changed); });
   }
   return last;
+}
+
+std::vector<std::string> reflog_values(const Fd& log) {
+  std::vector<std::string> values;
+  const std::string text = log ? whole_contents(log.get()) : "";
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');  // "OLD NEW WHO WHEN"
+    if (words.size() > 1 && words[1].size() >= 40 &&
+        words[1].find_first_not_of("0123456789abcdef") == std::string_view::npos)
+      values.emplace_back(words[1]);
+  }
+  return values;
 }
 
 }  // namespace escrow::fs

@@ -37,6 +37,12 @@ class GitRefs {
   // The same, as the command left them.
   bool checked_out_inside(const std::string& name) const;
 
+  // The git directories of the person's work trees that are on this ref.
+  std::vector<AbsolutePath> checkouts_of(const std::string& name) const;
+
+  // Whether the person is in the middle of rebasing this ref. Git writes it when the rebase ends.
+  bool is_being_rebased(const std::string& name) const;
+
   // The values of all the host's refs.
   std::vector<std::string> host_tips() const;
 
@@ -57,5 +63,8 @@ class GitRefs {
   Packed after_packed_;
   Packed host_packed_;
 };
+
+// The object names in a reflog, oldest first. For refs/stash, these are the stash's entries.
+std::vector<std::string> reflog_values(const Fd& log);
 
 }  // namespace escrow::fs

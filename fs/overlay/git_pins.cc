@@ -125,9 +125,16 @@ void GitPins::after_change(const Update& update) noexcept {
         due_.emplace(path);
     }
     const std::set<AbsolutePath> earlier = state_.tree.pins();
+    // A repository that the person made after the command had begun to change its work tree.
+    bool is_late = false;
+    for (const AbsolutePath& directory : std::set(due_)) {
+      if (directory.name() == ".git" && !earlier.contains(directory))
+        is_late = due_.insert(directory.parent()).second || is_late;
+    }
     pin_due();
     mark_new_pins(earlier, [&](const AbsolutePath& directory) {
-      return is_busy_on_host(directory) || overwrites_commit(update, directory);
+      return is_busy_on_host(directory) || overwrites_commit(update, directory) ||
+             (is_late && holds_older_file(directory));
     });
   } catch (const std::exception& error) {
     diagnose("git's state is not pinned yet: {}", error.what());
@@ -291,19 +298,22 @@ bool GitPins::is_changed(const Entry& entry, const AbsolutePath& path) const {
   return !before || !after || !equivalent_contents(path, before.get(), after.get());
 }
 
-// Whether the person has changed a file that either side's index tracks since the command took it.
+// Whether the person has changed a tracked file since the command took it, or has added another version of it
+// to their index: the command may have dropped that version's edits while they were uncommitted.
 bool GitPins::holds_older_file(const AbsolutePath& git_directory) const {
   const std::optional<AbsolutePath> work_tree = work_tree_of(*state_.tree.base(git_directory));
   const Node* const top = work_tree ? state_.tree.find_staged(*work_tree) : nullptr;
   if (top == nullptr) return false;
-  const auto is_older = [&](const GitIndexEntry& tracked) {
+  const auto is_older = [&](const GitIndexEntry& tracked, bool is_newly_added) {
     if (!S_ISDIR(tracked.mode) && shows_host(top, tracked.path, *work_tree)) return false;
     const AbsolutePath path = work_tree->resolve(tracked.path);
     const Base* base = state_.tree.base(path);
     const std::optional<Stat> now = host::try_stat(path);
     // What a sparse index leaves out is not known by name.
     if (S_ISDIR(tracked.mode)) return now && state_.tree.find_staged(path) != nullptr;
-    if (base == nullptr ? !now : now && !base->unread && state_.present().host_has(*base, path, *now))
+    if (base == nullptr
+            ? !now
+            : now && !is_newly_added && !base->unread && state_.present().host_has(*base, path, *now))
       return false;
     // Unless both sides have come to the same.
     const Node* const node = state_.tree.find_staged(path);
@@ -313,12 +323,18 @@ bool GitPins::holds_older_file(const AbsolutePath& git_directory) const {
     return !ours || !theirs || !same_contents(ours.get(), theirs.get());
   };
   const AbsolutePath index = git_directory / "index";
-  const auto any_is_older = [&](const std::optional<std::vector<GitIndexEntry>>& entries) {
-    return !entries || std::ranges::any_of(*entries, is_older);
-  };
   const Base* base = state_.tree.base(index);
-  const Fd pinned = base != nullptr ? state_.store.open(base->content) : Fd();
-  return any_is_older(read_git_index(index)) || (pinned && any_is_older(read_git_index(index, pinned.get())));
+  const Fd file = base != nullptr ? state_.store.open(base->content) : Fd();
+  const auto theirs = read_git_index(index);
+  const auto pinned = file ? read_git_index(index, file.get()) : std::vector<GitIndexEntry>();
+  if (!theirs || !pinned) return true;
+  const auto is_newly_added = [&](const GitIndexEntry& tracked) {
+    const auto known = std::ranges::lower_bound(*pinned, tracked.path, {}, &GitIndexEntry::path);
+    return known == pinned->end() || known->path != tracked.path || known->object != tracked.object;
+  };
+  return std::ranges::any_of(
+             *theirs, [&](const auto& each) { return is_older(each, file && is_newly_added(each)); }) ||
+         std::ranges::any_of(*pinned, [&](const auto& each) { return is_older(each, false); });
 }
 
 // Whether the person's files are those of another commit than the pinned one, or may be changing to such.

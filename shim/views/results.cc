@@ -23,11 +23,17 @@ void add_conflicts(StyledText& text, std::string_view session, const AbsolutePat
 }
 
 // For commits that did not simply land on their branch: where they went, and how to go on.
-void add_branch(StyledText& text, const AbsolutePath& workspace, const fs::BranchChange& branch) {
+// `took_all`: every staged change was applied as the command left it.
+void add_branch(StyledText& text, const AbsolutePath& workspace, const fs::BranchChange& branch,
+                bool took_all) {
+  using Edits = fs::BranchChange::Edits;
   const auto say = [&](const std::string& line) { text.add("  ").line(line); };
   const std::string where =
       branch.repository == workspace / ".git" ? "" : " in " + session::name_in(workspace, branch.repository);
   const std::string source = shell_word(branch.landed.empty() ? branch.branch : branch.landed);
+  if (branch.is_dropped_stash)
+    return say(
+        fmt::format("The session dropped an entry of your stash{}; it is kept at {}", where, branch.landed));
   if (branch.mixed && !branch.landed.empty()) {
     say(fmt::format("{}{} stays, and the session's commits are at {}", branch.branch, where, branch.landed));
   } else if (!branch.landed.empty()) {
@@ -43,7 +49,15 @@ void add_branch(StyledText& text, const AbsolutePath& workspace, const fs::Branc
     say("It worked on while your files were those of another commit, so its commits may undo some of yours:");
     say("read them with `git log -p " + source + "`.");
   }
-  if (branch.uncommitted) {
+  if (branch.uncommitted && branch.edits == Edits::other_branch) {
+    say(fmt::format("It had switched to {}, so your files now follow that branch, uncommitted.",
+                    branch.branch));
+    say("Committing them here would undo commits of yours. `escrow undo` takes them back.");
+  } else if (branch.uncommitted && (branch.edits == Edits::some || !took_all)) {
+    say("What you took of their edits is in your files, uncommitted.");
+    if (!branch.mixed) say("To take the rest too, commit that, and then: git merge " + source);
+  } else if (branch.uncommitted) {
+    // A merge that keeps the person's files is right only if those hold all that the branch brings.
     say("Their edits are in your files, uncommitted. To join the two histories, `git add` them after");
     say("    git merge -s ours --no-commit " + source);
     say("and then `git commit`.");
@@ -135,7 +149,8 @@ StyledText report(const review::CommitResult& result) {
     if (change.merges && !result.dry_run) note(change.path, "merged with your edit");
   }
   for (const fs::Conflict& conflict : files.settled) note(conflict.path, conflict.reason);
-  for (const fs::BranchChange& branch : files.branches) add_branch(text, result.workspace, branch);
+  const bool took_all = files.remaining == 0 && !files.dropped_some;
+  for (const fs::BranchChange& branch : files.branches) add_branch(text, result.workspace, branch, took_all);
   for (const std::string& work_tree : result.work_tree_notes) text.add("  git:     ").line(work_tree);
   add_outdated(text, result.workspace, files.outdated);
   if (files.remaining > 0) text.add("  still staged: ").line(counted(files.remaining, "change"));

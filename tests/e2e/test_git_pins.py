@@ -165,3 +165,78 @@ def test_an_undo_does_not_part_the_index_from_the_branch(project, agent_switches
     project.host("git switch -q main")
     project("undo")
     assert project.host("git log -1 --format=%s; git status -s").stdout == "main\n"
+
+
+def test_a_commit_of_edits_that_the_agent_had_dropped_is_not_undone(project, agent):
+    project.host("sed -i 's/^30$/MINE/' a")
+    agent(f"git checkout -q a; {AGENT_EDITS}")
+    project.host("git commit -qam mine")
+    agent("git commit -qam agent")
+    agent.finish()
+    project("commit")
+    assert "MINE" in at(project, "main:a") and "AGENT" in at(project, "refs/escrow/s/main:a")
+
+
+def test_a_repository_that_is_made_during_the_run_is_not_undone(escrow):
+    escrow.host("seq 30 > a")
+    agent = Agent(escrow, stays=True)
+    agent(AGENT_EDITS)
+    escrow.host("sed -i 's/^30$/MINE/' a; git init -q; git add .; git commit -qm mine")
+    agent("until git log; do sleep 0.01; done; git commit -qam agent")
+    agent.finish()
+    escrow("commit")
+    assert "MINE" in at(escrow, "main:a")
+
+
+@pytest.mark.parametrize("how", ["--merge", "--apply"])
+def test_a_branch_that_is_being_rebased_stays(project, how):
+    project.host("git switch -q other; sed -i 's/^8$/CLASH/' b; git commit -qam clash")
+    project.sh(f"{AGENT_EDITS}; git commit -qam agent", "-s", "s")
+    project.host(f"git rebase {how} main", code=1)
+    assert "refs/escrow/s/other" in project("commit").stdout
+    project.host("git checkout --theirs b; git add -A; GIT_EDITOR=true git rebase --continue")
+    assert "AGENT" in at(project, "other:a") and "AGENT" in at(project, "refs/escrow/s/other:a")
+
+
+def test_a_branch_does_not_move_under_a_new_work_tree(project):
+    project.sh(f"git switch -q other; {AGENT_EDITS}; git commit -qam agent", "-s", "s")
+    project.host("git worktree add -q ../beside other")
+    assert "refs/escrow/s/other" in project("commit").stdout
+    assert project.host("git -C ../beside status -s; git branch --show-current").stdout == "main\n"
+
+
+@pytest.mark.parametrize("agent_first, person, flags, is_whole", [
+    (":", PERSON_COMMITS.format("b"), [], True),
+    (":", "git switch -q other", [], False),
+    ("git switch -q other", PERSON_COMMITS.format("a"), [], False),
+    (":", PERSON_COMMITS.format("b"), [".git"], False),
+    (":", "sed -i 's/^1$/MINE/' a; git commit -qam mine", ["--on-conflict", "mine"], False)])
+def test_a_merge_that_keeps_the_files_is_advised_only_if_they_hold_the_branch(project, agent_first, person, flags,
+                                                                             is_whole):
+    project.sh(f"{agent_first}; {AGENT_EDITS}; git commit -qam agent")
+    project.host(person)
+    assert ("git merge -s ours" in project("commit", *flags).stdout) == is_whole
+
+
+def stashed(escrow):
+    """All that the stash and escrow's refs hold of `a` and `b`."""
+    return escrow.host("""for entry in $(git stash list --format=%H; git for-each-ref refs/escrow \
+        --format='%(objectname)'); do git show $entry:a $entry:b; done""").stdout.split()
+
+
+@pytest.mark.parametrize("person", ["git commit -q --allow-empty -m mine", "echo LATER >> b; git stash -q"])
+def test_every_stash_entry_of_the_agents_lands(project, person):
+    project.host("echo OLD >> b; git stash -q; sed -i 's/^30$/MINE/' a")
+    project.sh("git stash -q; echo AGENT >> b; git stash -q", "-s", "s")
+    project.host(person)
+    project.sh("touch new", "-s", "s")
+    project("commit", "--on-conflict", "mine")
+    assert {"OLD", "MINE", "AGENT"} <= set(stashed(project))
+
+
+def test_a_stash_entry_that_the_agent_dropped_is_kept(project):
+    project.host("sed -i 's/^30$/MINE/' a; git stash -q")
+    project.sh("git stash pop -q", "-s", "s")
+    project.host("sed -i 's/^30$/LATER/' a")
+    assert "refs/escrow/s/dropped-stash" in project("commit", "--on-conflict", "mine").stdout
+    assert "MINE" in stashed(project)

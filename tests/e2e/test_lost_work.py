@@ -300,3 +300,37 @@ def test_status_and_a_running_session_that_syncs_never_disagree(escrow):
         assert not any(change["conflict"] for change in escrow.status()["changes"])
     shell("touch stop; wait")
     shell.finish()
+
+
+def sql(statement, ending="c.close()"):
+    """Without `c.close()`, the write-ahead log stays behind, as when a server is killed."""
+    return (f"python3 -c \"import os, sqlite3; c = sqlite3.connect('d.db', isolation_level=None); "
+            f"print(c.execute('{statement}').fetchall(), flush=True); {ending}\"")
+
+
+@pytest.mark.parametrize("agent_ends, person_ends", [("os._exit(0)", "c.close()"), ("c.close()", "os._exit(0)")])
+def test_one_sides_database_never_gets_the_others_log(escrow, agent_ends, person_ends):
+    escrow.host(f"{sql('pragma journal_mode = wal')}; {sql('create table t(x)')}")
+    escrow.sh(sql("insert into t values (1)", agent_ends))
+    escrow.host(sql("insert into t values (2)", person_ends))
+    escrow("commit", code=3)
+    escrow("commit", "--on-conflict", "mine")
+    assert escrow.host(sql("select * from t")).stdout == "[(2,)]\n"
+
+
+def test_a_database_lands_with_its_own_log(escrow):
+    escrow.host(f"{sql('pragma journal_mode = wal')}; {sql('create table t(x)')}")
+    escrow.sh(sql("insert into t values (1)", "os._exit(0)"))
+    escrow("commit")
+    assert escrow.host(sql("select * from t")).stdout == "[(1,)]\n"
+
+
+def test_what_stays_of_a_conflict_holds_none_of_the_persons_edits(escrow):
+    escrow.host("seq 40 > a")
+    escrow.sh("sed -i 's/^2$/FIRST/; s/^15$/CLASH/; s/^38$/LAST/' a")
+    escrow.host("sed -i 's/^15$/MINE/; /^26$/d' a")
+    escrow("review", input="yssy")
+    escrow("commit", code=3)
+    escrow.host("seq 40 | sed 's/^2$/FIRST/' > a")
+    escrow("commit")
+    assert escrow.host("seq 40 | sed 's/^2$/FIRST/; s/^15$/CLASH/; s/^38$/LAST/' | diff - a").stdout == ""
