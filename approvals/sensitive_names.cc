@@ -8,7 +8,7 @@ namespace escrow::approvals {
 namespace {
 
 // Moving two directories into each other by turns doubles the names beneath them.
-constexpr size_t kMostBytes = 64 << 20;
+constexpr size_t kMostNameBytes = 64 << 20;
 constexpr size_t kOverheadOfEntry = 160;
 
 // For "a/**/b": "/a/", "/a/**/" and "/a/**/b/". A pattern without a slash applies at any depth.
@@ -39,7 +39,7 @@ bool SensitiveNames::contains(const AbsolutePath& file) const {
 }
 
 bool SensitiveNames::is_full() const {
-  return bytes_ > kMostBytes;
+  return bytes_ > kMostNameBytes;
 }
 
 void SensitiveNames::follow(const AbsolutePath& from, const AbsolutePath& to, bool may_be_directory) {

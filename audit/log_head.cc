@@ -12,7 +12,7 @@
 namespace escrow::audit {
 namespace {
 
-constexpr uint64_t kVersion = 1;
+constexpr uint64_t kHeadVersion = 1;
 constexpr size_t kLargestFile = 1 << 16;
 
 // Little-endian.
@@ -30,7 +30,7 @@ AbsolutePath head_path(const AbsolutePath& log) {
 }
 
 void write_head(int file, const LogEnd& end, const AbsolutePath& log) {
-  Head head = {htole64(kVersion), htole64(end.offset), htole64(end.events)};
+  Head head = {htole64(kHeadVersion), htole64(end.offset), htole64(end.events)};
   end.hash.copy(head.hash.data(), head.hash.size());
   const ssize_t written = ::pwrite(file, &head, sizeof head, 0);
   if (written != sizeof head) {
@@ -48,11 +48,11 @@ std::optional<LogEnd> read_head(const AbsolutePath& log) {
   Head head = {};
   if (!bytes || bytes->size() < sizeof head) return std::nullopt;
   std::memcpy(&head, bytes->data(), sizeof head);
-  if (le64toh(head.version) > kVersion) {
+  if (le64toh(head.version) > kHeadVersion) {
     fail("{} has format {}, and this escrow reads up to {}; upgrade escrow", path.str(),
-         le64toh(head.version), kVersion);
+         le64toh(head.version), kHeadVersion);
   }
-  if (le64toh(head.version) != kVersion) return std::nullopt;
+  if (le64toh(head.version) != kHeadVersion) return std::nullopt;
   return LogEnd{static_cast<off_t>(le64toh(head.offset)), le64toh(head.events),
                 std::string(head.hash.data(), head.hash.size())};
 }

@@ -27,7 +27,7 @@ bool is_letter(unsigned char c) {
   return c >= 0x80 || std::isalnum(c) != 0 || c == '_';
 }
 
-std::string_view text_of(const Line& line, bool crlf) {
+std::string_view without_ending(const Line& line, bool crlf) {
   const std::string_view text = line.text;
   return text.substr(0, text.size() - (crlf && text.ends_with("\r\n") ? 2 : text.ends_with('\n') ? 1 : 0));
 }
@@ -35,7 +35,7 @@ std::string_view text_of(const Line& line, bool crlf) {
 std::vector<Word> words_of(std::span<const Line> lines, size_t from, size_t to, bool crlf) {
   std::vector<Word> words;
   for (size_t line = from; line < to; ++line) {
-    for (std::string_view rest = text_of(lines[line], crlf); !rest.empty();
+    for (std::string_view rest = without_ending(lines[line], crlf); !rest.empty();
          rest.remove_prefix(words.back().text.size())) {
       const auto letters = static_cast<size_t>(std::ranges::find_if_not(rest, is_letter) - rest.begin());
       words.push_back({rest.substr(0, std::max<size_t>(letters, 1)), line});
@@ -132,7 +132,7 @@ std::vector<std::vector<Piece>> pieces_of(std::span<const Line> lines, bool crlf
     size_t bytes = 0;
     for (const Line& line : lines.subspan(at, end - at)) bytes += line.text.size();
     if (middle == at || middle == end || bytes > kMostComparisons) {
-      for (; at < end; ++at) append_escaped(pieces[at], text_of(lines[at], crlf), false);
+      for (; at < end; ++at) append_escaped(pieces[at], without_ending(lines[at], crlf), false);
       continue;
     }
     std::vector<Word> removed = words_of(lines, at, middle, crlf);

@@ -16,7 +16,6 @@ constexpr size_t kAnchorSize = 8;
 constexpr size_t kMaxAnchorSpellings = 32;
 constexpr size_t kShortestWrappedLine = 16;
 constexpr std::string_view kBreaks[] = {"\r\n", "\n", "\\n"};  // real, and as JSON writes one
-constexpr size_t npos = std::string_view::npos;
 
 bool is_plain(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0;
@@ -200,24 +199,24 @@ Match Needle::match(std::string_view text, size_t start, bool is_last) const {
 }
 
 bool Needle::fits(char digit, Edge edge) const {
-  const size_t bits = edge.mask == 0 ? npos : digits_.find(digit);
-  return bits != npos && (static_cast<int>(bits) & edge.mask) == edge.value;
+  const size_t bits = edge.mask == 0 ? std::string_view::npos : digits_.find(digit);
+  return bits != std::string_view::npos && (static_cast<int>(bits) & edge.mask) == edge.value;
 }
 
-// The place of the digit that would share bits with a match at `start`, or npos.
+// The place of the digit that would share bits with a match at `start`, or std::string_view::npos.
 size_t Needle::edge_before(std::string_view text, size_t start) const {
-  if (before_.mask == 0) return npos;
+  if (before_.mask == 0) return std::string_view::npos;
   std::string_view before = text.substr(0, start);
   for (const std::string_view each : kBreaks) {
     if (!before.ends_with(each)) continue;
     before.remove_suffix(each.size());
     // A line of words is no wrapped base64, and its end is not worth holding back.
     if (before.size() < kShortestWrappedLine ||
-        before.find_first_of(" \n", before.size() - kShortestWrappedLine) != npos)
-      return npos;
+        before.find_first_of(" \n", before.size() - kShortestWrappedLine) != std::string_view::npos)
+      return std::string_view::npos;
     break;
   }
-  return !before.empty() && fits(before.back(), before_) ? before.size() - 1 : npos;
+  return !before.empty() && fits(before.back(), before_) ? before.size() - 1 : std::string_view::npos;
 }
 
 size_t Needle::at_stake(std::string_view text) const {
@@ -232,7 +231,8 @@ void Needle::patch(char& digit, Edge edge) const {
 void Needle::replace(std::string& text, size_t start) const {
   Match match;
   walk(text, start, 0, match, text.data());
-  if (const size_t edge = edge_before(text, start); edge != npos) patch(text[edge], before_);
+  if (const size_t edge = edge_before(text, start); edge != std::string_view::npos)
+    patch(text[edge], before_);
   if (const size_t next = match.end + break_size(text, match.end); next < text.size())
     patch(text[next], after_);
 }

@@ -10,7 +10,7 @@ constexpr size_t kShortestKeyLine = 40;
 constexpr size_t kShortestLastLine = 12;
 constexpr size_t kLongestPreamble = 160;  // room for Proc-Type and DEK-Info
 constexpr size_t kLongestGap = 40;
-constexpr size_t kLongestKey = 32 << 10;
+constexpr size_t kLongestPrivateKey = 32 << 10;
 
 bool is_hex(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return std::isxdigit(c); });
@@ -75,10 +75,10 @@ Match match_private_key(std::string_view text, size_t after_mark, bool is_last,
   if (begin == std::string_view::npos || line.find("END ", begin) != std::string_view::npos) return {};
 
   size_t end = after_mark;
-  for (size_t at = after_mark; at - after_mark < kLongestKey;) {
+  for (size_t at = after_mark; at - after_mark < kLongestPrivateKey;) {
     if (at - end > (lines.empty() ? kLongestPreamble : kLongestGap) || text.substr(at, 5) == "-----") break;
     const size_t run_end = end_of_base64(text, at);
-    if (run_end == text.size() && !is_last && run_end - after_mark < kLongestKey)
+    if (run_end == text.size() && !is_last && run_end - after_mark < kLongestPrivateKey)
       return {Match::partial, after_mark};
     const std::string_view run = text.substr(at, run_end - at);
     if (run.size() >= (lines.empty() ? kShortestKeyLine : kShortestLastLine)) {

@@ -5,6 +5,7 @@ add_compile_options(-O0)
 
 add_library(faults STATIC support/faults.cc support/volatile_disk.cc)
 target_link_libraries(faults PUBLIC base)
+set_target_properties(faults PROPERTIES UNITY_BUILD OFF)
 
 # build/tests/NAME_test, from tests/NAME/, tests the library NAME.
 function(escrow_test name)

@@ -23,7 +23,7 @@ std::string bytes_of(const Side& side) {
   return side.file ? whole_contents(side.file.get()) : side.target;
 }
 
-bool is_binary(const Side& side) {
+bool is_binary_side(const Side& side) {
   return side.file && is_binary_file(side.file.get());
 }
 
@@ -83,7 +83,7 @@ LineCounts count_lines(const Side& before, const Side& after) {
   const uint64_t old_size = size_of(before);
   const uint64_t new_size = size_of(after);
   if (const uint64_t larger = std::max(old_size, new_size); larger > kReadAtOnce) {
-    if (is_binary(before) || is_binary(after)) return {.binary = true};
+    if (is_binary_side(before) || is_binary_side(after)) return {.binary = true};
     if (old_size == 0 || new_size == 0) return {false, lines_in(after), lines_in(before)};
     if (larger > kLargestMerge) return {};
   }
@@ -102,7 +102,7 @@ LineCounts count_lines(const Side& before, const Side& after) {
 
 FileDiff diff_contents(const Side& before, const Side& after, bool binary) {
   if (before.file && after.file && same_contents(before.file.get(), after.file.get())) return {};
-  if (!binary && (is_binary(before) || is_binary(after))) return {.omitted = true};
+  if (!binary && (is_binary_side(before) || is_binary_side(after))) return {.omitted = true};
   const auto unreadable = [](const Side& side) {
     return S_ISREG(side.mode) && !side.file && side.target.empty();
   };
@@ -111,7 +111,8 @@ FileDiff diff_contents(const Side& before, const Side& after, bool binary) {
   }
   const std::string old_bytes = bytes_of(before);
   const std::string new_bytes = bytes_of(after);
-  FileDiff diff{id_of(before, old_bytes), id_of(after, new_bytes), "", is_binary(before) || is_binary(after)};
+  FileDiff diff{id_of(before, old_bytes), id_of(after, new_bytes), "",
+                is_binary_side(before) || is_binary_side(after)};
   if (old_bytes == new_bytes) return diff;
 
   git_buf printed{};

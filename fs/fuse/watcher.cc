@@ -24,7 +24,7 @@ constexpr size_t kMostMissedInAll = 1 << 18;
 
 // Values of `Directory::watch` besides a watch descriptor.
 constexpr int kNotTried = -1;
-constexpr int kFailed = -2;
+constexpr int kWatchFailed = -2;
 constexpr int kNeedless = -3;  // nothing of the host's shows through
 
 // Closing an inotify instance that has had a watch takes milliseconds. A command that ends sooner than this,
@@ -85,7 +85,7 @@ void Watcher::watch(Node& directory) {
   if (watch >= 0) {
     watches_.emplace(watch, directory.id);
   } else {
-    watch = directory.directory->kernel.is_own ? kNeedless : kFailed;
+    watch = directory.directory->kernel.is_own ? kNeedless : kWatchFailed;
   }
 }
 

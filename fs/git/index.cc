@@ -35,30 +35,31 @@ uint32_t big_endian(std::string_view bytes) {
   return number;
 }
 
-struct Entry {
+struct IndexRecord {
   std::string path;
   std::string_view mode;
   std::string_view object;
   uint32_t flags = 0;  // without the length of the name
 
-  friend bool operator==(const Entry&, const Entry&) = default;
+  friend bool operator==(const IndexRecord&, const IndexRecord&) = default;
 };
 
 // An index without what it merely caches. It points into the file's bytes.
 struct Index {
-  std::vector<Entry> entries;
+  std::vector<IndexRecord> entries;
   std::vector<std::string_view> extensions;
   std::string_view link;                      // of a split index: how it differs from the shared one
   std::unique_ptr<std::string> shared_bytes;  // of that one, once the two are joined
 };
 
 // Takes one entry off `rest`. In version 4 its name builds on `previous`.
-std::optional<Entry> take_entry(std::string_view& rest, uint32_t version, size_t hash_size,
-                                std::string_view previous) {
+std::optional<IndexRecord> take_entry(std::string_view& rest, uint32_t version, size_t hash_size,
+                                      std::string_view previous) {
   size_t name = kAttributesSize + hash_size + 2;
   if (rest.size() < name + 2) return std::nullopt;
   const uint32_t flags = big_endian(rest.substr(name - 2, 2));
-  Entry entry{"", rest.substr(kModeOffset, 4), rest.substr(kAttributesSize, hash_size), flags & ~kNameLength};
+  IndexRecord entry{"", rest.substr(kModeOffset, 4), rest.substr(kAttributesSize, hash_size),
+                    flags & ~kNameLength};
   if ((flags & kExtendedFlag) != 0) entry.flags |= big_endian(rest.substr((name += 2) - 2, 2)) << 16;
   if (version == 4) {
     size_t dropped = 0;
@@ -83,7 +84,7 @@ std::optional<Entry> take_entry(std::string_view& rest, uint32_t version, size_t
   return entry;
 }
 
-std::optional<Index> parse(std::string_view bytes, size_t hash_size) {
+std::optional<Index> parse_index(std::string_view bytes, size_t hash_size) {
   if (bytes.size() < kHeaderSize + hash_size || !bytes.starts_with("DIRC")) return std::nullopt;
   const uint32_t version = big_endian(bytes.substr(4, 4));
   if (version < 2 || version > 4) return std::nullopt;
@@ -91,7 +92,7 @@ std::optional<Index> parse(std::string_view bytes, size_t hash_size) {
   Index index;
   for (uint32_t count = big_endian(bytes.substr(8, 4)); count > 0; --count) {
     const std::string_view previous = index.entries.empty() ? std::string_view() : index.entries.back().path;
-    std::optional<Entry> entry = take_entry(rest, version, hash_size, previous);
+    std::optional<IndexRecord> entry = take_entry(rest, version, hash_size, previous);
     if (!entry) return std::nullopt;
     index.entries.push_back(std::move(*entry));
   }
@@ -140,16 +141,16 @@ bool join_shared(Index& index, size_t hash_size, const AbsolutePath& directory) 
   const auto [file, stat] = host::open_and_stat(directory / ("sharedindex." + hex(name)));
   if (!file || stat.size > kLargestIndex) return false;
   index.shared_bytes = std::make_unique<std::string>(whole_contents(file.get()));
-  std::optional<Index> shared = parse(*index.shared_bytes, hash_size);
+  std::optional<Index> shared = parse_index(*index.shared_bytes, hash_size);
   if (!shared) return false;
 
   std::string_view bitmaps = index.link.substr(name.size());
   const std::vector<bool> deleted = take_bitmap(bitmaps, shared->entries.size());
   const std::vector<bool> replaced = take_bitmap(bitmaps, shared->entries.size());
-  std::vector<Entry> own = std::exchange(index.entries, {});
+  std::vector<IndexRecord> own = std::exchange(index.entries, {});
   auto next = own.begin();
   for (size_t i = 0; i < shared->entries.size(); ++i) {
-    Entry& entry = shared->entries[i];
+    IndexRecord& entry = shared->entries[i];
     if (replaced[i]) {
       if (next == own.end()) return false;
       entry = {std::move(entry.path), next->mode, next->object, next->flags};
@@ -158,20 +159,20 @@ bool join_shared(Index& index, size_t hash_size, const AbsolutePath& directory) 
     if (!deleted[i]) index.entries.push_back(std::move(entry));
   }
   std::move(next, own.end(), std::back_inserter(index.entries));
-  std::ranges::stable_sort(index.entries, {}, &Entry::path);
+  std::ranges::stable_sort(index.entries, {}, &IndexRecord::path);
   return true;
 }
 
-std::optional<Index> load(std::string_view bytes, const AbsolutePath& path) {
+std::optional<Index> load_index(std::string_view bytes, const AbsolutePath& path) {
   // An index does not say whether its hashes are SHA-1 or SHA-256.
   for (const size_t hash_size : {20, 32}) {
-    std::optional<Index> index = parse(bytes, hash_size);
+    std::optional<Index> index = parse_index(bytes, hash_size);
     if (index && join_shared(*index, hash_size, path.parent())) return index;
   }
   return std::nullopt;
 }
 
-std::string bytes_of(int file) {
+std::string index_bytes(int file) {
   return stat_of(file).size <= kLargestIndex ? whole_contents(file) : "";
 }
 
@@ -189,12 +190,12 @@ std::optional<std::vector<GitIndexEntry>> read_git_index(const AbsolutePath& ind
 }
 
 std::optional<std::vector<GitIndexEntry>> read_git_index(const AbsolutePath& index, int file) {
-  const std::string bytes = bytes_of(file);
-  std::optional<Index> loaded = load(bytes, index);
+  const std::string bytes = index_bytes(file);
+  std::optional<Index> loaded = load_index(bytes, index);
   if (!loaded) return std::nullopt;
   std::vector<GitIndexEntry> entries;
   entries.reserve(loaded->entries.size());
-  for (Entry& entry : loaded->entries) {
+  for (IndexRecord& entry : loaded->entries) {
     if (entry.path.ends_with('/')) entry.path.pop_back();
     entries.push_back({std::move(entry.path), hex(entry.object), big_endian(entry.mode)});
   }
@@ -204,9 +205,9 @@ std::optional<std::vector<GitIndexEntry>> read_git_index(const AbsolutePath& ind
 bool equivalent_contents(const AbsolutePath& path, int first, int second) {
   if (same_contents(first, second)) return true;
   if (!is_git_index(path)) return false;
-  const std::array bytes = {bytes_of(first), bytes_of(second)};
-  const std::optional<Index> one = load(bytes[0], path);
-  const std::optional<Index> other = load(bytes[1], path);
+  const std::array bytes = {index_bytes(first), index_bytes(second)};
+  const std::optional<Index> one = load_index(bytes[0], path);
+  const std::optional<Index> other = load_index(bytes[1], path);
   return one && other && one->entries == other->entries && one->extensions == other->extensions;
 }
 

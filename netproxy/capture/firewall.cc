@@ -20,7 +20,7 @@ namespace {
 constexpr const char* kTable = "escrow";
 constexpr uint16_t kLogGroup = 1;
 constexpr uint32_t kLoggedBytes = 128;
-constexpr std::string_view kAction = "cannot set up nftables";
+constexpr std::string_view kFirewallAction = "cannot set up nftables";
 
 NetlinkMessage netfilter_message(int type, int flags, uint8_t family, uint16_t resource) {
   const nfgenmsg header{.nfgen_family = family, .version = NFNETLINK_V0, .res_id = htons(resource)};
@@ -153,13 +153,13 @@ std::vector<NetlinkMessage> rule_set() {
 Fd install_firewall() {
   // One socket does both jobs, and stays open: closing one that has changed the rules can wait for an RCU
   // grace period, which is longer than the whole of the start-up.
-  NetlinkSocket socket(NETLINK_NETFILTER, kAction);
+  NetlinkSocket socket(NETLINK_NETFILTER, kFirewallAction);
   NetlinkMessage subscribe =
       netfilter_message(NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG, NLM_F_ACK, AF_UNSPEC, kLogGroup);
   subscribe.put(NFULA_CFG_CMD, bytes_of(nfulnl_msg_config_cmd{NFULNL_CFG_CMD_BIND}));
   subscribe.put(NFULA_CFG_MODE, bytes_of(nfulnl_msg_config_mode{htonl(kLoggedBytes), NFULNL_COPY_PACKET}));
-  socket.request(subscribe, kAction);
-  socket.request(rule_set(), kAction);
+  socket.request(subscribe, kFirewallAction);
+  socket.request(rule_set(), kFirewallAction);
   return socket.duplicate();
 }
 

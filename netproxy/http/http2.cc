@@ -16,7 +16,7 @@ void take_fields(Http2Stream::Block block, Head& head) {
   std::erase_if(head.fields, [](const Field& field) { return field.name.starts_with(':'); });
 }
 
-void append_fields(const Head& head, Fields& fields) {
+void append_headers(const Head& head, Fields& fields) {
   fields.insert(fields.end(), head.fields.begin(), head.fields.end());
   if (head.length) fields.add("content-length", std::to_string(*head.length));
 }
@@ -82,7 +82,7 @@ class Http2Downstream : public Http2Exchange<Downstream> {
   void send_head(const ResponseHead& head) override {
     Fields fields;
     fields.add(":status", std::to_string(head.status));
-    append_fields(head, fields);
+    append_headers(head, fields);
     stream_->respond(fields, head.is_interim(), head.has_body);
   }
 
@@ -116,7 +116,7 @@ class Http2Client::Request : public Http2Exchange<Upstream> {
     fields.add(":scheme", client_->connection_->tls() ? "https" : "http");
     fields.add(":authority", head.authority);
     fields.add(":path", head.target);
-    append_fields(head, fields);
+    append_headers(head, fields);
     stream_ = client_->session_.request(fields, head.has_body);
   }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr uint32_t kMaxStreams = 100;
 constexpr size_t kMaxBlocks = 16;  // unread, of one stream
 constexpr size_t kHighWater = 64 << 10;
-constexpr size_t kPiece = 64 << 10;
+constexpr size_t kFramePiece = 64 << 10;
 
 // Frames that wait for a peer which sends and does not read. Each stream needs a few at most.
 constexpr size_t kMaxQueuedFrames = 4096;
@@ -265,8 +265,8 @@ Http2Stream::~Http2Stream() {
 
 void Http2Stream::store(std::string_view bytes) {
   if (bytes.empty()) return;
-  if (inbox_.empty() || inbox_.back().size() + bytes.size() > kPiece) inbox_.emplace_back();
-  if (widened_by_ > 0) inbox_.back().reserve(kPiece);
+  if (inbox_.empty() || inbox_.back().size() + bytes.size() > kFramePiece) inbox_.emplace_back();
+  if (widened_by_ > 0) inbox_.back().reserve(kFramePiece);
   inbox_.back() += bytes;
 }
 
@@ -307,7 +307,7 @@ Task<std::string_view> Http2Stream::read() {
   }
   read_ += piece_.size();
   if (session_ && !input_ended_) {
-    if (read_ >= kPiece) widen();
+    if (read_ >= kFramePiece) widen();
     nghttp2_session_consume_stream(session_->get(), id_, piece_.size());
     session_->has_output_.notify();
   }

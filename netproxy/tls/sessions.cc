@@ -19,7 +19,7 @@ const unsigned char* raw(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-void must(bool succeeded) {
+void require_tls(bool succeeded) {
   if (succeeded) return;
   const char* reason = ERR_reason_error_string(ERR_get_error());
   fail("OpenSSL cannot set up TLS: {}", reason ? reason : "no reason given");
@@ -34,7 +34,7 @@ int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, con
 
 SSL_CTX* new_context(const SSL_METHOD* method) {
   SSL_CTX* const context = SSL_CTX_new(method);
-  must(context != nullptr);
+  require_tls(context != nullptr);
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   return context;
@@ -73,8 +73,8 @@ Connection::TlsSession TlsSessions::as_server(const rules::Host& host) {
   if (!certificate) certificate = authority_->issue(host);
 
   Connection::TlsSession session(SSL_new(server_.get()), SSL_free);
-  must(session &&
-       SSL_use_cert_and_key(session.get(), certificate.get(), authority_->server_key(), nullptr, 1));
+  require_tls(session &&
+              SSL_use_cert_and_key(session.get(), certificate.get(), authority_->server_key(), nullptr, 1));
   SSL_set_accept_state(session.get());
   return session;
 }
@@ -86,20 +86,20 @@ Connection::TlsSession TlsSessions::as_client(const rules::Host& host, bool offe
     trust_system_roots(client_.get());
     X509_STORE* const store = SSL_CTX_get_cert_store(client_.get());
     X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // --ca may name an intermediate
-    for (const Certificate& root : extra_roots_) must(X509_STORE_add_cert(store, root.get()));
+    for (const Certificate& root : extra_roots_) require_tls(X509_STORE_add_cert(store, root.get()));
   }
   Connection::TlsSession session(SSL_new(client_.get()), SSL_free);
-  must(session != nullptr);
+  require_tls(session != nullptr);
   const char* name = host.str().c_str();
   if (host.address()) {
-    must(X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), name));
+    require_tls(X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), name));
   } else {
     SSL_set_hostflags(session.get(),
                       X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
-    must(SSL_set1_host(session.get(), name) && SSL_set_tlsext_host_name(session.get(), name));
+    require_tls(SSL_set1_host(session.get(), name) && SSL_set_tlsext_host_name(session.get(), name));
   }
   const std::string_view protocols = offer_http2 ? kBothProtocols : kHttp1Alone;
-  must(SSL_set_alpn_protos(session.get(), raw(protocols), protocols.size()) == 0);
+  require_tls(SSL_set_alpn_protos(session.get(), raw(protocols), protocols.size()) == 0);
   SSL_set_connect_state(session.get());
   return session;
 }

@@ -9,16 +9,16 @@
 namespace escrow::test {
 namespace {
 
-struct Setting {
+struct DiscardSetting {
   const char* name;
   bool partial = false;
   fs::Keep keep = fs::Keep::dropped;
 };
 
 // A session with changes of several kinds, a checkpoint, and an earlier discard.
-class Scene : public Staging {
+class DiscardScene : public Staging {
  public:
-  explicit Scene(const Setting& setting) : setting_(setting) {
+  explicit DiscardScene(const DiscardSetting& setting) : setting_(setting) {
     for (const char* name : {"edited", "deleted", "moved"}) host_write(name, name);
     write("earlier", "earlier");
     earlier = view();
@@ -48,13 +48,13 @@ class Scene : public Staging {
   Listing staged;
 
  private:
-  Setting setting_;
+  DiscardSetting setting_;
 };
 
-class DiscardFault : public testing::TestWithParam<Setting> {};
+class DiscardFault : public testing::TestWithParam<DiscardSetting> {};
 
 TEST_P(DiscardFault, AtAnyStep) {
-  Scene sound(GetParam());
+  DiscardScene sound(GetParam());
   sound.act();
   const Listing after = sound.view();
   const bool keeps = GetParam().keep == fs::Keep::dropped;
@@ -64,7 +64,7 @@ TEST_P(DiscardFault, AtAnyStep) {
     bool struck = true;
     for (int step = 1; struck && !HasFailure(); ++step) {
       SCOPED_TRACE(step);
-      Scene scene(GetParam());
+      DiscardScene scene(GetParam());
       const Listing host = scene.host();
       const Outcome outcome = inject(fault, step, [&] { scene.act(); });
       struck = outcome.struck;
@@ -85,9 +85,9 @@ TEST_P(DiscardFault, AtAnyStep) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Whole, DiscardFault,
-                         testing::Values(Setting{"All"}, Setting{"Some", true},
-                                         Setting{"PurgeAll", false, fs::Keep::nothing},
-                                         Setting{"PurgeSome", true, fs::Keep::nothing}),
+                         testing::Values(DiscardSetting{"All"}, DiscardSetting{"Some", true},
+                                         DiscardSetting{"PurgeAll", false, fs::Keep::nothing},
+                                         DiscardSetting{"PurgeSome", true, fs::Keep::nothing}),
                          [](const auto& each) { return each.param.name; });
 
 }  // namespace

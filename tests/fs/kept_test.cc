@@ -26,9 +26,9 @@ Listing part_of(const Listing& all, const std::string& top) {
 }
 
 // `home/kept` is kept in `saved`, where each of `files` holds its own name.
-class Scene : public Staging {
+class KeptScene : public Staging {
  public:
-  explicit Scene(const std::vector<std::string>& files) {
+  explicit KeptScene(const std::vector<std::string>& files) {
     for (const std::string& name : files) host_write("saved/" + name, name);
     make_directories(*this / "home");
     add_root("home", {{rules::FileClass::scratch, rules::HostEntry::visible}});
@@ -49,9 +49,10 @@ class Scene : public Staging {
   bool holds_kept_files() { return node("home/kept").staged != nullptr; }
 };
 
-class Shuffled : public Scene {
+class Shuffled : public KeptScene {
  public:
-  Shuffled() : Scene({"log", "log.1", "a", "b", "d/old", "d/e/f", "file", "tree/leaf", "gone/x", "leaves"}) {
+  Shuffled()
+      : KeptScene({"log", "log.1", "a", "b", "d/old", "d/e/f", "file", "tree/leaf", "gone/x", "leaves"}) {
     mv("log.1", "log.2");
     mv("log", "log.1");
     put("log", "new");
@@ -113,7 +114,7 @@ TEST(Kept, WhatWasSavedBeforeOutlivesAPowerCutInTheNextRun) {
     bool struck = true;
     for (int step = 1; struck && !HasFailure(); ++step) {
       SCOPED_TRACE(step);
-      Scene scene({"log"});
+      KeptScene scene({"log"});
       const auto rotate = [&] {
         scene.mv("log", "log.1");
         scene.put("log", "new");
@@ -129,7 +130,7 @@ TEST(Kept, WhatWasSavedBeforeOutlivesAPowerCutInTheNextRun) {
 }
 
 TEST(Kept, AFileThatHasLostItsBytesDoesNotReplaceTheSavedOne) {
-  Scene scene({"talk"});
+  KeptScene scene({"talk"});
   scene.put("talk", "talk, and more");
   open_file(scene.inodes().store().path_of(scene.node("home/kept/talk").content()), O_WRONLY | O_TRUNC);
   EXPECT_EQ(scene.save().size(), 1);
@@ -137,7 +138,7 @@ TEST(Kept, AFileThatHasLostItsBytesDoesNotReplaceTheSavedOne) {
 }
 
 TEST(Kept, OneFileThatCannotBeSavedIsNamedAndStopsNoOther) {
-  Scene scene({"a"});
+  KeptScene scene({"a"});
   for (const char* name : {"a", "large", "z"}) scene.put(name, "new");
   const auto refuse = [](const storage::Call& call) {
     if (call.kind == storage::Call::Kind::rename && std::string_view(call.entry.name) == "large")
@@ -152,7 +153,7 @@ TEST(Kept, OneFileThatCannotBeSavedIsNamedAndStopsNoOther) {
 }
 
 TEST(Kept, ANewDirectoryJoinsTheOneThatAnotherSessionHasMade) {
-  Scene scene({"a"});
+  KeptScene scene({"a"});
   scene.mkdir("d");
   scene.put("d/ours", "ours");
   scene.host_write("saved/d/theirs", "theirs");
@@ -170,7 +171,7 @@ TEST(Kept, RandomChangesAreSavedAsTheCommandSawThem) {
       while (random() % 2 == 0) path += std::string("/") + kNames.at(random() % kNames.size());
       return path;
     };
-    Scene scene({"a/a/a", "a/b", "b/c", "c"});
+    KeptScene scene({"a/a/a", "a/b", "b/c", "c"});
     for (int step = 1; step <= 400 && !HasFailure(); ++step) {
       const std::string path = any_path();
       try {
