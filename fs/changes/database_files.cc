@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "fs/overlay/host.h"
 #include "base/error.h"
+#include "fs/overlay/host.h"
 
 namespace escrow::fs {
 namespace {
@@ -49,7 +49,8 @@ void check_staged_database(const Differences& differences, const AbsolutePath& p
 
 void contest_database_files(Differences& differences) {
   for (auto& [path, difference] : differences) {
-    if (difference.verdict != Verdict::apply || !difference.after || !difference.after->stat.is_regular()) continue;
+    if (difference.verdict != Verdict::apply || !difference.after || !difference.after->stat.is_regular())
+      continue;
     check_staged_database(differences, path, difference);
     for (const std::string_view suffix : kSidecarSuffixes) {
       if (difference.before || !path.name().ends_with(suffix) || path.name() == suffix) continue;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "supervisor/acp/sax_reader.h"
 #include "base/text.h"
+#include "supervisor/acp/sax_reader.h"
 
 namespace escrow::acp {
 namespace {

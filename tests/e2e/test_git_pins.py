@@ -211,8 +211,7 @@ def test_a_branch_does_not_move_under_a_new_work_tree(project):
     ("git switch -q other", PERSON_COMMITS.format("a"), [], False),
     (":", PERSON_COMMITS.format("b"), [".git"], False),
     (":", "sed -i 's/^1$/MINE/' a; git commit -qam mine", ["--on-conflict", "mine"], False)])
-def test_a_merge_that_keeps_the_files_is_advised_only_if_they_hold_the_branch(project, agent_first, person, flags,
-                                                                             is_whole):
+def test_merging_as_ours_is_advised_only_where_it_is_safe(project, agent_first, person, flags, is_whole):
     project.sh(f"{agent_first}; {AGENT_EDITS}; git commit -qam agent")
     project.host(person)
     assert ("git merge -s ours" in project("commit", *flags).stdout) == is_whole

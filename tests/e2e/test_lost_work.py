@@ -308,7 +308,8 @@ def sql(statement, ending="c.close()"):
             f"print(c.execute('{statement}').fetchall(), flush=True); {ending}\"")
 
 
-@pytest.mark.parametrize("agent_ends, person_ends", [("os._exit(0)", "c.close()"), ("c.close()", "os._exit(0)")])
+@pytest.mark.parametrize("agent_ends, person_ends",
+                         [("os._exit(0)", "c.close()"), ("c.close()", "os._exit(0)")])
 def test_one_sides_database_never_gets_the_others_log(escrow, agent_ends, person_ends):
     escrow.host(f"{sql('pragma journal_mode = wal')}; {sql('create table t(x)')}")
     escrow.sh(sql("insert into t values (1)", agent_ends))
