@@ -19,7 +19,7 @@ constexpr auto kWords = nullptr;
 template <>
 constexpr auto kWords<Type> = std::to_array<std::string_view>(
     {"read",   "write",   "create",        "delete",     "rename",        "chmod", "exec",
-     "dns",    "connect", "connect_start", "request",    "request_start", "scrub", "ssh_agent",
+     "dns", "closed_port",    "connect", "connect_start", "request",    "request_start", "scrub", "ssh_agent",
      "editor", "login",   "approval",      "rule",       "limit",         "run",   "exit",
      "commit", "discard", "undo",          "checkpoint", "rewind",        "gap"});
 static_assert(kWords<Type>.size() == static_cast<size_t>(Type::unknown));
@@ -202,6 +202,14 @@ void members(auto& io, Is<Dns> auto& event) {
   members(io, event.process);
 }
 
+void members(auto& io, Is<ClosedPort> auto& event) {
+  io.derived("type", Type::closed_port);
+  io.derived("decision", Decision::deny);
+  io("host", event.host);
+  io("port", event.port);
+  io.derived("fix", fmt::format("--forward {}", event.port));
+}
+
 void members(auto& io, Is<Connection> auto& event) {
   io.derived("type", event.completion ? Type::connect : Type::connect_start);
   io("decision", event.decision);
@@ -303,6 +311,7 @@ void members(auto& io, Is<Run> auto& event) {
   io("argv", event.argv);
   io("cwd", event.cwd);
   io("flags", event.flags);
+  io.if_set("dropped", event.dropped);
 }
 
 void members(auto& io, Is<Exit> auto& event) {
@@ -362,6 +371,8 @@ Event blank(Type type) {
       return Exec();
     case Type::dns:
       return Dns();
+    case Type::closed_port:
+      return ClosedPort();
     case Type::connect:
       return Connection{{.completion = Completion()}};
     case Type::connect_start:

@@ -23,6 +23,7 @@ enum class Type {
   chmod,
   exec,
   dns,
+  closed_port,
   connect,
   connect_start,
   request,
@@ -89,6 +90,12 @@ struct Dns {
   Process process;
 };
 
+// A connection to the sandbox's localhost was refused, while something listened on that port outside.
+struct ClosedPort {
+  std::string host = "localhost";
+  uint16_t port = 0;
+};
+
 // Values of `rule` that name no rule of the policy.
 inline constexpr std::string_view kUnlistedRule = "unlisted";
 inline constexpr std::string_view kQuietRule = "quiet";    // telemetry that a profile denies
@@ -134,6 +141,7 @@ struct Connection : Traffic {
   // The client made a TLS handshake and sent no request.
   bool is_bare_tls() const { return protocol == "tls"; }
   bool is_raw_tcp() const { return protocol == "tcp"; }
+  bool is_forwarded() const { return protocol == "forward"; }
 };
 
 struct Request : Traffic {
@@ -223,6 +231,7 @@ struct Run {
   std::vector<std::string> argv;
   std::string cwd;
   std::vector<std::string> flags;
+  std::vector<std::string> dropped;  // the names of the variables that were not passed in
 };
 
 struct Exit {
@@ -263,7 +272,7 @@ struct Gap {
 struct Unknown {};
 
 using Event =
-    std::variant<FileEvent, Exec, Dns, Connection, Request, Scrub, SshAgent, Editor, Login, Approval,
+    std::variant<FileEvent, Exec, Dns, ClosedPort, Connection, Request, Scrub, SshAgent, Editor, Login, Approval,
                  RuleAdded, Limit, Run, Exit, Commit, Discard, Undo, Checkpoint, Rewind, Gap, Unknown>;
 
 }  // namespace escrow::audit

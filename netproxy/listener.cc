@@ -71,6 +71,10 @@ Task<> Listener::log_refused_packets(Fd socket) {
         if (count < 0 && errno != ENOBUFS) return;
         for (RefusedPacket& packet :
              parse_packet_log({datagram.data(), count < 0 ? 0 : static_cast<size_t>(count)})) {
+          if (packet.is_reset) {
+            if (self.closed_ports_.is_news(packet.port)) self.pipeline_.access_log.closed_port(packet.port);
+            continue;
+          }
           ConnectionRecord record{.host = self.names_.host_at(packet.destination),
                                   .port = packet.port,
                                   .protocol = std::move(packet.protocol)};

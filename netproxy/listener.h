@@ -4,6 +4,7 @@
 #include "netproxy/dns/name_table.h"
 #include "netproxy/relay/logged_connection.h"
 #include "netproxy/request/pipeline.h"
+#include "netproxy/capture/closed_ports.h"
 
 namespace escrow::netproxy {
 
@@ -34,6 +35,7 @@ class Listener {
   Dialer& dialer_;
   Callers& callers_;
   NameTable names_;
+  ClosedPorts closed_ports_;
   size_t connections_ = 0;
 };
 

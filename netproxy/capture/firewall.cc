@@ -1,6 +1,7 @@
 #include "netproxy/capture/firewall.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 // The kernel's headers defer to the C library's only if those come first.
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
@@ -58,6 +59,12 @@ class Rule {
   Rule& protocol(uint8_t number) { return meta(NFT_META_L4PROTO, NFT_CMP_EQ, number); }
   Rule& protocol_not(uint8_t number) { return meta(NFT_META_L4PROTO, NFT_CMP_NEQ, number); }
 
+  // The kernel's answer to a connection to a closed port: RST and ACK, with the sequence number 0.
+  Rule& refuses_connection() {
+    protocol(IPPROTO_TCP).payload(NFT_PAYLOAD_TRANSPORT_HEADER, 13, bytes_of(uint8_t{TH_RST | TH_ACK}));
+    return payload(NFT_PAYLOAD_TRANSPORT_HEADER, 4, bytes_of(uint32_t{0}));
+  }
+
   void accept() {
     immediate(NFT_REG_VERDICT, [&] {
       message_.nest(NFTA_DATA_VERDICT, [&] { message_.put_big_endian(NFTA_VERDICT_CODE, NF_ACCEPT); });
@@ -69,10 +76,14 @@ class Rule {
     expression("redir", [&] { message_.put_big_endian(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1); });
   }
 
-  void log_and_reject() {
+  Rule& log() {
     expression("log", [&] {
       message_.put(NFTA_LOG_GROUP, bytes_of(htons(kLogGroup))).put(NFTA_LOG_QTHRESHOLD, bytes_of(htons(1)));
     });
+    return *this;
+  }
+
+  void reject() {
     expression("reject", [&] {
       message_.put_big_endian(NFTA_REJECT_TYPE, NFT_REJECT_ICMPX_UNREACH);
       message_.put(NFTA_REJECT_ICMP_CODE, bytes_of(uint8_t{NFT_REJECT_ICMPX_PORT_UNREACH}));
@@ -136,8 +147,9 @@ std::vector<NetlinkMessage> rule_set() {
   batch.emplace_back(creation(NFT_MSG_NEWTABLE)).put_text(NFTA_TABLE_NAME, kTable);
 
   batch.push_back(output_chain("filter", -190));
+  add("filter", [](Rule rule) { rule.refuses_connection().log(); });
   accept_local("filter");
-  add("filter", [](Rule rule) { rule.protocol_not(IPPROTO_TCP).log_and_reject(); });
+  add("filter", [](Rule rule) { rule.protocol_not(IPPROTO_TCP).log().reject(); });
 
   batch.push_back(output_chain("nat", -100));
   add("nat", [](Rule rule) { rule.to(kOwnAddress).protocol(IPPROTO_UDP).to_port(53).redirect(); });

@@ -24,6 +24,9 @@ std::optional<RefusedPacket> parse_packet(std::string_view packet) {
   if (protocol == IPPROTO_UDP) {
     refused.protocol = "udp";
     if (packet.size() >= header + 4) refused.port = byte(header + 2) << 8 | byte(header + 3);
+  } else if (protocol == IPPROTO_TCP) {
+    refused.is_reset = true;
+    if (packet.size() >= header + 2) refused.port = byte(header) << 8 | byte(header + 1);
   } else {
     const bool icmp = protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6;
     refused.protocol = icmp ? "icmp" : std::to_string(protocol);

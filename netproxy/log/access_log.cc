@@ -105,6 +105,10 @@ void AccessLog::signature(std::string_view key, audit::SshAgent::Operation opera
   sink_.record_now(audit::SshAgent{decision, operation, std::string(key)});
 }
 
+void AccessLog::closed_port(uint16_t port) noexcept {
+  record_quietly([&] { sink_.record(audit::ClosedPort{.port = port}); });
+}
+
 void AccessLog::request_end(const RequestRecord& request) noexcept {
   record_quietly([&] {
     if (starts_.contains(request.id)) write_starts();

@@ -62,6 +62,7 @@ class AccessLog {
   void connection_start(const ConnectionRecord& connection);
   void signature(std::string_view key, audit::SshAgent::Operation operation, audit::Decision decision);
 
+  void closed_port(uint16_t port) noexcept;
   void request_end(const RequestRecord& request) noexcept;
   void connection_end(const ConnectionRecord& connection) noexcept;
 

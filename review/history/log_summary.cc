@@ -48,6 +48,11 @@ void add_to_summary(const audit::Record& record, LogSummary& summary) {
         summary.tunnels.add(connection.place());
       break;
     }
+    case Type::connect_start: {
+      const auto connection = record.as<audit::Connection>();
+      if (connection.is_forwarded()) summary.forwarded.add(connection.place());
+      break;
+    }
     case Type::login: {
       const auto login = record.as<audit::Login>();
       if (login.action == audit::Login::Action::saved)

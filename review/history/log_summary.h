@@ -31,6 +31,7 @@ class Tally {
 struct LogSummary {
   Tally requests;    // by host
   Tally tunnels;     // raw connections, by host
+  Tally forwarded;   // connections that began through a forwarded port
   Tally signatures;  // by SSH key
   Tally failed;
   Tally denied;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "audit/log_reader.h"
 #include "audit/record.h"
@@ -10,6 +11,7 @@
 #include "shim/cli/selection.h"
 #include "shim/views/event_text.h"
 #include "shim/views/follow.h"
+#include "review/history/probes.h"
 
 namespace escrow::cli {
 namespace {
@@ -18,6 +20,7 @@ using audit::Record;
 using session::Session;
 
 constexpr size_t kShortestKeptHash = 16;
+constexpr size_t kMostLookupsRemembered = 10'000;
 
 // With one of these, the person is looking for single events.
 constexpr auto kNarrowingFlags = std::to_array<std::string_view>({"--type", "--host", "--path", "--denied"});
@@ -33,6 +36,33 @@ class EventList : public views::Report {
  private:
   terminal::Output& out_;
   bool as_json_;
+};
+
+// Denials, without the lookups of hidden paths that are harmless or that repeat an earlier one.
+class DenialList : public EventList {
+ public:
+  DenialList(terminal::Output& out, AbsolutePath home) : EventList(out, false), out_(out), home_(std::move(home)) {}
+
+  void add(const Record& record) override {
+    if (record.type() != audit::Type::read || is_news(record.as<audit::FileEvent>())) return EventList::add(record);
+    ++folded_;
+  }
+
+  void finish() override {
+    if (folded_ == 0) return;
+    out_.line(out_.painted(terminal::Style::dim, fmt::format("... and {} of hidden paths, harmless or repeated; --all lists them", counted(folded_, "more lookup"))));
+  }
+
+ private:
+  bool is_news(const audit::FileEvent& event) {
+    if (seen_.size() == kMostLookupsRemembered) seen_.clear();
+    return !review::is_harmless_probe(event, home_) && seen_.emplace(event.path, event.process.program).second;
+  }
+
+  terminal::Output& out_;
+  AbsolutePath home_;
+  std::set<std::pair<std::string, std::string>> seen_;
+  uint64_t folded_ = 0;
 };
 
 std::optional<uint64_t> seq_of_checkpoint(const Session& session, std::string_view name) {
@@ -122,6 +152,8 @@ std::unique_ptr<views::Report> report_for(const Arguments& arguments, const Sess
   if (arguments.has("--har")) return views::make_har(out);
   if (arguments.has("--by-host")) return views::make_host_table(out, as_json);
   const auto is_given = [&](std::string_view flag) { return arguments.has(flag); };
+  if (is_given("--denied") && !as_json && !is_given("--all") && !is_given("--path"))
+    return std::make_unique<DenialList>(out, session.metadata().home);
   if (as_json || is_given("--all") || std::ranges::any_of(kNarrowingFlags, is_given)) {
     return std::make_unique<EventList>(out, as_json);
   }

@@ -12,6 +12,7 @@
 #include "shim/views/results.h"
 #include "shim/views/summary.h"
 #include "supervisor/supervisor.h"
+#include "shim/views/withheld.h"
 
 namespace escrow::cli {
 namespace {
@@ -46,11 +47,23 @@ std::optional<std::string> summarise(const session::Session& session) {
   return review.version();
 }
 
+// Not by a signal, such as the person's Ctrl-C, and not at the time limit.
+bool has_failed_by_itself(const supervisor::Outcome& outcome) {
+  constexpr int kFirstSignalCode = 128;
+  return outcome.exit_code > 0 && outcome.exit_code <= kFirstSignalCode && outcome.exit_code != supervisor::kTimedOut;
+}
+
+void explain_failure(const session::Session& session) {
+  terminal::Output out({.stream = STDERR_FILENO});
+  views::show_likely_causes(out, review::find_withheld(session, session.metadata()));
+}
+
 // What follows the command. Returns escrow's exit code.
 int conclude(const Arguments& arguments, const supervisor::Outcome& outcome) {
   const bool quiet = arguments.has("--quiet");
   std::optional<std::string> shown = quiet ? std::nullopt : summarise(outcome.session);
   const bool has_changes = shown.has_value();
+  if (!quiet && has_failed_by_itself(outcome)) explain_failure(outcome.session);
   terminal::Output out({.stream = STDERR_FILENO});
   if (arguments.has("--discard")) {
     const review::DiscardResult result = review::discard(

@@ -110,6 +110,8 @@ class Story : public Report {
         return tell_of_editor(record);
       case Type::dns:
         return tell_of_lookup(record);
+      case Type::closed_port:
+        return tell_of_closed_port(record);
       case Type::commit:
       case Type::discard:
       case Type::undo:
@@ -211,6 +213,11 @@ class Story : public Report {
     if (!record.is_denied()) return;
     const auto lookup = record.as<audit::Dns>();
     tell(denial(record.time(), lookup.process, "lookup " + lookup.host));
+  }
+
+  void tell_of_closed_port(const Record& record) {
+    const uint16_t port = record.as<audit::ClosedPort>().port;
+    tell(denial(record.time(), {}, fmt::format("tcp localhost:{}", port), fmt::format("to allow: --forward {}", port)));
   }
 
   void tell_of_other(const Record& record) {

@@ -166,9 +166,10 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
   const session::Session& session = review.open_session().session();
   const session::Metadata& metadata = review.open_session().metadata();
   const fs::ChangeSet& changes = review.set();
+  const review::LogSummary log = review::summarize_log(session.log_path());
   out.line(fmt::format("session {}{}: {}", out.styled(Style::bold, session.name()),
                        session.running() ? " (running)" : "",
-                       printable(headline(metadata.workspace, changes.changes, changes.branches))));
+                       printable(headline(metadata.workspace, changes.changes, changes.branches) + forwarded_note(log))));
   list_items(review.items(), most_files, [&](const StyledText& line) { show(out, line); });
   for (const review::Item& item : review.items()) {
     for (const std::string& branch : item.branches) out.line("  git:     " + printable(branch));
@@ -181,7 +182,7 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
   show_pending(out, session);
-  show_log_summary(out, review::summarize_log(session.log_path()));
+  show_log_summary(out, log);
 }
 
 std::vector<JsonObject> host_moves_as_json(const review::Review& review) {

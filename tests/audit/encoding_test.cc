@@ -10,7 +10,7 @@
 namespace escrow::audit {
 namespace {
 
-// One line of each type, as release 0.1 wrote them.
+// One line of each type. Those that release 0.1 has are as it wrote them.
 constexpr std::string_view kLines[] = {
     R"("type":"read","decision":"allow","path":"/a","directory":true,"pid":7,"program":"/bin/ls")",
     R"("type":"write","decision":"deny","path":"/a")",
@@ -35,6 +35,7 @@ constexpr std::string_view kLines[] = {
     R"("type":"login","name":"claude","action":"failed","path":"/l","host":"a.test","error":"e")",
     R"("type":"approval","decision":"hold","id":"ab","kind":"hold","action":"edit","host":"a.test","port":443,)"
     R"("method":"POST","path":"/","why":"w")",
+    R"("type":"closed_port","decision":"deny","host":"localhost","port":5432,"fix":"--forward 5432")",
     R"("type":"rule","allow":"a.test")",
     R"("type":"limit","limit":"memory","value":5,"killed":"node")",
     R"("type":"run","argv":["sh"],"cwd":"/","flags":[])",
