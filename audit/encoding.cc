@@ -18,10 +18,10 @@ constexpr auto kWords = nullptr;
 
 template <>
 constexpr auto kWords<Type> = std::to_array<std::string_view>(
-    {"read",   "write",   "create",        "delete",     "rename",        "chmod", "exec",
-     "dns", "closed_port",    "connect", "connect_start", "request",    "request_start", "scrub", "ssh_agent",
-     "editor", "login",   "approval",      "rule",       "limit",         "run",   "exit",
-     "commit", "discard", "undo",          "checkpoint", "rewind",        "gap"});
+    {"read",      "write",       "create",  "delete",        "rename",     "chmod",         "exec",
+     "dns",       "closed_port", "connect", "connect_start", "request",    "request_start", "scrub",
+     "ssh_agent", "editor",      "login",   "approval",      "rule",       "limit",         "run",
+     "exit",      "commit",      "discard", "undo",          "checkpoint", "rewind",        "gap"});
 static_assert(kWords<Type>.size() == static_cast<size_t>(Type::unknown));
 
 template <>

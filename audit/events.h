@@ -271,8 +271,8 @@ struct Gap {
 
 struct Unknown {};
 
-using Event =
-    std::variant<FileEvent, Exec, Dns, ClosedPort, Connection, Request, Scrub, SshAgent, Editor, Login, Approval,
-                 RuleAdded, Limit, Run, Exit, Commit, Discard, Undo, Checkpoint, Rewind, Gap, Unknown>;
+using Event = std::variant<FileEvent, Exec, Dns, ClosedPort, Connection, Request, Scrub, SshAgent, Editor,
+                           Login, Approval, RuleAdded, Limit, Run, Exit, Commit, Discard, Undo, Checkpoint,
+                           Rewind, Gap, Unknown>;
 
 }  // namespace escrow::audit

@@ -13,7 +13,7 @@ void FailureMonitor::report(const std::exception& cause, std::string_view conseq
   std::string text = fmt::format("{}. {}", cause.what(), consequence);
   diagnose("{}", text);
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (failure_) return;
     failure_ = std::move(text);
   }
@@ -40,7 +40,7 @@ std::thread FailureMonitor::start_thread(std::string name, std::string_view cons
 }
 
 std::optional<std::string> FailureMonitor::failure() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return failure_;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
+
+#include "base/mutex.h"
 
 namespace escrow {
 
@@ -27,8 +28,8 @@ class FailureMonitor {
 
  private:
   const std::function<void()> end_run_;
-  mutable std::mutex mutex_;
-  std::optional<std::string> failure_;
+  mutable Mutex mutex_;
+  std::optional<std::string> failure_ GUARDED_BY(mutex_);
 };
 
 }  // namespace escrow

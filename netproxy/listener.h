@@ -1,10 +1,10 @@
 #pragma once
 
 #include "netproxy/capture/callers.h"
+#include "netproxy/capture/closed_ports.h"
 #include "netproxy/dns/name_table.h"
 #include "netproxy/relay/logged_connection.h"
 #include "netproxy/request/pipeline.h"
-#include "netproxy/capture/closed_ports.h"
 
 namespace escrow::netproxy {
 

@@ -47,7 +47,8 @@ audit::Event run_event(const session::Plan& plan, bool has_command) {
     flags.push_back(setting.source + ' ' + secrets::fit_for_log(plan.credentials, setting.value));
   }
   return audit::Run{has_command ? plan.metadata.command : std::vector<std::string>(), plan.directory.str(),
-                    std::move(flags), session::dropped_variables(session::own_environment(), plan.environment)};
+                    std::move(flags),
+                    session::dropped_variables(session::own_environment(), plan.environment)};
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ std::set<uint16_t> ports_listening_on_localhost() {
     for (std::string row; std::getline(table, row);) {
       std::vector<std::string_view> columns = split(row, ' ');
       std::erase(columns, "");
-      if (columns.size() <= kStateColumn || columns[kStateColumn] != kListening) break;  // listeners come first
+      if (columns.size() <= kStateColumn || columns[kStateColumn] != kListening)
+        break;  // listeners come first
       const std::vector<std::string_view> local = split(columns[kLocalColumn], ':');
       if (is_local_or_any(local.front())) ports.insert(parse_number(local.back(), 16).value_or(0));
     }

@@ -11,8 +11,8 @@ namespace escrow::netproxy {
 
 struct RefusedPacket {
   rules::Address destination;
-  std::string protocol;  // "udp", "icmp", or IP's number for it
-  uint16_t port = 0;     // of UDP; for a reset, the port that was closed
+  std::string protocol;   // "udp", "icmp", or IP's number for it
+  uint16_t port = 0;      // of UDP; for a reset, the port that was closed
   bool is_reset = false;  // the firewall refused nothing: this is the kernel's refusal of a TCP connection
 };
 

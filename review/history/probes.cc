@@ -16,14 +16,16 @@ constexpr const char* kProbedPaths[] = {
     // Git's settings arrive by another way
     ".config/git", ".config/git/config", ".gitconfig",
     // Optional settings of common tools, and the desktop's
-    ".config/curlrc", ".curlrc", ".wget-hsts", ".wgetrc", ".node_libraries", ".node_modules", ".fontconfig", ".fonts*", ".config/fontconfig", ".config/user-dirs.dirs", ".Xauthority"};
+    ".config/curlrc", ".curlrc", ".wget-hsts", ".wgetrc", ".node_libraries", ".node_modules", ".fontconfig",
+    ".fonts*", ".config/fontconfig", ".config/user-dirs.dirs", ".Xauthority"};
 
 }  // namespace
 
 bool is_harmless_probe(const audit::FileEvent& event, const AbsolutePath& home) {
   if (event.type != audit::Type::read || !event.path.starts_with(home.str() + '/')) return false;
   const char* const name = event.path.c_str() + home.str().size() + 1;
-  return std::ranges::any_of(kProbedPaths, [&](const char* pattern) { return ::fnmatch(pattern, name, FNM_PATHNAME) == 0; });
+  return std::ranges::any_of(
+      kProbedPaths, [&](const char* pattern) { return ::fnmatch(pattern, name, FNM_PATHNAME) == 0; });
 }
 
 }  // namespace escrow::review

@@ -61,7 +61,9 @@ struct RunEvidence {
   RecentPaths read;  // in the workspace
 
   void note_mentions(std::string_view text) {
-    const auto is_in_name = [&](size_t at) { return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_'); };
+    const auto is_in_name = [&](size_t at) {
+      return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+    };
     for (const std::string& name : dropped) {
       for (size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
         if (is_in_name(at - 1) || is_in_name(at + name.size())) continue;
@@ -107,7 +109,8 @@ class Explainer {
 
   std::vector<Withheld> explain() {
     for (const uint16_t port : evidence_.ports | std::views::reverse)
-      found_.push_back({Withheld::Kind::port, fmt::format("localhost:{}", port), "", fmt::format("--forward {}", port)});
+      found_.push_back(
+          {Withheld::Kind::port, fmt::format("localhost:{}", port), "", fmt::format("--forward {}", port)});
     for (const RecentPaths::Use& use : evidence_.hidden.latest_first()) add_hidden(use);
     add_variables();
     for (const RecentPaths::Use& use : evidence_.masked.latest_first()) add_masked(use);
@@ -119,7 +122,8 @@ class Explainer {
   // program's own folder in it is the better guess.
   void add_hidden(const RecentPaths::Use& use) {
     const AbsolutePath path(use.path);
-    if (!is_harmless_probe({.path = use.path}, metadata_.home)) return add_path(Withheld::Kind::path, path, use.program);
+    if (!is_harmless_probe({.path = use.path}, metadata_.home))
+      return add_path(Withheld::Kind::path, path, use.program);
     for (const std::string& program : evidence_.programs) {
       if (program.empty() || program.starts_with('.')) continue;
       if (const AbsolutePath own = path / program; !is_harmless_probe({.path = own.str()}, metadata_.home))
@@ -139,20 +143,24 @@ class Explainer {
     if (!stat) return;
     const std::optional<std::string_view> in_home = path.relative_to(metadata_.home);
     const bool is_from_home = in_home && !metadata_.workspace.contains(path);
-    const std::string name = is_from_home ? std::string(*in_home) : session::name_in(metadata_.workspace, path);
+    const std::string name =
+        is_from_home ? std::string(*in_home) : session::name_in(metadata_.workspace, path);
     const std::string tilde = is_from_home ? "~/" : "";
     Withheld& withheld = found_.emplace_back(Withheld{kind, tilde + name, program});
 
     // Naming a path lifts a built-in pattern, and never one of the person's.
-    const bool is_persons = kind == Withheld::Kind::value ? persons_.masks(path) : persons_.classify(path, stat->is_directory()).kind == rules::FileClass::hide;
+    const bool is_persons =
+        kind == Withheld::Kind::value
+            ? persons_.masks(path)
+            : persons_.classify(path, stat->is_directory()).kind == rules::FileClass::hide;
     if (!is_persons) {
       const bool is_staged = metadata_.files.classify(path.parent(), true).kind == rules::FileClass::stage;
       withheld.fix = fmt::format("{} {}{}", is_staged ? "--stage" : "--read", tilde, shell_word(name));
     }
   }
 
-  // No one can see a program read its environment. A variable is a likely cause if a command line or a file that
-  // was read names it, or if it is named after a program that ran.
+  // No one can see a program read its environment. A variable is a likely cause if a command line or a file
+  // that was read names it, or if it is named after a program that ran.
   void add_variables() {
     if (evidence_.dropped.empty()) return;
     const std::vector<RecentPaths::Use> files = evidence_.read.latest_first();
@@ -161,10 +169,12 @@ class Explainer {
     for (const std::string& name : evidence_.dropped) {
       const std::string prefix = lower(name.substr(0, name.find('_')));
       const bool is_secret = secrets::secrecy_of(name) >= secrets::Secrecy::token;
-      found_.push_back({.kind = Withheld::Kind::variable,
-                        .subject = name,
-                        .fix = is_secret ? fmt::format("--secret {}@HOST", shell_word(name)) : "--env " + shell_word(name),
-                        .is_likely = evidence_.mentioned.contains(name) || (name.find('_') != std::string::npos && evidence_.programs.contains(prefix))});
+      found_.push_back(
+          {.kind = Withheld::Kind::variable,
+           .subject = name,
+           .fix = is_secret ? fmt::format("--secret {}@HOST", shell_word(name)) : "--env " + shell_word(name),
+           .is_likely = evidence_.mentioned.contains(name) ||
+                        (name.find('_') != std::string::npos && evidence_.programs.contains(prefix))});
     }
   }
 
@@ -188,7 +198,8 @@ std::vector<Withheld> find_withheld(const session::Session& session, const sessi
   RunEvidence evidence;
   try {
     audit::LogReader reader(session.log_path());
-    while (const std::optional<std::string_view> line = reader.next()) evidence.add(audit::Record(*line), metadata);
+    while (const std::optional<std::string_view> line = reader.next())
+      evidence.add(audit::Record(*line), metadata);
   } catch (const Error&) {
     return {};  // the summary's line about the log names the damage
   }

@@ -12,9 +12,9 @@ struct Withheld {
   enum class Kind { port, path, variable, value };
 
   Kind kind = Kind::path;
-  std::string subject;  // "localhost:5432", "~/Pictures", "DATABASE_URL", or the file with masked values
-  std::string program;  // that asked for it, if that is known
-  std::string fix;      // the flag that lets it in; empty if the person's own setting keeps it out
+  std::string subject;    // "localhost:5432", "~/Pictures", "DATABASE_URL", or the file with masked values
+  std::string program;    // that asked for it, if that is known
+  std::string fix;        // the flag that lets it in; empty if the person's own setting keeps it out
   bool is_likely = true;  // false for a variable of which nothing shows that the command wanted it
 };
 

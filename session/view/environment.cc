@@ -13,7 +13,56 @@ namespace {
 constexpr size_t kMostDropped = 500;
 
 // No program fails for want of these, or passing them would not help.
-constexpr const char* kAmbientVariables[] = {"_", "_*", "BASH_*", "COLORFGBG", "COLUMNS", "DBUS_*", "DESKTOP_*", "DISPLAY", "ESCROW_*", "GDK_*", "GDM*", "GNOME_*", "GPG_TTY", "GTK*", "HIST*", "HOSTNAME", "INVOCATION_ID", "JOURNAL_STREAM", "KDE_*", "KITTY_*", "KONSOLE_*", "LESS*", "LINES", "LS_COLORS", "MAIL", "MOTD_SHOWN", "OLDPWD", "PROMPT_COMMAND", "PS[0-4]", "PWD", "QT_*", "SESSION_MANAGER", "SHLVL", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "SUDO_*", "SYSTEMD_*", "TMPDIR", "TMUX*", "VSCODE_*", "VTE_VERSION", "WAYLAND_DISPLAY", "WINDOWID", "WSL*", "XAUTHORITY", "XDG_*", "XMODIFIERS", "*_proxy", "*_PROXY"};
+constexpr const char* kAmbientVariables[] = {"_",
+                                             "_*",
+                                             "BASH_*",
+                                             "COLORFGBG",
+                                             "COLUMNS",
+                                             "DBUS_*",
+                                             "DESKTOP_*",
+                                             "DISPLAY",
+                                             "ESCROW_*",
+                                             "GDK_*",
+                                             "GDM*",
+                                             "GNOME_*",
+                                             "GPG_TTY",
+                                             "GTK*",
+                                             "HIST*",
+                                             "HOSTNAME",
+                                             "INVOCATION_ID",
+                                             "JOURNAL_STREAM",
+                                             "KDE_*",
+                                             "KITTY_*",
+                                             "KONSOLE_*",
+                                             "LESS*",
+                                             "LINES",
+                                             "LS_COLORS",
+                                             "MAIL",
+                                             "MOTD_SHOWN",
+                                             "OLDPWD",
+                                             "PROMPT_COMMAND",
+                                             "PS[0-4]",
+                                             "PWD",
+                                             "QT_*",
+                                             "SESSION_MANAGER",
+                                             "SHLVL",
+                                             "SSH_CLIENT",
+                                             "SSH_CONNECTION",
+                                             "SSH_TTY",
+                                             "SUDO_*",
+                                             "SYSTEMD_*",
+                                             "TMPDIR",
+                                             "TMUX*",
+                                             "VSCODE_*",
+                                             "VTE_VERSION",
+                                             "WAYLAND_DISPLAY",
+                                             "WINDOWID",
+                                             "WSL*",
+                                             "XAUTHORITY",
+                                             "XDG_*",
+                                             "XMODIFIERS",
+                                             "*_proxy",
+                                             "*_PROXY"};
 
 uint64_t git_setting_count(const Environment& environment) {
   const auto count = environment.find("GIT_CONFIG_COUNT");
@@ -50,8 +99,11 @@ Environment passed_variables(std::span<const rules::Setting> settings, const Env
 std::vector<std::string> dropped_variables(const Environment& outside, const Environment& inside) {
   std::vector<std::string> names;
   for (const auto& [name, value] : outside) {
-    const auto matches = [&text = name](const char* pattern) { return ::fnmatch(pattern, text.c_str(), 0) == 0; };
-    if (!inside.contains(name) && names.size() < kMostDropped && std::ranges::none_of(kAmbientVariables, matches))
+    const auto matches = [&text = name](const char* pattern) {
+      return ::fnmatch(pattern, text.c_str(), 0) == 0;
+    };
+    if (!inside.contains(name) && names.size() < kMostDropped &&
+        std::ranges::none_of(kAmbientVariables, matches))
       names.push_back(name);
   }
   return names;

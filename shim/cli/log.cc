@@ -7,11 +7,11 @@
 #include "audit/verify.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "review/history/probes.h"
 #include "review/history/times.h"
 #include "shim/cli/selection.h"
 #include "shim/views/event_text.h"
 #include "shim/views/follow.h"
-#include "review/history/probes.h"
 
 namespace escrow::cli {
 namespace {
@@ -41,22 +41,27 @@ class EventList : public views::Report {
 // Denials, without the lookups of hidden paths that are harmless or that repeat an earlier one.
 class DenialList : public EventList {
  public:
-  DenialList(terminal::Output& out, AbsolutePath home) : EventList(out, false), out_(out), home_(std::move(home)) {}
+  DenialList(terminal::Output& out, AbsolutePath home)
+      : EventList(out, false), out_(out), home_(std::move(home)) {}
 
   void add(const Record& record) override {
-    if (record.type() != audit::Type::read || is_news(record.as<audit::FileEvent>())) return EventList::add(record);
+    if (record.type() != audit::Type::read || is_news(record.as<audit::FileEvent>()))
+      return EventList::add(record);
     ++folded_;
   }
 
   void finish() override {
     if (folded_ == 0) return;
-    out_.line(out_.painted(terminal::Style::dim, fmt::format("... and {} of hidden paths, harmless or repeated; --all lists them", counted(folded_, "more lookup"))));
+    out_.line(out_.painted(terminal::Style::dim,
+                           fmt::format("... and {} of hidden paths, harmless or repeated; --all lists them",
+                                       counted(folded_, "more lookup"))));
   }
 
  private:
   bool is_news(const audit::FileEvent& event) {
     if (seen_.size() == kMostLookupsRemembered) seen_.clear();
-    return !review::is_harmless_probe(event, home_) && seen_.emplace(event.path, event.process.program).second;
+    return !review::is_harmless_probe(event, home_) &&
+           seen_.emplace(event.path, event.process.program).second;
   }
 
   terminal::Output& out_;

@@ -11,8 +11,8 @@
 #include "shim/views/prompt.h"
 #include "shim/views/results.h"
 #include "shim/views/summary.h"
-#include "supervisor/supervisor.h"
 #include "shim/views/withheld.h"
+#include "supervisor/supervisor.h"
 
 namespace escrow::cli {
 namespace {
@@ -50,7 +50,8 @@ std::optional<std::string> summarise(const session::Session& session) {
 // Not by a signal, such as the person's Ctrl-C, and not at the time limit.
 bool has_failed_by_itself(const supervisor::Outcome& outcome) {
   constexpr int kFirstSignalCode = 128;
-  return outcome.exit_code > 0 && outcome.exit_code <= kFirstSignalCode && outcome.exit_code != supervisor::kTimedOut;
+  return outcome.exit_code > 0 && outcome.exit_code <= kFirstSignalCode &&
+         outcome.exit_code != supervisor::kTimedOut;
 }
 
 void explain_failure(const session::Session& session) {

@@ -25,13 +25,15 @@ int status(const Arguments& arguments) {
     for (const approvals::Pending& each : approvals::list(opened.session())) pending.push_back(each.json());
     json.objects("pending", pending);
     if (arguments.has("--withheld"))
-      json.objects("withheld", views::withheld_as_json(review::find_withheld(opened.session(), opened.metadata())));
+      json.objects("withheld",
+                   views::withheld_as_json(review::find_withheld(opened.session(), opened.metadata())));
     views::print_with_changes(out, json, {{"changes", review.set().changes}}, opened.workspace(),
                               review.risks());
   } else {
     views::show_summary(out, review, SIZE_MAX);
     views::show_stale_reads(out, review::find_stale_reads(opened.session(), opened.metadata()));
-    if (arguments.has("--withheld")) views::show_withheld(out, review::find_withheld(opened.session(), opened.metadata()));
+    if (arguments.has("--withheld"))
+      views::show_withheld(out, review::find_withheld(opened.session(), opened.metadata()));
   }
   out.flush();
   return kDone;
@@ -43,7 +45,10 @@ Verb status_verb() {
   return {.name = "status",
           .summary = "Show what a session has staged, and whom it has contacted",
           .examples = {"", "--withheld", "-s brisk-otter --json"},
-          .flags = session_flags({{"--withheld", "", "Also what the latest run wanted and did not get, with the flags"}, kJsonFlag, kColourFlag}),
+          .flags = session_flags(
+              {{"--withheld", "", "Also what the latest run wanted and did not get, with the flags"},
+               kJsonFlag,
+               kColourFlag}),
           .act = status};
 }
 

@@ -63,7 +63,8 @@ void show_log_summary(terminal::Output& out, const review::LogSummary& summary) 
 
 std::string forwarded_note(const review::LogSummary& summary) {
   if (summary.forwarded.empty()) return "";
-  return fmt::format("; it used {}, and what it did there is not staged", listing(summary.forwarded, "connection"));
+  return fmt::format("; it used {}, and what it did there is not staged",
+                     listing(summary.forwarded, "connection"));
 }
 
 void show_stale_reads(terminal::Output& out, const std::vector<review::StaleRead>& stale) {

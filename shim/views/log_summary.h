@@ -13,7 +13,8 @@ namespace escrow::views {
 // The network, limits and refusals, and then the log's head hash or its damage.
 void show_log_summary(terminal::Output& out, const review::LogSummary& summary);
 
-// What to add to a headline if forwarded ports were used, since nothing that passes those is staged. Not escaped.
+// What to add to a headline if forwarded ports were used, since nothing that passes those is staged. Not
+// escaped.
 std::string forwarded_note(const review::LogSummary& summary);
 
 // One line, or none.

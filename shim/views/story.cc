@@ -217,7 +217,8 @@ class Story : public Report {
 
   void tell_of_closed_port(const Record& record) {
     const uint16_t port = record.as<audit::ClosedPort>().port;
-    tell(denial(record.time(), {}, fmt::format("tcp localhost:{}", port), fmt::format("to allow: --forward {}", port)));
+    tell(denial(record.time(), {}, fmt::format("tcp localhost:{}", port),
+                fmt::format("to allow: --forward {}", port)));
   }
 
   void tell_of_other(const Record& record) {

@@ -167,9 +167,9 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
   const session::Metadata& metadata = review.open_session().metadata();
   const fs::ChangeSet& changes = review.set();
   const review::LogSummary log = review::summarize_log(session.log_path());
-  out.line(fmt::format("session {}{}: {}", out.styled(Style::bold, session.name()),
-                       session.running() ? " (running)" : "",
-                       printable(headline(metadata.workspace, changes.changes, changes.branches) + forwarded_note(log))));
+  out.line(fmt::format(
+      "session {}{}: {}", out.styled(Style::bold, session.name()), session.running() ? " (running)" : "",
+      printable(headline(metadata.workspace, changes.changes, changes.branches) + forwarded_note(log))));
   list_items(review.items(), most_files, [&](const StyledText& line) { show(out, line); });
   for (const review::Item& item : review.items()) {
     for (const std::string& branch : item.branches) out.line("  git:     " + printable(branch));

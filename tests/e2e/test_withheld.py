@@ -40,7 +40,8 @@ def fails_until_its_flag_is_given(escrow, script, **options):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_a_port_that_is_open_outside(escrow, port, host):
-    cause = fails_until_its_flag_is_given(escrow, f"cat </dev/tcp/{host}/{port} || cat </dev/tcp/{host}/{port}")
+    connect = f"cat </dev/tcp/{host}/{port}"
+    cause = fails_until_its_flag_is_given(escrow, f"{connect} || {connect}")
     assert f"localhost:{port} refused" in cause
 
 
@@ -55,7 +56,8 @@ def test_traffic_through_a_forwarded_port_is_in_the_headline(escrow, port):
         assert re.match(f"session .*: no changes; it used localhost:{port} .*not staged", summary)
 
 
-@pytest.mark.parametrize("path, named", [("My Pictures/a.png", "~/My Pictures"), (".config/cat/rc", "~/.config/cat")])
+@pytest.mark.parametrize("path, named",
+                         [("My Pictures/a.png", "~/My Pictures"), (".config/cat/rc", "~/.config/cat")])
 def test_a_hidden_path(escrow, path, named):
     escrow.host(f"install -D /dev/null ~/'{path}'; install -D /dev/null ~/.config/other/rc; touch ~/.bashrc")
     cause = fails_until_its_flag_is_given(escrow, f"test -e ~/.bashrc; test -e ~/absent; cat ~/'{path}'")
@@ -91,8 +93,9 @@ def test_a_run_that_succeeds_names_them_on_request_only(escrow):
     escrow.host("mkdir ~/Pictures ~/'\x1b[2J'")
     assert HEADING not in escrow.sh("test -e ~/Pictures || test -e ~/$'\\e[2J' || true", "-s", "s").stderr
     assert "\x1b" not in escrow("status", "--withheld").stdout
-    assert escrow.status("--withheld")["withheld"][1] == \
-        {"kind": "path", "subject": "~/Pictures", "likely": True, "program": "bash", "fix": "--read ~/Pictures"}
+    assert escrow.status("--withheld")["withheld"][1] == {
+        "kind": "path", "subject": "~/Pictures", "likely": True, "program": "bash",
+        "fix": "--read ~/Pictures"}
     escrow.sh("true", "-s", "s")
     assert escrow.status("--withheld")["withheld"] == []
 
