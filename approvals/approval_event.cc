@@ -16,7 +16,7 @@ audit::Approval approval_event(const Pending& pending, audit::Approval::Action a
       .id = pending.id,
       .kind = pending.is_held() ? audit::Approval::Kind::hold : audit::Approval::Kind::ask,
       .action = action,
-      .process = {request.pid, request.program}};
+      .process = {request.pid, request.program, request.is_persons}};
   if (pending.argv.empty()) {
     event.host = safe(request.origin.host.str());
     event.port = request.origin.port;

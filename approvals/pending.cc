@@ -32,6 +32,7 @@ JsonObject Pending::json() const {
   json.texts("reasons", reasons);
   if (is_unreadable()) return json;
   if (request.pid != 0) json.number("pid", request.pid).text("program", request.program);
+  if (request.is_persons) json.text("by", "person");
   if (!argv.empty()) return json.texts("argv", argv).text("cwd", cwd);
   json.text("host", request.origin.host.str()).number("port", request.origin.port);
   if (!is_request()) return json;

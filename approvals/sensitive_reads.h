@@ -20,6 +20,7 @@ class SensitiveReads : public audit::Sink {
 
   void record(const audit::Event& event) override;
   void record_now(const audit::Event& event) override;
+  bool is_persons(pid_t process) const override { return log_.is_persons(process); }
 
   // Also takes the events of the session's earlier runs.
   void note(const audit::FileEvent& event);

@@ -76,6 +76,11 @@ class Encoder {
     put(key, value ? yes : no);
   }
 
+  // A flag that is spelt as a word, and left out if it is false.
+  void marker(std::string_view key, bool value, std::string_view word) {
+    if (value) put(key, word);
+  }
+
   // A text whose key depends on a flag.
   void keyed(const std::string& value, bool flag, std::string_view yes, std::string_view no) {
     put(flag ? yes : no, value);
@@ -123,6 +128,8 @@ class Decoder {
     value = json_.text(key) != no;
   }
 
+  void marker(std::string_view key, bool& value, std::string_view word) { value = json_.text(key) == word; }
+
   void keyed(std::string& value, bool& flag, std::string_view yes, std::string_view no) {
     flag = json_.find(yes) != nullptr;
     value = json_.text(flag ? yes : no);
@@ -165,6 +172,7 @@ concept Is = std::same_as<std::remove_const_t<E>, T>;
 void members(auto& io, Is<Process> auto& process) {
   io("pid", process.pid, process.pid != 0);
   io("program", process.program, process.pid != 0);
+  io.marker("by", process.is_persons, "person");
 }
 
 void members(auto& io, Is<Completion> auto& end) {

@@ -60,6 +60,7 @@ enum class Decision { allow, deny, hold };
 struct Process {
   pid_t pid = 0;        // on the host; 0 if unknown
   std::string program;  // its executable's path inside the sandbox
+  bool is_persons = false;  // started by `escrow exec`, and not by the agent
 
   // "git", for /usr/bin/git.
   std::string_view name() const { return std::string_view(program).substr(program.rfind('/') + 1); }

@@ -151,7 +151,7 @@ class Proxy::Service {
   Task<> serve() {
     PipelineStack stack({policy_, credentials_, company_, logins_, log_, access_log_, ids_, gate_},
                         authority_, std::move(extra_roots_));
-    Callers callers(std::move(capture_[kSocketDiag]), std::move(capture_[kConntrack]), init_);
+    Callers callers(std::move(capture_[kSocketDiag]), std::move(capture_[kConntrack]), init_, log_);
     Listener listener(stack.pipeline, stack.tls, stack.dialer, callers);
 
     TaskGroup services;

@@ -42,6 +42,7 @@ struct SessionInfo {
   std::vector<std::string> command;
   std::chrono::system_clock::time_point last_run;
   bool running = false;
+  size_t jobs = 0;  // of `escrow exec`. Only the supervisor knows, so `session_info` leaves it at 0
   size_t changes = 0;
   size_t held = 0;
   std::optional<std::string> error;  // why it cannot be opened

@@ -40,6 +40,12 @@ AbsolutePath home_directory() {
   return AbsolutePath(account->pw_dir);
 }
 
+AbsolutePath own_binary() {
+  const std::optional<AbsolutePath> path = real_path(AbsolutePath("/proc/self/exe"));
+  if (!path) fail("cannot find escrow's own binary; mount /proc");
+  return *path;
+}
+
 AbsolutePath state_directory() {
   return xdg_directory("XDG_STATE_HOME", ".local/state");
 }

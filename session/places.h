@@ -16,6 +16,9 @@ AbsolutePath current_directory();
 // As the user names it, so perhaps through a symlink.
 AbsolutePath home_directory();
 
+// The real path of the running program.
+AbsolutePath own_binary();
+
 // $XDG_STATE_HOME/escrow. It may not exist yet.
 AbsolutePath state_directory();
 

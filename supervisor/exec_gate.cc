@@ -86,7 +86,7 @@ void ExecGate::ask(PausedExec exec, const rules::CommandRule& rule) {
   const netproxy::Reason reason = {"command " + rule.name(),
                                    fmt::format("the rule '{}' ({})", rule.name(), rule.source())};
   approvals::Pending pending = {
-      .request = {.pid = exec.pid, .program = exec.program},
+      .request = {.pid = exec.pid, .program = exec.program, .is_persons = log_.is_persons(exec.pid)},
       .argv = redacted(exec.arguments.empty() ? std::vector{exec.program} : exec.arguments),
       .cwd = exec.cwd};
   try {
@@ -112,7 +112,7 @@ void ExecGate::answer(const PausedExec& exec, const rules::CommandRule* rule, bo
                              .argv = secrets::fit_for_log(credentials_, redacted(exec.arguments)),
                              .cwd = credentials_.redact(exec.cwd),
                              .rule = rule ? rule->name() : "",
-                             .process = {exec.pid, credentials_.redact(exec.program)},
+                             .process = {exec.pid, credentials_.redact(exec.program), log_.is_persons(exec.pid)},
                              .ppid = exec.parent};
   try {
     log_.record(event);

@@ -35,6 +35,10 @@ ControlReply stop_call(const LiveSession& live, const ControlMessage&, ControlCo
   return reply;
 }
 
+ControlReply status_call(const LiveSession& live, const ControlMessage&, ControlConnection&) {
+  return {JsonObject().number("jobs", live.jobs.side_jobs())};
+}
+
 // Logs what the client of a side job has kept from an editor.
 ControlReply editor_call(const LiveSession& live, const ControlMessage& request, ControlConnection&) {
   live.log.record(editor_event(decode_refusal(request), live.plan.credentials));
@@ -59,7 +63,8 @@ ControlReply open_temporary_call(const LiveSession& live, const ControlMessage& 
 session::ControlHandlers supervisor_calls(const LiveSession& live) {
   session::ControlHandlers calls = {{"exec", std::bind_front(exec_call, live)},
                                     {"stop", std::bind_front(stop_call, live)},
-                                    {"editor", std::bind_front(editor_call, live)},
+                                    {"status", std::bind_front(status_call, live)},
+{"editor", std::bind_front(editor_call, live)},
                                     {"open-temporary", std::bind_front(open_temporary_call, live)}};
   for (auto& [name, handler] : live.approvals.handlers({}, live.lock, live.proxy))
     calls[name] = session::text_call(std::move(handler));

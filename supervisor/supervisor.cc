@@ -51,13 +51,25 @@ audit::Event run_event(const session::Plan& plan, bool has_command) {
                     session::dropped_variables(session::own_environment(), plan.environment)};
 }
 
+class SessionLog : public audit::LogWriter {
+ public:
+  SessionLog(const Session& session, const JobTable& jobs, FailureMonitor& monitor)
+      : LogWriter(session.log_path(),
+                  [&monitor](const Error& error) { monitor.report(error, "Nothing may happen unlogged"); }),
+        jobs_(jobs) {}
+
+  bool is_persons(pid_t process) const override { return jobs_.is_persons(process); }
+
+ private:
+  const JobTable& jobs_;
+};
+
 }  // namespace
 
 // The parts that outlast the sandbox. Each uses those before it.
 struct Supervisor::Services {
   explicit Services(Supervisor& owner)
-      : log(owner.session_.log_path(),
-            [&owner](const Error& error) { owner.monitor_.report(error, "Nothing may happen unlogged"); }),
+      : log(owner.session_, owner.jobs_, owner.monitor_),
         approvals(owner.plan_, owner.session_, log, owner.monitor_,
                   [&owner](const std::string& line) {
                     if (!owner.jobs_.announce(line)) owner.observer_.notice(line);
@@ -65,7 +77,7 @@ struct Supervisor::Services {
         proxy(start_proxy(owner.plan_, log, owner.sandbox_, std::move(owner.devices_.network), approvals,
                           owner.monitor_)) {}
 
-  audit::LogWriter log;
+  SessionLog log;
   approvals::Service approvals;
   const std::unique_ptr<netproxy::Proxy> proxy;
   std::unique_ptr<fs::Overlay> overlay;

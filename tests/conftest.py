@@ -42,6 +42,12 @@ def escrow(tmp_path):
 
 
 @pytest.fixture
+def live(escrow):
+    """The name of a session that runs with no command."""
+    return escrow("start").stdout.strip()
+
+
+@pytest.fixture
 def web(tmp_path):
     with Web(Authority(tmp_path / "authority")) as instance:
         yield instance

@@ -43,7 +43,7 @@ audit::Process FileAudit::identify(pid_t thread) {
     known.process = process_of(thread, known.directory.get());
     size = read_link();
   }
-  return {known.process, std::string(buffer.data(), std::max<ssize_t>(size, 0))};
+  return {known.process, std::string(buffer.data(), std::max<ssize_t>(size, 0)), log_.is_persons(thread)};
 }
 
 void FileAudit::record(const Action& action, const audit::Process& process, audit::Decision decision) {

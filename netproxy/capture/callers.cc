@@ -54,7 +54,7 @@ Caller Callers::holder_of(std::optional<ino_t> socket) {
   if (!found) return {};
   std::string program = link_at(fmt::format("/proc/{}/exe", last_process_));
   if (program.empty()) return {};
-  return {last_process_, std::move(program)};
+  return {last_process_, std::move(program), log_.is_persons(last_process_)};
 }
 
 bool Callers::holds(pid_t process, const std::string& link) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "audit/sink.h"
 #include "netproxy/capture/socket_table.h"
 #include "netproxy/log/caller.h"
 
@@ -14,8 +15,8 @@ namespace escrow::netproxy {
 class Callers {
  public:
   // `init` is the sandbox's first process, by its id on the host.
-  Callers(Fd diag, Fd conntrack, pid_t init)
-      : sockets_(std::move(diag), std::move(conntrack), init), init_(init) {}
+  Callers(Fd diag, Fd conntrack, pid_t init, const audit::Sink& log)
+      : sockets_(std::move(diag), std::move(conntrack), init), init_(init), log_(log) {}
 
   Caller of_connection(int accepted, const Endpoint& target) {
     return holder_of(sockets_.tcp_peer(accepted, target));
@@ -31,6 +32,7 @@ class Callers {
 
   SocketTable sockets_;
   pid_t init_;
+  const audit::Sink& log_;
 
   // Where the last socket was found, which is where most are.
   pid_t last_process_ = 0;

@@ -33,6 +33,7 @@ struct BufferedRequest {
   std::map<std::string, std::string> placeholders;  // of the secrets that it uses, by their names
   pid_t pid = 0;
   std::string program;
+  bool is_persons = false;
 };
 
 // One reason why a request needs approval.

@@ -163,6 +163,7 @@ class ActiveRequest {
     }
     buffered.pid = record_.caller.pid;
     buffered.program = record_.caller.program;
+    buffered.is_persons = record_.caller.is_persons;
     co_return buffered;
   }
 

@@ -14,14 +14,6 @@
 namespace escrow::session {
 namespace {
 
-std::optional<Session> chosen_session(const Request& request, const AbsolutePath& workspace) {
-  if (request.session) return Session(workspace, *request.session);
-  if (!request.resume_latest) return std::nullopt;
-  const std::vector<Session> sessions = Session::of(workspace);
-  if (sessions.empty()) fail_usage("-c: {} has no session to resume; leave the flag out", workspace.str());
-  return sessions.front();
-}
-
 // The flags of a session's earlier runs, then this run's.
 std::vector<rules::Setting> accumulated_settings(const std::vector<rules::Setting>& given,
                                                  const std::optional<Session>& session) {
@@ -37,6 +29,14 @@ std::vector<rules::Setting> accumulated_settings(const std::vector<rules::Settin
 }
 
 }  // namespace
+
+std::optional<Session> chosen_session(const Request& request, const AbsolutePath& workspace) {
+  if (request.session) return Session(workspace, *request.session);
+  if (!request.resume_latest) return std::nullopt;
+  const std::vector<Session> sessions = Session::of(workspace);
+  if (sessions.empty()) fail_usage("-c: {} has no session to resume; leave the flag out", workspace.str());
+  return sessions.front();
+}
 
 ResolvedPolicy resolve_policy(const Request& request) {
   const AbsolutePath home = home_directory();

@@ -30,6 +30,9 @@ struct ResolvedPolicy {
   std::optional<rules::FileRules> sensitive;  // what these rules mask
 };
 
+// The session that `request` names or resumes; nothing for a fresh name.
+std::optional<Session> chosen_session(const Request& request, const AbsolutePath& workspace);
+
 // Throws `UsageError` for a bad request or policy.
 ResolvedPolicy resolve_policy(const Request& request);
 

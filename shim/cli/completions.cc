@@ -34,7 +34,7 @@ std::string for_bash(const std::vector<Verb>& verbs) {
 {}  esac
   if [ "$COMP_CWORD" = 1 ]; then
     words='{}'
-  elif [[ ${{COMP_WORDS[1]}} = run && $before = -- ]]; then
+  elif [[ ${{COMP_WORDS[1]}} =~ ^(run|exec)$ && $before = -- ]]; then
     words=$(compgen -c -- "$word")
   elif [[ $before = -s || $before = --session || ( ${{COMP_WORDS[1]}} = rm && $word != -* ) ]]; then
     words=$({})

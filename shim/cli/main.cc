@@ -22,11 +22,12 @@ void fill_closed_streams() {
 }
 
 // In the order of `escrow --help`. Two of the verbs keep a reference to `verbs`.
-void add_verbs(std::vector<Verb>& verbs, std::optional<sandbox::Sandbox>& sandbox) {
+void add_verbs(std::vector<Verb>& verbs, std::optional<sandbox::Sandbox>& sandbox,
+ std::optional<terminal::Background>& background) {
   const auto add = [&](std::string_view group, std::vector<Verb> members) {
     for (Verb& verb : members) verbs.emplace_back(std::move(verb)).group = group;
   };
-  add("Run a command", {run_verb(sandbox)});
+  add("Run a command", {run_verb(sandbox), exec_verb(), start_verb(sandbox, background), stop_verb()});
   add("See what it did", {status_verb(), diff_verb(), cat_verb(), log_verb()});
   add("Keep or drop its changes",
       {review_verb(), commit_verb(), discard_verb(), undo_verb(), checkpoint_verb(), rewind_verb()});
@@ -68,15 +69,17 @@ int print(std::string_view text) {
   return kDone;
 }
 
-int dispatch(char** argv, bool is_run) {
+int dispatch(char** argv, std::string_view verb_name) {
   fill_closed_streams();
+  std::optional<terminal::Background> background;
+  if (verb_name == "start") background.emplace();
   std::optional<sandbox::Sandbox> sandbox;
-  if (is_run) sandbox.emplace(argv, supervisor::sandbox_setup());
+  if (verb_name == "run" || verb_name == "start") sandbox.emplace(argv, supervisor::sandbox_setup());
   // After the sandbox has started, so that the command inherits escrow's original signal dispositions.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 
   std::vector<Verb> verbs;
-  add_verbs(verbs, sandbox);
+  add_verbs(verbs, sandbox, background);
   std::vector<std::string> words;
   while (*++argv != nullptr) words.emplace_back(*argv);
   if (words.empty()) {
@@ -98,14 +101,14 @@ int dispatch(char** argv, bool is_run) {
 int main(int argc, char** argv) {
   using namespace escrow;
   if (argc < 1) return cli::kCalledWrongly;
-  const bool is_run = argc > 1 && std::string_view(argv[1]) == "run";
+  const std::string_view verb = argc > 1 ? argv[1] : "";
   try {
-    return cli::dispatch(argv, is_run);
+    return cli::dispatch(argv, verb);
   } catch (const terminal::ReaderGone&) {
     return 128 + SIGPIPE;
   } catch (const std::exception& error) {
     terminal::say(error.what());
-    if (is_run) return supervisor::kEscrowFailed;
+    if (verb == "run" || verb == "exec") return supervisor::kEscrowFailed;
     if (dynamic_cast<const cli::Declined*>(&error)) return cli::kNeedsDecision;
     return dynamic_cast<const UsageError*>(&error) ? cli::kCalledWrongly : cli::kFailed;
   }

@@ -29,7 +29,9 @@ is a named set of staged changes, with a log, for one workspace.
 
 constexpr std::string_view kClosing = R"(.SH EXIT STATUS
 .B run
-exits with the command's own code, 128+N for signal N, 124 at the time limit, 125 if escrow failed or was
+and
+.B exec
+exit with the command's own code, 128+N for signal N, 124 at the time limit, 125 if escrow failed or was
 called wrongly, and 126 or 127 as a shell does.
 The other verbs exit with 0 when done, 1 on failure, 2 when called wrongly, and 3 when they need your decision
 and have changed nothing.

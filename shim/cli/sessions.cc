@@ -10,6 +10,7 @@
 #include "shim/terminal/messages.h"
 #include "shim/terminal/observer.h"
 #include "shim/views/sessions.h"
+#include "supervisor/session_client.h"
 
 namespace escrow::cli {
 namespace {
@@ -28,8 +29,10 @@ std::vector<Session> selected_sessions(const Arguments& arguments) {
 int ls(const Arguments& arguments) {
   const bool everywhere = arguments.has("--all");
   std::vector<review::SessionInfo> sessions;
-  for (const Session& session : selected_sessions(arguments))
-    sessions.push_back(review::session_info(session, terminal::observer()));
+  for (const Session& session : selected_sessions(arguments)) {
+    review::SessionInfo& info = sessions.emplace_back(review::session_info(session, terminal::observer()));
+    if (const auto live = supervisor::live_status(session)) info.jobs = live->jobs;
+  }
   terminal::Output out({});
   if (arguments.has("--json")) {
     std::vector<JsonObject> objects(sessions.size());

@@ -9,10 +9,11 @@
 
 #include "base/error.h"
 #include "sandbox/sandbox.h"
+#include "shim/terminal/background.h"
 
 namespace escrow::cli {
 
-// The exit codes of every verb but `run`.
+// The exit codes of every verb but `run` and `exec`.
 inline constexpr int kDone = 0;
 inline constexpr int kFailed = 1;
 inline constexpr int kCalledWrongly = 2;
@@ -71,8 +72,11 @@ struct Verb {
   std::string_view group;                    // its heading in `escrow --help`
 };
 
-// `sandbox` must be there by the time that the verb acts.
+// `sandbox` and `background` must be there by the time that the verb acts.
 Verb run_verb(std::optional<sandbox::Sandbox>& sandbox);
+Verb start_verb(std::optional<sandbox::Sandbox>& sandbox, std::optional<terminal::Background>& background);
+Verb exec_verb();
+Verb stop_verb();
 Verb ls_verb();
 Verb status_verb();
 Verb diff_verb();

@@ -26,12 +26,6 @@ using Status = Finding::Status;
 
 constexpr uint64_t kEnoughWatches = 30000;
 
-AbsolutePath own_binary() {
-  const std::optional<AbsolutePath> path = real_path(AbsolutePath("/proc/self/exe"));
-  if (!path) fail("cannot find escrow's own binary; mount /proc");
-  return *path;
-}
-
 void try_kernel() {
   utsname system = {};
   check(::uname(&system), "cannot learn the kernel's version");
@@ -68,7 +62,7 @@ class TrialDirectory {
 // Without the user's own policy, which `escrow rules` checks.
 void try_run() {
   const TrialDirectory trial;
-  const AbsolutePath binary = own_binary();
+  const AbsolutePath binary = session::own_binary();
   const AbsolutePath workspace = trial.path / "workspace";
   Pipe output = make_pipe();
   const pid_t child = check(::fork(), "cannot start a process");
@@ -133,7 +127,7 @@ std::vector<Finding> examine() {
 
 std::string apparmor_profile() {
   std::string path;
-  const AbsolutePath binary = own_binary();
+  const AbsolutePath binary = session::own_binary();
   for (const char c : binary.str()) {
     if (std::string_view("\"\\*?[]{}^@").find(c) != std::string_view::npos) path += '\\';
     path += c;

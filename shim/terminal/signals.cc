@@ -18,9 +18,11 @@ sigset_t set_of(std::initializer_list<int> numbers) {
 
 }  // namespace
 
-Signals::Signals() {
-  const sigset_t relayed =
-      set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT});
+Signals::Signals()
+    : Signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT}) {}
+
+Signals::Signals(std::initializer_list<int> numbers) {
+  const sigset_t relayed = set_of(numbers);
   fd_ = Fd(check(::signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch for signals"));
   ::pthread_sigmask(SIG_BLOCK, &relayed, &before_);
 }

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <csignal>
+#include <initializer_list>
 
 #include "base/fd.h"
 
 namespace escrow::terminal {
 
-// While it lives, the signals that are meant for the command wait on a descriptor instead of acting on
+// While it lives, the signals that are meant for the session wait on a descriptor instead of acting on
 // escrow. Make it before any thread, so that all inherit the mask.
 class Signals {
  public:
@@ -15,7 +16,9 @@ class Signals {
     bool from_terminal;  // a key or a hangup, which a whole job gets
   };
 
+  // Without `numbers`, those that a job gets from its terminal or shell.
   Signals();
+  explicit Signals(std::initializer_list<int> numbers);
   ~Signals() { release(); }
 
   // Signals act on escrow again. Those that came too late for the command are dropped.

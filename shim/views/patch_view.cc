@@ -68,11 +68,11 @@ void show_patch(terminal::Output& out, session::OpenSession& opened, fs::PatchOp
   printer.finish();
 }
 
-void show_file(terminal::Output& out, const fs::Overlay& overlay, const AbsolutePath& path) {
-  if (!out.is_terminal()) return overlay.read_file(path, [&](std::string_view bytes) { out.write(bytes); });
+void show_file(terminal::Output& out, const std::function<void(const fs::Output&)>& read) {
+  if (!out.is_terminal()) return read([&](std::string_view bytes) { out.write(bytes); });
   // Whole lines where possible, so that no character is cut in two.
   std::string pending;
-  overlay.read_file(path, [&](std::string_view bytes) {
+  read([&](std::string_view bytes) {
     pending += bytes;
     const size_t end = pending.size() > kLongestPiece ? pending.size() : pending.rfind('\n') + 1;
     out.write(printable_lines(std::string_view(pending).substr(0, end)));

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+
+#include <functional>
 #include <string_view>
 
 #include "fs/changes/patch.h"
@@ -11,6 +13,8 @@
 namespace escrow::views {
 
 void show_patch(terminal::Output& out, session::OpenSession& opened, fs::PatchOptions options);
-void show_file(terminal::Output& out, const fs::Overlay& overlay, const AbsolutePath& path);
+
+// `read` passes the file, piece by piece, to its argument.
+void show_file(terminal::Output& out, const std::function<void(const fs::Output&)>& read);
 
 }  // namespace escrow::views

@@ -16,6 +16,7 @@ std::vector<std::string> session_row(const review::SessionInfo& info, bool with_
   std::string state = info.changes > 0 ? counted(info.changes, "change") : "nothing";
   if (info.held > 0) state = (info.changes > 0 ? state + ", " : "") + with_commas(info.held) + " held";
   if (info.running) state += ", running";
+  if (info.jobs > 0) state += ", " + counted(info.jobs, "job");
   std::string command = join(info.command, " ");
   if (command.size() > kLongestCommandShown) {
     size_t end = kLongestCommandShown;
@@ -73,7 +74,7 @@ JsonObject session_json(const review::SessionInfo& info) {
 
   JsonObject json;
   json.text("session", info.name).text("workspace", info.workspace.str());
-  json.flag("running", info.running).number("changes", info.changes).number("held", info.held);
+  json.flag("running", info.running).number("jobs", info.jobs).number("changes", info.changes).number("held", info.held);
   json.text("time", time_text.data()).texts("command", info.command);
   if (info.error) json.text("error", *info.error);
   return json;

@@ -169,7 +169,7 @@ class Story : public Report {
 
   void tell_of_run(const Record& record) {
     auto run = record.as<audit::Run>();
-    heading(record, Style::bold, "run " + command_line(run.argv), "in " + name_from_home(run.cwd));
+    heading(record, Style::bold, run.argv.empty() ? "start" : "run " + command_line(run.argv), "in " + name_from_home(run.cwd));
     expected_ = std::move(run.argv);
   }
 
@@ -181,7 +181,7 @@ class Story : public Report {
 
   void tell_of_command(const Record& record) {
     const auto exec = record.as<audit::Exec>();
-    const std::string command = "$ " + command_line(exec.argv);
+    const std::string command = (exec.process.is_persons ? "you $ " : "$ ") + command_line(exec.argv);
     if (record.is_denied()) return tell(denial(record.time(), exec.process, command, why_denied(exec.rule)));
     if (std::exchange(expected_, {}) == exec.argv) return;  // the run's own line has said it
     const std::string directory = name_of(exec.cwd);

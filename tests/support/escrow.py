@@ -1,9 +1,13 @@
 """The built binary, with a made-up home and a workspace of its own."""
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
+
+from support.live import supervisor_at
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("ESCROW_BINARY", ROOT / "build/escrow"))
@@ -42,6 +46,9 @@ class Escrow:
         for process in self._started:
             process.kill()
             process.wait()
+        for control in self.state.glob("workspaces/*/*/control"):  # of sessions that `start` left running
+            with contextlib.suppress(OSError):
+                os.kill(supervisor_at(control), signal.SIGKILL)
 
     def _options(self, options):
         return {"cwd": self.workspace, "text": True, "errors": "surrogateescape", "stdout": subprocess.PIPE,

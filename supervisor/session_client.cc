@@ -1,0 +1,94 @@
+#include "supervisor/session_client.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <type_traits>
+
+#include "base/diagnostics.h"
+#include "base/file.h"
+#include "session/view/view.h"
+#include "supervisor/acp/editor_event.h"
+
+namespace escrow::supervisor {
+namespace {
+
+using session::ControlCall;
+using session::Session;
+
+constexpr std::chrono::seconds kLongestStartOrEnd{30};
+constexpr std::chrono::milliseconds kRetryInterval{5};
+
+// A session that is starting or ending holds its lock and takes no call, so this waits for either to finish.
+// Returns nothing if the session is not running.
+template <typename Call>
+std::optional<std::invoke_result_t<Call>> call_if_running(const Session& session, Call call) {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestStartOrEnd;
+  while (session.running()) {
+    try {
+      return call();
+    } catch (const Error& error) {
+      if (error.code() != ENOENT && error.code() != ECONNREFUSED && error.code() != ECONNRESET) throw;
+    }
+    if (std::chrono::steady_clock::now() > deadline)
+      fail("session {} is still starting or ending, and does not answer; try again", session.name());
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+JobClient exec_in_session(const Session& session, const ExecRequest& request,
+                          const std::function<void()>& start_session) {
+  const auto exec = [&] { return call_if_running(session, [&] { return JobClient(session, request); }); };
+  std::optional<JobClient> job = exec();
+  if (job) return std::move(*job);
+
+  // Of several commands that find the session stopped, one starts it and the others join.
+  const Fd directory = open_file(session.directory(), O_RDONLY | O_DIRECTORY);
+  check(uninterrupted([&] { return ::flock(directory.get(), LOCK_EX); }), "cannot lock session {}",
+        session.name());
+  // A job that did not wait for that lock may begin and end the new session before this one is admitted.
+  for (int starts = 0; !(job = exec()); ++starts) {
+    if (starts == 8) fail("session {} ends as soon as it has started; see `escrow log`", session.name());
+    start_session();
+  }
+  return std::move(*job);
+}
+
+bool stop_session(const Session& session) {
+  const bool was_running = session.running();
+  const auto reply = call_if_running(session, [&] { return ControlCall(session, "stop").reply(); });
+  if (reply) await_end_notice(reply->fds.at(0).get());
+  return was_running;
+}
+
+void report_refusal(const Session& session, const acp::Refusal& refusal) {
+  call_if_running(session, [&] { return ControlCall(session, "editor", encode_refusal(refusal)).reply(); });
+}
+
+std::optional<Fd> open_temporary_file(const Session& session, const AbsolutePath& path) {
+  const auto holds_path = [&](const std::string& directory) { return AbsolutePath(directory).contains(path); };
+  if (!(holds_path("/tmp") || holds_path("/run")) || !session.running() ||
+      std::ranges::any_of(session::covered_roots(session.metadata().files), holds_path))
+    return std::nullopt;
+  return std::move(
+      ControlCall(session, "open-temporary", JsonObject().text("path", path.str())).reply().fds.at(0));
+}
+
+std::optional<LiveStatus> live_status(const Session& session) {
+  try {
+    if (!session.running()) return std::nullopt;
+    const session::ControlMessage reply = ControlCall(session, "status").reply();
+    return LiveStatus{reply.number("jobs")};
+  } catch (const Error& error) {
+    diagnose("no live status: {}", error.what());
+    return std::nullopt;
+  }
+}
+
+}  // namespace escrow::supervisor

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "session/session.h"
+#include "supervisor/acp/messages.h"
+#include "supervisor/job_client.h"
+
+// The clients of the calls in live_session.cc.
+namespace escrow::supervisor {
+
+// Starts a side job. If the session is not running, calls `start_session`, which must leave it running or throw.
+JobClient exec_in_session(const session::Session& session, const ExecRequest& request,
+                          const std::function<void()>& start_session);
+
+// Ends a session, and waits until it is unlocked. Returns false if it was not running.
+bool stop_session(const session::Session& session);
+
+// Adds to the log of a running session. Does nothing if that has ended.
+void report_refusal(const session::Session& session, const acp::Refusal& refusal);
+
+// Opens a file in the sandbox's own /tmp or /run. Returns nothing if `path` is elsewhere, or if the session is
+// not running.
+std::optional<Fd> open_temporary_file(const session::Session& session, const AbsolutePath& path);
+
+struct LiveStatus {
+  size_t jobs = 0;  // of `escrow exec`
+};
+
+// Returns nothing if the session is not running, or cannot answer now.
+std::optional<LiveStatus> live_status(const session::Session& session);
+
+}  // namespace escrow::supervisor
