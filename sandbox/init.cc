@@ -107,7 +107,10 @@ class Init {
     int status = 0;
     pid_t child = 0;
     while ((child = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
-      if (main_job_ && main_job_->on_child(child, status)) return false;
+      if (main_job_ && main_job_->on_child(child, status)) {
+        main_job_.reset();
+        main_has_ended_ = true;
+      }
       const auto side_job = side_jobs_.find(child);
       if (side_job == side_jobs_.end()) continue;
       // Any process inside can signal a job's leader, and the job's client must not be left waiting.
@@ -118,6 +121,8 @@ class Init {
       if (status != 0) side_job->second.send_if_open({Message::Kind::ended, {W_EXITCODE(0, SIGKILL)}});
       side_jobs_.erase(side_job);
     }
+    // After `terminate_all`, side jobs get their time to end too.
+    if (main_has_ended_) return terminating_ && !side_jobs_.empty();
     return child == 0 || !terminating_;
   }
 
@@ -125,6 +130,7 @@ class Init {
   const sigset_t command_mask_;
   bool confined_ = false;
   bool terminating_ = false;
+  bool main_has_ended_ = false;
   WarmUp warm_up_;
   std::optional<JobLeader> main_job_;
   std::map<pid_t, Channel> side_jobs_;  // by the leader's id: a copy of the leader's end

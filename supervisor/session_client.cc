@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "base/diagnostics.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "session/view/view.h"
 #include "supervisor/acp/editor_event.h"

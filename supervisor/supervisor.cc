@@ -210,6 +210,11 @@ void Supervisor::serve(const std::function<void()>& while_live) {
   diagnose("the sandbox is built");
   live_ = &live;
   while_live();
+  if (jobs_.side_jobs() > 0) {
+    // If the session is being stopped, they have until the watchdog kills them. If not, init has exited.
+    pollfd end = {sandbox_.end_fd(), 0};
+    uninterrupted([&] { return ::poll(&end, 1, -1); });
+  }
 }
 
 JobClient Supervisor::attach_main_job() {

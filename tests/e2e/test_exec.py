@@ -139,7 +139,7 @@ def test_the_persons_events_are_marked_and_no_others(escrow, web):
                   word in event.get("path", "") + event.get("argv", [""])[-1]]
         assert {"exec", "create", "request"} <= {event["type"] for event in events}
         assert {event.get("by") for event in events} == {by}
-    assert "you $ curl" in escrow("log", "--story").stdout
+    assert "you $ curl" in escrow("log").stdout
 
 
 def test_the_agent_cannot_reach_into_the_persons_processes(escrow):

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support.live import supervisor_at
+from .live import supervisor_at
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("ESCROW_BINARY", ROOT / "build/escrow"))
