@@ -19,7 +19,8 @@ netproxy::BufferedRequest buffered_request(const FlatJson& json) {
   netproxy::BufferedRequest request = {.method = json.text("method"),
                                        .target = json.text("path"),
                                        .pid = static_cast<pid_t>(json.number("pid")),
-                                       .program = json.text("program"), .is_persons = json.text("by") == "person"};
+                                       .program = json.text("program"),
+                                       .is_persons = json.text("by") == "person"};
   if (!json.texts("argv").empty()) return request;
   const std::string name = json.text("host");
   const auto host = rules::Host::parse(name);

@@ -58,8 +58,8 @@ enum class Decision { allow, deny, hold };
 
 // The process that acted.
 struct Process {
-  pid_t pid = 0;        // on the host; 0 if unknown
-  std::string program;  // its executable's path inside the sandbox
+  pid_t pid = 0;            // on the host; 0 if unknown
+  std::string program;      // its executable's path inside the sandbox
   bool is_persons = false;  // started by `escrow exec`, and not by the agent
 
   // "git", for /usr/bin/git.

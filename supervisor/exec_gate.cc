@@ -108,12 +108,13 @@ void ExecGate::collect_answers() {
 }
 
 void ExecGate::answer(const PausedExec& exec, const rules::CommandRule* rule, bool allowed) {
-  const audit::Exec event = {.decision = allowed ? audit::Decision::allow : audit::Decision::deny,
-                             .argv = secrets::fit_for_log(credentials_, redacted(exec.arguments)),
-                             .cwd = credentials_.redact(exec.cwd),
-                             .rule = rule ? rule->name() : "",
-                             .process = {exec.pid, credentials_.redact(exec.program), log_.is_persons(exec.pid)},
-                             .ppid = exec.parent};
+  const audit::Exec event = {
+      .decision = allowed ? audit::Decision::allow : audit::Decision::deny,
+      .argv = secrets::fit_for_log(credentials_, redacted(exec.arguments)),
+      .cwd = credentials_.redact(exec.cwd),
+      .rule = rule ? rule->name() : "",
+      .process = {exec.pid, credentials_.redact(exec.program), log_.is_persons(exec.pid)},
+      .ppid = exec.parent};
   try {
     log_.record(event);
   } catch (const Error&) {

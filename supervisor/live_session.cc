@@ -64,7 +64,7 @@ session::ControlHandlers supervisor_calls(const LiveSession& live) {
   session::ControlHandlers calls = {{"exec", std::bind_front(exec_call, live)},
                                     {"stop", std::bind_front(stop_call, live)},
                                     {"status", std::bind_front(status_call, live)},
-{"editor", std::bind_front(editor_call, live)},
+                                    {"editor", std::bind_front(editor_call, live)},
                                     {"open-temporary", std::bind_front(open_temporary_call, live)}};
   for (auto& [name, handler] : live.approvals.handlers({}, live.lock, live.proxy))
     calls[name] = session::text_call(std::move(handler));

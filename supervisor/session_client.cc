@@ -73,7 +73,9 @@ void report_refusal(const Session& session, const acp::Refusal& refusal) {
 }
 
 std::optional<Fd> open_temporary_file(const Session& session, const AbsolutePath& path) {
-  const auto holds_path = [&](const std::string& directory) { return AbsolutePath(directory).contains(path); };
+  const auto holds_path = [&](const std::string& directory) {
+    return AbsolutePath(directory).contains(path);
+  };
   if (!(holds_path("/tmp") || holds_path("/run")) || !session.running() ||
       std::ranges::any_of(session::covered_roots(session.metadata().files), holds_path))
     return std::nullopt;

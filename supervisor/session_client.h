@@ -13,7 +13,8 @@
 // The clients of the calls in live_session.cc.
 namespace escrow::supervisor {
 
-// Starts a side job. If the session is not running, calls `start_session`, which must leave it running or throw.
+// Starts a side job. If the session is not running, calls `start_session`, which must leave it running or
+// throw.
 JobClient exec_in_session(const session::Session& session, const ExecRequest& request,
                           const std::function<void()>& start_session);
 
@@ -23,8 +24,8 @@ bool stop_session(const session::Session& session);
 // Adds to the log of a running session. Does nothing if that has ended.
 void report_refusal(const session::Session& session, const acp::Refusal& refusal);
 
-// Opens a file in the sandbox's own /tmp or /run. Returns nothing if `path` is elsewhere, or if the session is
-// not running.
+// Opens a file in the sandbox's own /tmp or /run. Returns nothing if `path` is elsewhere, or if the session
+// is not running.
 std::optional<Fd> open_temporary_file(const session::Session& session, const AbsolutePath& path);
 
 struct LiveStatus {

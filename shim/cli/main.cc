@@ -23,7 +23,7 @@ void fill_closed_streams() {
 
 // In the order of `escrow --help`. Two of the verbs keep a reference to `verbs`.
 void add_verbs(std::vector<Verb>& verbs, std::optional<sandbox::Sandbox>& sandbox,
- std::optional<terminal::Background>& background) {
+               std::optional<terminal::Background>& background) {
   const auto add = [&](std::string_view group, std::vector<Verb> members) {
     for (Verb& verb : members) verbs.emplace_back(std::move(verb)).group = group;
   };

@@ -85,7 +85,9 @@ Verb start_verb(std::optional<sandbox::Sandbox>& sandbox, std::optional<terminal
                          {"-q,--quiet", "", "As for run; start prints only the name anyway"},
                          {"--verbose", "", "Write escrow's own diagnostics to a file in the session"}}};
   add_policy_flags(verb);
-  verb.act = [&](const Arguments& arguments) { return start(arguments, sandbox.value(), background.value()); };
+  verb.act = [&](const Arguments& arguments) {
+    return start(arguments, sandbox.value(), background.value());
+  };
   return verb;
 }
 

@@ -74,7 +74,10 @@ JsonObject session_json(const review::SessionInfo& info) {
 
   JsonObject json;
   json.text("session", info.name).text("workspace", info.workspace.str());
-  json.flag("running", info.running).number("jobs", info.jobs).number("changes", info.changes).number("held", info.held);
+  json.flag("running", info.running)
+      .number("jobs", info.jobs)
+      .number("changes", info.changes)
+      .number("held", info.held);
   json.text("time", time_text.data()).texts("command", info.command);
   if (info.error) json.text("error", *info.error);
   return json;

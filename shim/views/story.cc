@@ -169,7 +169,8 @@ class Story : public Report {
 
   void tell_of_run(const Record& record) {
     auto run = record.as<audit::Run>();
-    heading(record, Style::bold, run.argv.empty() ? "start" : "run " + command_line(run.argv), "in " + name_from_home(run.cwd));
+    heading(record, Style::bold, run.argv.empty() ? "start" : "run " + command_line(run.argv),
+            "in " + name_from_home(run.cwd));
     expected_ = std::move(run.argv);
   }
 

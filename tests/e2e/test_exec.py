@@ -234,7 +234,8 @@ def test_more_than_256_jobs_are_refused(escrow, live, monkeypatch):
 
 @pytest.mark.parametrize("line, words", [
     ("checkpoint x", "not a JSON object"), ('{"version": 2, "call": "stop"}', "another version"),
-    ('{"version": 1, "call": "fly"}', "another version"), ('{"version": 1, "call": "exec"}', "needs a command"),
+    ('{"version": 1, "call": "fly"}', "another version"),
+    ('{"version": 1, "call": "exec"}', "needs a command"),
     ('{"version": 1, "call": "exec", "argv": [[]]}', "nested")])
 def test_a_bad_request_is_refused_and_the_session_goes_on(escrow, live, monkeypatch, line, words):
     assert words in call(escrow, monkeypatch, line)[1]["error"]
