@@ -1,6 +1,7 @@
 """Requests through each proxy, with TLS on both sides, to one nginx."""
 import contextlib
 import re
+import shutil
 import socket
 import subprocess
 import threading
@@ -105,8 +106,11 @@ def measure(directory, table, rounds):
     with origin(directory) as (escrow, flags, authority), contextlib.ExitStack() as peers:
         (directory / "haproxy.cfg").write_text(HAPROXY.format(authority.pem))
         peers.enter_context(serving(directory, 444, PROGRAMS / "haproxy", "-q", "-f", "haproxy.cfg"))
-        peers.enter_context(serving(directory, 445, "mitmdump", "-qk", "--listen-host=127.0.0.1", "-p445",
-                                    "--mode=reverse:https://127.0.0.1", "--set=stream_large_bodies=1m"))
+        urls = {"haproxy": "127.0.0.1:444", "escrow": "origin.test", "direct": "127.0.0.1"}
+        if shutil.which("mitmdump"):  # Debian 13 has no mitmproxy
+            urls["mitmproxy"] = "127.0.0.1:445"
+            peers.enter_context(serving(directory, 445, "mitmdump", "-qk", "--listen-host=127.0.0.1", "-p445",
+                                        "--mode=reverse:https://127.0.0.1", "--set=stream_large_bodies=1m"))
         listener = socket.create_server(("127.0.0.1", 8443))
         threading.Thread(target=send_events, args=[listener, authority.server_context("origin.test")],
                          daemon=True).start()
@@ -114,8 +118,6 @@ def measure(directory, table, rounds):
         def output(peer, script):
             return (escrow.sh(script, *flags) if peer == "escrow" else escrow.host(script)).stdout
 
-        urls = {"haproxy": "127.0.0.1:444", "escrow": "origin.test", "mitmproxy": "127.0.0.1:445",
-                "direct": "127.0.0.1"}
         for peer in in_turn(urls, rounds):
             count = 1000 if peer == "mitmproxy" else 40000
             table.add("keep-alive requests a second", peer,

@@ -6,7 +6,7 @@ import pty
 import select
 
 import pytest
-import websockets
+import websockets.legacy.server
 
 from support.escrow import TIMEOUT, wait_until
 from support.gates import finish, go_on, pending, start, wait_for_pending
@@ -151,7 +151,8 @@ def test_allow_takes_effect_at_once_and_lasts(escrow, web):
 def test_an_approved_websocket_opens(escrow, web):
     async def serve(socket):
         await socket.wait_closed()
-    web.add(lambda: websockets.serve(serve, "127.0.0.1", 443, ssl=web.authority.server_context("api.test")))
+    context = web.authority.server_context("api.test")
+    web.add(lambda: websockets.legacy.server.serve(serve, "127.0.0.1", 443, ssl=context))
     run = start(escrow, WEBSOCKET, *web.flags, "--ask=api.test")
     [question] = wait_for_pending(escrow)
     assert "is not shown to you" in escrow("pending").stdout

@@ -2,7 +2,7 @@
 import gzip
 import json
 
-import websockets
+import websockets.legacy.server
 
 STATUS = "curl -s -o /dev/null -w '%{http_code} '"
 
@@ -80,7 +80,8 @@ def test_tokens_on_a_websocket_count_and_close_it(escrow, online, web):
         async for _ in socket:
             await socket.send(json.dumps({"response": {"usage": {"input_tokens": 9, "output_tokens": 1}}}))
 
-    web.add(lambda: websockets.serve(serve, "127.0.0.1", 443, ssl=web.authority.server_context("api.test")))
+    context = web.authority.server_context("api.test")
+    web.add(lambda: websockets.legacy.server.serve(serve, "127.0.0.1", 443, ssl=context))
     output = online("""/usr/bin/python3 -c 'import asyncio, websockets
 async def main():
     async with websockets.connect("wss://api.test/") as socket:

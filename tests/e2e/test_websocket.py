@@ -2,7 +2,7 @@
 import contextlib
 
 import pytest
-import websockets
+import websockets.legacy.server
 
 from support.escrow import wait_until
 
@@ -11,9 +11,10 @@ LEAKED = "ghp_" + "Zq7Lm2" * 6
 
 CLIENT = """
 import asyncio, os, websockets
+from websockets.legacy import client
 async def main():
     key, leaked = os.environ["KEY"], open("leaked").read()
-    connect = lambda url: websockets.connect(url, extra_headers={"Authorization": key}, max_size=None)
+    connect = lambda url: client.connect(url, extra_headers={"Authorization": key}, max_size=None)
     %s
 asyncio.run(main())
 """
@@ -44,7 +45,7 @@ def talk(escrow, online, web):
         return online("/usr/bin/python3 client.py", "--secret=KEY@api.test", *flags, env={"KEY": KEY}), heard
 
     context = web.authority.server_context("api.test")
-    web.add(lambda: websockets.serve(serve, "127.0.0.1", 443, ssl=context, max_size=None))
+    web.add(lambda: websockets.legacy.server.serve(serve, "127.0.0.1", 443, ssl=context, max_size=None))
     return run
 
 
@@ -93,6 +94,6 @@ def test_rules_apply_to_the_handshake(talk):
     output, heard = talk("""
     try:
         await connect("wss://api.test/admin")
-    except websockets.InvalidStatusCode as refusal:
+    except websockets.InvalidHandshake as refusal:
         print(refusal.status_code)""", "--deny=api.test/admin")
     assert (output, heard) == ("403\n", [])
