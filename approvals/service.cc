@@ -63,8 +63,8 @@ Service::Service(const session::Plan& plan, const session::Session& session, aud
   if (plan.sensitive) {
     sensitive_.emplace(*plan.sensitive, log);
     for (const rules::Setting& setting : plan.layers) {
-      if (setting.built_in && setting.key == "net.allow")
-        profile_hosts_.set("allow", setting.value, setting.source);
+      if (setting.built_in && (setting.key == "net.allow" || setting.key == "net.gateway"))
+        profile_hosts_.set(setting.key.substr(setting.key.find('.') + 1), setting.value, setting.source);
     }
   }
   if (sensitive_ || budget_.is_limited()) recall_earlier_runs();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,5 +13,9 @@ namespace escrow::rules {
 // Otherwise a name without a value means that the file is not wanted, and the result is nothing.
 std::optional<std::string> fill_template(std::string_view text,
                                          const std::map<std::string, std::string>& values);
+
+// The same, with a function that gives each name's value.
+using TemplateValues = std::function<std::optional<std::string>(const std::string& name)>;
+std::optional<std::string> fill_template_from(std::string_view text, const TemplateValues& value_of);
 
 }  // namespace escrow::rules

@@ -11,7 +11,6 @@
 namespace escrow::rules {
 namespace {
 
-constexpr size_t kLargestPolicy = 1 << 20;
 constexpr size_t kMostKeyParts = 16;
 
 // The end of the string or comment that starts at `at`.
@@ -25,22 +24,6 @@ size_t end_of_text(std::string_view toml, size_t at) {
     if (is_long && toml.substr(at, 3) == triple) return toml.find_first_not_of(quote, at);
   }
   return std::string_view::npos;
-}
-
-// toml++ limits how deeply brackets nest, but follows the dots of a key until the stack ends.
-void require_short_keys(std::string_view toml, std::string_view name) {
-  size_t parts = 1;
-  for (size_t at = 0; (at = toml.find_first_of("\"'#.=,\n", at)) != std::string_view::npos;) {
-    if (toml[at] == '"' || toml[at] == '\'' || toml[at] == '#') {
-      at = end_of_text(toml, at);
-      continue;
-    }
-    parts = toml[at++] == '.' ? parts + 1 : 1;
-    if (parts > kMostKeyParts) {
-      fail_usage("{}, line {}: a key has more than {} parts", name,
-                 1 + std::ranges::count(toml.substr(0, at), '\n'), kMostKeyParts);
-    }
-  }
 }
 
 std::string text_of(const toml::node& node) {
@@ -92,6 +75,21 @@ class Flattener {
 };
 
 }  // namespace
+
+void require_short_keys(std::string_view toml, std::string_view name) {
+  size_t parts = 1;
+  for (size_t at = 0; (at = toml.find_first_of("\"'#.=,\n", at)) != std::string_view::npos;) {
+    if (toml[at] == '"' || toml[at] == '\'' || toml[at] == '#') {
+      at = end_of_text(toml, at);
+      continue;
+    }
+    parts = toml[at++] == '.' ? parts + 1 : 1;
+    if (parts > kMostKeyParts) {
+      fail_usage("{}, line {}: a key has more than {} parts", name,
+                 1 + std::ranges::count(toml.substr(0, at), '\n'), kMostKeyParts);
+    }
+  }
+}
 
 std::optional<std::string> read_policy_text(const AbsolutePath& path) {
   std::optional<std::string> text;

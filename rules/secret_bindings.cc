@@ -78,6 +78,11 @@ void SecretBindings::set(std::string_view name, std::string_view key, std::strin
   } else if (key == "command") {
     binding.from = SecretBinding::From::command;
     binding.locator = value;
+  } else if (key == "setting") {
+    binding.from = SecretBinding::From::setting;
+    binding.locator = value;
+  } else if (key == "weak") {
+    binding.weak = parse_flag(value);
   } else if (key == "exclusive") {
     binding.exclusive = parse_flag(value);
   } else if (key == "optional") {

@@ -11,15 +11,16 @@ namespace escrow::rules {
 
 // Where one credential comes from and where it may go. It never holds the value.
 struct SecretBinding {
-  enum class From { variable, file, command };
+  enum class From { variable, file, command, setting };
 
   std::string name;  // of the variable that holds the placeholder inside
   From from = From::variable;
-  std::string locator;  // the variable's name, the absolute path, or the shell command
+  std::string locator;  // the variable's name, the absolute path, the shell command, or FILE#POINTER
   std::vector<HostPattern> hosts;
   std::vector<std::string> headers;  // in lower case: where to swap, besides the usual ones
   bool exclusive = false;            // its hosts get no credential but those bound to them
   bool optional = false;             // a missing variable or file is no error
+  bool weak = false;                 // it may be short or a word, so traffic is not searched for it
   std::string source;                // the flag or file that last spoke of it
 
   bool goes_to(const Origin& origin) const;
@@ -36,7 +37,8 @@ class SecretBindings {
   //
   //   hosts, headers            one or more, with commas between
   //   variable, file, command   the source; `file` is an absolute path
-  //   exclusive, optional       true | false
+  //   setting                   or a value in another program's settings (rules/settings_file.h)
+  //   exclusive, optional, weak true | false
   void set(std::string_view name, std::string_view key, std::string_view value, std::string_view source);
 
   // Call it when every layer is applied: a binding with no host is an error.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,13 @@ std::span<const SettingKind> setting_kinds();
 // These two throw `UsageError`, with the nearest valid word, for what no policy can hold.
 const SettingKind& kind_of(const std::string& key);
 void check_table(const std::string& key);
+
+// For "cases.NAME.KEY", that KEY: one of the case's own, or with a dot, a setting that the case adds.
+inline std::optional<std::string_view> key_in_case(std::string_view key) {
+  constexpr std::string_view kCases = "cases.";
+  const size_t dot = key.starts_with(kCases) ? key.find('.', kCases.size()) : std::string_view::npos;
+  return dot == std::string_view::npos ? std::nullopt : std::optional(key.substr(dot + 1));
+}
 
 // The key of `name` in the table `table`: in lower case, unless the name is the user's choice.
 std::string key_in(const std::string& table, std::string_view name);

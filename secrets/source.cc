@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "rules/settings_file.h"
 
 namespace escrow::secrets {
 namespace {
@@ -75,13 +76,14 @@ std::string output_of(const std::string& command) {
 std::optional<std::string> fetch(const rules::SecretBinding& binding) {
   if (binding.from == From::command) return output_of(binding.locator);
   if (binding.from == From::file) return read_file(AbsolutePath(binding.locator), kLongest);
+  if (binding.from == From::setting) return rules::read_credential(binding.locator);
   const char* value = std::getenv(binding.locator.c_str());
   return value ? std::optional<std::string>(value) : std::nullopt;
 }
 
 std::string why_missing(const rules::SecretBinding& binding, bool exists) {
   if (binding.from == From::command) return "its command printed nothing";
-  if (binding.from == From::file) return binding.locator + (exists ? " is empty" : " does not exist");
+  if (binding.from != From::variable) return binding.locator + (exists ? " is empty" : " does not exist");
   return fmt::format("the variable {} is {}; export it first", binding.locator, exists ? "empty" : "not set");
 }
 
@@ -99,7 +101,7 @@ std::string read_secret(const rules::SecretBinding& binding,
     value = trim(value);
     if (value.empty() && binding.optional) return "";
     if (value.empty()) fail("{}", why_missing(binding, raw.has_value()));
-    if (value.size() < kShortest || value.size() > kLongest) {
+    if ((value.size() < kShortest && !binding.weak) || value.size() > kLongest) {
       fail("its value must be from {} bytes to {} long", kShortest, byte_size(kLongest));
     }
     if (std::ranges::any_of(value, [](unsigned char c) { return c < ' ' || c == 0x7f; })) {

@@ -1,14 +1,18 @@
 #include "session/plan.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "rules/file_template.h"
+#include "rules/policy_file.h"
 #include "secrets/log_text.h"
+#include "secrets/masker.h"
 #include "session/places.h"
 #include "session/policy/idle_hides.h"
 #include "session/policy/unenforced.h"
@@ -47,9 +51,27 @@ std::string conceal_bound(const secrets::Credentials& credentials, const MaskedV
   return text;
 }
 
+// Whether only a pattern in an agent's profile, such as CLAUDE_CODE_*, passes the variable. It may be a
+// credential that the profile does not know.
+bool is_passed_in_bulk(const Plan& plan, const std::string& name) {
+  bool is_matched = false;
+  for (const rules::Setting& setting : plan.policy.variables) {
+    const std::string pattern = setting.value.substr(0, setting.value.find('='));
+    if (::fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
+    if (!setting.built_in || pattern == name || rules::file_of(setting.source) == "profile default")
+      return false;
+    is_matched = true;
+  }
+  return is_matched;
+}
+
 Environment environment_for(const Plan& plan, const MaskedValues& masked, const AbsolutePath& home) {
   Environment environment = passed_variables(plan.policy.variables, own_environment());
   for (auto& [name, value] : environment) {
+    if (is_passed_in_bulk(plan, name) && plan.credentials.conceal(value) == value) {
+      value = secrets::Masker(placeholder_key()).mask(name + '=' + value).text.substr(name.size() + 1);
+      continue;
+    }
     value = is_named(plan, name) ? conceal_bound(plan.credentials, masked, value)
                                  : plan.credentials.conceal(value);
   }
@@ -61,6 +83,28 @@ Environment environment_for(const Plan& plan, const MaskedValues& masked, const 
   return environment;
 }
 
+// Masking knows a credential by its key's name or its format. Where it misses a bound one in an agent's
+// settings, a copy with the placeholder takes the file's place.
+void conceal_settings(const Plan& plan, std::vector<GeneratedFile>& files) {
+  const rules::FileRules& view = plan.metadata.files;
+  for (const AbsolutePath& named : plan.findings.settings_files) {
+    const AbsolutePath file = nearly_real(named);
+    const rules::Placement placement = view.classify(file, false);
+    if (placement.host != rules::HostEntry::visible) continue;
+    std::string text = small_text(file);
+    if (plan.credentials.conceal(text) == text) continue;
+    if (view.masks(file)) text = secrets::Masker(placeholder_key()).mask(text).text;
+    std::string concealed = plan.credentials.conceal(text);
+    if (concealed == text) continue;
+    if (placement.kind == rules::FileClass::stage) {
+      fail_usage(
+          "{0} holds a key where masking does not find it. Move the key to a variable, or add --hide {0}",
+          shell_word(file.str()));
+    }
+    files.push_back({file, [contents = std::move(concealed)] { return contents; }});
+  }
+}
+
 std::vector<GeneratedFile> files_for(const Plan& plan, const rules::PathContext& paths) {
   std::vector<GeneratedFile> files =
       git_settings_files(plan.metadata.files, paths.home, plan.metadata.workspace);
@@ -68,19 +112,22 @@ std::vector<GeneratedFile> files_for(const Plan& plan, const rules::PathContext&
     files.push_back(std::move(file));
   Environment values = plan.environment;
   values["WORKSPACE"] = plan.metadata.workspace.str();
+  for (const rules::Setting& setting : plan.layers) {
+    constexpr std::string_view kValues = "files.values.";
+    if (setting.key.starts_with(kValues)) values[setting.key.substr(kValues.size())] = setting.value;
+  }
+  const RunPlaces places = {paths.home, plan.metadata.workspace, plan.directory};
   for (const auto& [path, text] : plan.policy.generate) {
     const std::optional<AbsolutePath> on_host = real_path(paths.resolve(path));
     if (on_host && plan.metadata.files.classify(*on_host, false).host == rules::HostEntry::visible) continue;
-    if (const std::optional<std::string> filled = rules::fill_template(text, values)) {
-      const auto keys = plan.policy.inherit.find(path);
-      if (keys == plan.policy.inherit.end() || !on_host) {
-        files.push_back({paths.resolve(path), [contents = *filled] { return contents; }});
-      } else {
-        files.push_back(
-            {paths.resolve(path), std::bind_front(with_inherited, *filled, *on_host, keys->second)});
-      }
-    }
+    std::optional<std::string> filled = rules::fill_template(text, values);
+    if (!filled) continue;
+    if (const auto keys = plan.policy.inherit.find(path); keys != plan.policy.inherit.end() && on_host)
+      filled =
+          plan.credentials.conceal(with_inherited(*filled, *on_host, keys->second, places.project_names()));
+    files.push_back({paths.resolve(path), [contents = std::move(*filled)] { return contents; }});
   }
+  conceal_settings(plan, files);
   return files;
 }
 
@@ -96,6 +143,25 @@ void warn_of_staged_logins(const ResolvedPolicy& resolved, std::vector<std::stri
         fmt::format("the login in {} cannot be used while its folder is staged; stage only what you need "
                     "there, or set a key",
                     login.file.str()));
+  }
+}
+
+// A server that the user has denied by a rule needs no mention.
+void warn_of_agent_setup(const ResolvedPolicy& resolved, std::vector<std::string>& warnings) {
+  std::vector<std::string> all = resolved.findings.warnings;
+  for (const WantedServer& server : resolved.findings.wanted) {
+    const rules::Origin& origin = server.url.origin;
+    const rules::NetVerdict verdict = resolved.policy.net.decide(origin);
+    if (origin.host.is_local()
+            ? resolved.policy.net.forwarded().contains(origin.port) || !verdict.source.empty()
+            : verdict.allowed() || !verdict.source.empty()) {
+      continue;
+    }
+    all.push_back(fmt::format("{} leads to {}, which is not allowed; add {}", server.where, origin.as_rule(),
+                              server.flag));
+  }
+  for (std::string& warning : all) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
   }
 }
 
@@ -115,12 +181,14 @@ Plan make_plan(const Request& request) {
   const rules::PathContext paths = {home_directory(), current_directory()};
   const std::string key = placeholder_key();
   ResolvedPolicy resolved = resolve_policy(request);
+  if (resolved.findings.refusal) fail_usage("{}", *resolved.findings.refusal);
   const Metadata& described = resolved.metadata;
   const MaskedValues masked = masked_values(described.files, described.workspace);
   std::vector<std::string> warnings = unmatched_hide_warnings(request.settings, described.files);
   if (const auto tracked = tracked_secrets_warning(described.files, described.workspace, !masked.empty()))
     warnings.insert(warnings.begin(), *tracked);
   std::ranges::move(unenforced_warnings(resolved), std::back_inserter(warnings));
+  warn_of_agent_setup(resolved, warnings);
   warn_of_staged_logins(resolved, warnings);
   warn_of_unseen_git_directory(described, warnings);
   secrets::Credentials credentials(resolved.policy.secrets, key, masked);

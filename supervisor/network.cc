@@ -25,13 +25,14 @@ std::vector<std::string> credential_warnings(const session::Plan& plan) {
     const auto is_allowed = [&](const rules::HostPattern& host) { return plan.policy.net.allows_any(host); };
     if (secret.value.empty()) {
       missing.push_back(binding.name);
-    } else if (std::ranges::none_of(binding.hosts, is_allowed)) {
+    } else if (std::ranges::none_of(binding.hosts, is_allowed) && !plan.findings.wants(binding.hosts[0])) {
       const std::string host = binding.hosts[0].str();
       warnings.push_back(fmt::format("{} is bound to {}, which is not allowed; add --allow {}", binding.name,
                                      host, shell_word(host)));
     }
   }
-  if (!plan.logged_in && !missing.empty() && missing.size() == plan.credentials.secrets().size()) {
+  const bool needs_key = !plan.logged_in && plan.policy.net.gateways().empty();
+  if (needs_key && !missing.empty() && missing.size() == plan.credentials.secrets().size()) {
     warnings.push_back(fmt::format("the command has no key; set {}{}", join(missing, " or "),
                                    plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
   }

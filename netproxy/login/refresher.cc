@@ -115,7 +115,8 @@ Task<std::string> Refresher::post(const rules::Login& login, std::string body) {
     const bool is_final = response.status == 400 || response.status == 401;
     throw Refusal(is_final ? response.status : 502, "login",
                   fmt::format("{} answered {}{}", head.authority, response.status,
-                              is_final ? "; log in again outside escrow" : ""));
+                              is_final ? "; log in again outside escrow"
+                                       : "; run the agent once outside escrow, to renew it"));
   }
   BufferedBody reply(*lease.exchange);
   co_await reply.gather(kLargestReply);

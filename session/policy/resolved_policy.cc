@@ -7,6 +7,7 @@
 #include "netproxy/login/login_file.h"
 #include "session/places.h"
 #include "session/policy/layers.h"
+#include "session/policy/mentioned_files.h"
 #include "session/view/command_files.h"
 #include "session/view/view.h"
 #include "session/workspace.h"
@@ -47,6 +48,10 @@ ResolvedPolicy resolve_policy(const Request& request) {
   std::vector<rules::Setting> flags =
       accumulated_settings(written_in(here, workspace, request.settings), session);
   std::vector<rules::Setting> layers = all_layers(workspace, flags, command);
+  AgentSettings agent(layers, request.command, {home, workspace, here});
+  CaseFindings findings = apply_cases(layers, agent);
+  std::ranges::move(mentioned_files(layers, agent), std::back_inserter(layers));
+  findings.warnings.insert(findings.warnings.end(), agent.warnings().begin(), agent.warnings().end());
   rules::Policy policy(layers);
   bool logged_in = false;
   for (const rules::Login& login : policy.net.logins()) {
@@ -70,7 +75,8 @@ ResolvedPolicy resolve_policy(const Request& request) {
           .policy = std::move(policy),
           .directory = here_is_visible ? here : workspace,
           .logged_in = logged_in,
-          .sensitive = std::move(sensitive)};
+          .sensitive = std::move(sensitive),
+          .findings = std::move(findings)};
 }
 
 }  // namespace escrow::session

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rules/policy.h"
+#include "session/policy/cases.h"
 #include "session/session.h"
 
 namespace escrow::session {
@@ -28,6 +29,7 @@ struct ResolvedPolicy {
   AbsolutePath directory;                     // where the command starts
   bool logged_in = false;                     // the user has one of the policy's logins
   std::optional<rules::FileRules> sensitive;  // what these rules mask
+  CaseFindings findings;                      // about the agent's set-up
 };
 
 // The session that `request` names or resumes; nothing for a fresh name.

@@ -94,6 +94,20 @@ TEST(NetPolicy, ASpecialAddressNeedsPrivateResolveOrARuleOfItsOwn) {
   EXPECT_FALSE(permits("169.254.169.254", "169.254.169.254"));
 }
 
+TEST(NetPolicy, AGatewayMayBeOnAPrivateNetworkButIsNoMetadataService) {
+  const NetPolicy policy = policy_of({{"gateway", "https://me:pw@LLM.test/v1/?q"}, {"allow", "a.test"}});
+  const auto permits = [&](const char* host, const char* address) {
+    return policy.permits_address(Host::parse(host).value(), Address::parse(address).value());
+  };
+  for (const auto* address : {"10.0.0.1", "100.64.0.1", "127.0.0.1", "fd12::1"}) {
+    EXPECT_TRUE(permits("llm.test", address)) << address;
+    EXPECT_FALSE(permits("a.test", address)) << address;
+  }
+  for (const auto* address : {"169.254.169.254", "100.100.100.200", "fd00:ec2::254", "168.63.129.16"})
+    EXPECT_FALSE(permits("llm.test", address)) << address;
+  expect(policy, {"POST llm.test/v1/messages"}, {"POST llm.test/admin", "POST http://llm.test/v1/messages"});
+}
+
 TEST(NetPolicy, ATunnelCannotBeUsedToPassADeny) {
   const NetPolicy policy = policy_of({{"tunnel", "*.a.test:22"},
                                       {"tunnel", "git.a.test:443"},
