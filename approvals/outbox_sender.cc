@@ -78,7 +78,8 @@ OutboxSender::Context OutboxSender::context_for(const Entry& entry) {
     if (flag.key == "net.deny") policy.add({&flag, 1});
   }
   secrets::Credentials credentials(policy.secrets, session::placeholder_key(),
-                                   session::masked_values(metadata.files, metadata.workspace));
+                                   session::masked_values(metadata.files, metadata.workspace),
+                                   metadata.mask_version);
   for (const secrets::Credentials::Secret& secret : credentials.secrets()) {
     if (secret.value.empty()) fail("{} is not set", secret.binding.locator);
   }

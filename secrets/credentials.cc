@@ -23,8 +23,8 @@ bool is_distinctive(std::string_view value) {
 }  // namespace
 
 Credentials::Credentials(const rules::SecretBindings& bindings, std::string_view key,
-                         const std::map<std::string, std::string>& masked) {
-  Placeholders placeholders(key);
+                         const std::map<std::string, std::string>& masked, MaskVersion version) {
+  Placeholders placeholders(key, version);
   std::vector<Needle> needles;
   for (const rules::SecretBinding& binding : bindings.all()) {
     Secret& secret = secrets_.emplace_back(Secret{binding, read_secret(binding, masked)});

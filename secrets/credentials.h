@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "rules/secret_bindings.h"
+#include "secrets/mask_version.h"
 
 namespace escrow::secrets {
 
 class Needle;
 class Scanner;
 
-// The real values behind a policy's bindings, and what stands in for them. Safe to read from many threads.
+// The real values behind a policy's bindings, and their placeholders. Safe to read from many threads.
 class Credentials {
  public:
   struct Secret {
@@ -26,10 +27,11 @@ class Credentials {
   // after the sandbox's processes are forked, or they hold the values in their memory. `key` is at least
   // 16 random bytes, private to the user; the same key gives the same placeholders.
   // Throws `UsageError` for a source that is missing, fails, or gives no usable value.
-  // `masked` are the values of masked files, by name. One stands in for a variable that is not set, and
+  // `masked` are the values of masked files, by name. One is used where a bound variable is not set, and
   // those that cannot occur by chance are searched for like bound ones.
   Credentials(const rules::SecretBindings& bindings, std::string_view key,
-              const std::map<std::string, std::string>& masked = {});
+              const std::map<std::string, std::string>& masked = {},
+              MaskVersion version = MaskVersion::by_syntax);
 
   // Those of `base`, with further secrets, and further values to search for.
   Credentials(const Credentials& base, std::vector<Secret> secrets, std::vector<Needle> needles);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "secrets/private_key.h"
 #include "secrets/token_match.h"
 
 namespace escrow::secrets {
@@ -39,7 +40,7 @@ std::string_view Filter::push(std::string_view piece, bool is_last) {
   bool needle_pending = false;
   bool token_pending = false;
   for (const Place& place : scanner_->places(window_, resume_, is_last)) {
-    // Finds are judged in order, so all that follows an open question waits for its answer.
+    // Finds are judged in order, so those after an incomplete match wait for more text.
     const bool is_needle = place.kind == Place::needle;
     const bool waits = needle_pending || (token_pending && (!is_needle || tokens_ == Tokens::replace));
     if (!is_needle && tokens_ == Tokens::ignore) continue;
@@ -114,7 +115,7 @@ Match Filter::examine_token(const Place& place, bool is_last) {
     match = match_private_key(text, place.start + place.index, is_last, runs);
   } else {
     const TokenFormat& format = token_formats()[place.index];
-    // A longer prefix speaks for the token, once there is text enough to see it.
+    // The format with the longest matching prefix decides.
     if (format_by_prefix(text.substr(place.start)) != &format) return {};
     name = format.name;
     alphabet = format.alphabet;
@@ -127,6 +128,7 @@ Match Filter::examine_token(const Place& place, bool is_last) {
   const Placeholders& placeholders = scanner_->placeholders();
   const auto is_bound_one = [&](const Needle& needle) { return needle.placeholder_holds(runs.front()); };
   if (is_sealed(place.start) || placeholders.made(runs.front(), alphabet) ||
+      (place.kind == Place::private_key && is_placeholder_key(runs.front(), placeholders)) ||
       std::ranges::any_of(scanner_->needles(), is_bound_one) || !judge(name, false, place.start, match.end)) {
     return match;
   }

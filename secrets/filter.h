@@ -37,7 +37,7 @@ class Filter {
 
   size_t held() const { return window_.size() - sent_; }
 
-  // Gives up what is held. Should a credential follow after all, the rest of it is still replaced.
+  // Lets out the bytes that are held back. If they do start a credential, the rest of it is still replaced.
   std::string_view release();
 
   size_t replacements() const { return replacements_; }

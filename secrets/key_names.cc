@@ -21,6 +21,8 @@ constexpr std::string_view kTokens =
 constexpr std::string_view kKindsOfKey =
     " access account admin api app auth client encryption licence license master private service session "
     "signing ";
+constexpr std::string_view kTablesOfCredentials =
+    " apikeys bearer credentials oauth password passwords secret secrets token tokens ";
 constexpr std::string_view kPublic = " pub public publishable ";
 constexpr std::string_view kAboutOne =
     " age algo algorithm arn attempts backend chars command complexity cost count days dir disabled driver "
@@ -30,7 +32,7 @@ constexpr std::string_view kAboutOne =
     "seconds size stdin strategy strength subject template time timeout ttl type uri url user username "
     "validity var ";
 
-// What a word may end in where a name has no breaks: DBPASS, GITHUBTOKEN.
+// Suffixes, for names without word breaks: DBPASS, GITHUBTOKEN.
 constexpr std::string_view kPasswordEndings = "pass passphrase passwd password secret secretkey";
 constexpr std::string_view kTokenEndings = "accesskey apikey privatekey token";
 constexpr std::string_view kOtherPasses =
@@ -96,8 +98,42 @@ Secrecy secrecy_of(std::string_view key) {
   return std::max(secrecy_of_words(words), secrecy_of_words({words.begin(), owner}));
 }
 
+Secrecy secrecy_of_argument(std::string_view option, std::string_view value) {
+  const bool is_option = option.starts_with("--") && option.find_first_of("= ") == std::string_view::npos;
+  if (!is_option || option.starts_with("--no-") || value.starts_with('-')) return Secrecy::none;
+  const Secrecy secrecy = secrecy_of(option);
+  const bool is_likely = is_no_word(value) || option.ends_with("password");
+  return is_likely && is_credential(secrecy, value) ? secrecy : Secrecy::none;
+}
+
+Secrecy secrecy_in_table(std::string_view table, std::string_view key) {
+  const std::vector<std::string> words = words_of(table);
+  if (words.empty() || !among(kTablesOfCredentials, words.back())) return Secrecy::none;
+  if (key.find('.') != std::string_view::npos) return Secrecy::token;
+  return describes_credential(key) ? Secrecy::none : Secrecy::if_long;
+}
+
+bool describes_credential(std::string_view key) {
+  const std::vector<std::string> words = words_of(key);
+  return !words.empty() && (among(kAboutOne, words.back()) ||
+                            among(" database dbname domain email engine scope scopes ", words.back()));
+}
+
+bool names_variable(std::string_view key, std::string_view value) {
+  if (value.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != std::string_view::npos ||
+      value.find('_') == std::string_view::npos) {
+    return false;
+  }
+  const std::vector<std::string> words = words_of(key);
+  return words.size() > 1 && std::ranges::count(words, "env") > 0;
+}
+
+bool is_no_word(std::string_view value) {
+  return value.size() >= kShortestLong || value.find_first_of("0123456789") != std::string_view::npos;
+}
+
 bool is_credential(Secrecy secrecy, std::string_view value) {
-  // A key in PEM and a URL are known by their look, which keeps the part that is not secret.
+  // PEM keys and URLs are found by their format instead, so that their public parts stay.
   if (!is_literal(value) || value.starts_with("-----BEGIN")) return false;
   if (secrecy == Secrecy::password) return true;
   if (is_path(value) || value.find("://") != std::string_view::npos) return false;

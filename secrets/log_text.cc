@@ -12,14 +12,14 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// A NUL parts the arguments of a command, and ends every value.
+// A NUL separates the arguments of a command, and ends every value.
 constexpr std::string_view kEndsOfWord = "\0 \t\r\n\"'`;&|<>)"sv;
 constexpr std::string_view kEndsOfParameter = "\0 \t\r\n\"&#"sv;
 constexpr std::string_view kEndsOfHeader = "\0\r\n\"'"sv;
 constexpr std::string_view kEndsOfAuthority = "\0 \t\r\n\"/?#"sv;
 constexpr std::string_view kEndsOfCommand = "\n;&|";
 
-// The names of parameters are short and seldom parted into words, so a piece of one is enough.
+// URL parameters seldom have word breaks, so their names are searched for these substrings.
 constexpr std::string_view kTellingPieces[] = {"auth", "code",   "credential", "jwt", "key",    "pass",
                                                "pwd",  "secret", "session",    "sig", "ticket", "token"};
 
@@ -69,7 +69,7 @@ class Concealer {
  private:
   unsigned char peek(size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : 0; }
 
-  // Not so the ampersand between a URL's parameters.
+  // An ampersand between a URL's parameters does not end a command.
   bool is_end_of_command() const {
     if (peek() == '&' && is_in_name(peek(1)) && at_ > 0 && text_[at_ - 1] != '&') return false;
     return kEndsOfCommand.find(text_[at_]) != std::string_view::npos;
@@ -122,7 +122,7 @@ class Concealer {
     const size_t mark = authority.rfind('@');
     if (mark == std::string_view::npos) return;
     const size_t end = at_ + mark;
-    // A user's name of such a length is a token.
+    // A user name this long is taken for a token.
     const size_t user = std::min(authority.find(':'), mark);
     if (user < kShortestToken) at_ += std::min(user + 1, mark);
     hide_to(end);
@@ -190,7 +190,7 @@ class Concealer {
     }
   }
 
-  // They may be joined to each other, and the last to its value.
+  // Short flags may be joined to each other, and the last to its value.
   void curl_flags(size_t start, std::string_view name, std::string_view ends) {
     const size_t last = name.find_first_not_of(kCurlSwitches, 1);
     if (last == std::string_view::npos) return;
@@ -237,7 +237,7 @@ class Concealer {
     if (is_credential(Secrecy::if_long, start_of_value(kEndsOfWord))) hide_to(end_of_value(kEndsOfWord));
   }
 
-  // Whether there is one, and it is no flag.
+  // Whether a next word exists and is not a flag.
   bool start_of_next_word(std::string_view& ends) {
     if (peek() != ' ' && peek() != '\0') return false;
     ends = take("\0"sv) ? "\0"sv : kEndsOfWord;
@@ -254,7 +254,7 @@ class Concealer {
 
   std::string_view text_;
   size_t at_ = 0;
-  size_t copied_ = 0;  // `result_` stands for the text before this
+  size_t copied_ = 0;  // the text before this is in `result_` already
   std::string result_;
   std::string_view program_;  // of the command that is being read, if it has a `password_flag_`
   std::string_view password_flag_;

@@ -5,17 +5,17 @@
 #include <string_view>
 #include <vector>
 
-// Makes URLs and command lines fit for the log. A credential of no known value or format is told by its
-// place, and "..." stands for it. Hiding too much costs little here, since nothing is restored from the log.
+// Makes URLs and command lines fit for the log. A credential of no known value or format is found by its
+// place, and replaced by "...". Hiding too much costs little here, since nothing is restored from the log.
 namespace escrow::secrets {
 
 class Credentials;
 
-// By place alone: a URL's password, and what follows a telling name, as in `?token=`, `--password `,
+// By place alone: a URL's password, and what follows a credential's name, as in `?token=`, `--password `,
 // `X-Api-Key: ` or `"secret": `. Takes time in proportion to the text.
 std::string without_placed_credentials(std::string_view text);
 
-// The same for a command: a flag in one of `arguments` tells of the next.
+// The same for a command: a flag in one of `arguments` can mark the next as a credential.
 std::vector<std::string> without_placed_credentials(std::span<const std::string> arguments);
 
 // By value, format and place.

@@ -6,6 +6,8 @@
 #include <optional>
 #include <set>
 
+#include "secrets/finder.h"
+#include "secrets/private_key.h"
 #include "secrets/scanner.h"
 
 namespace escrow::secrets {
@@ -56,36 +58,68 @@ std::vector<Span> occurrences(std::string_view text, const std::set<std::string_
   return spans;
 }
 
-// A short placeholder can also stand in its line by chance, so its place includes the sign before it.
-std::vector<std::string> places_of_spans(std::string_view text, const std::vector<Span>& spans) {
-  constexpr size_t kShortestUnmistakable = 6;
-  std::vector<size_t> starts;
-  starts.reserve(spans.size());
-  for (const Span& span : spans) starts.push_back(span.start);
-  std::vector<std::string> places = places_of(text, starts);
-  for (size_t i = 0; i < spans.size(); ++i) {
-    if (spans[i].of(text).size() >= kShortestUnmistakable) continue;
-    const size_t sign = text.substr(0, starts[i]).find_last_not_of(" \t\"'`");
-    if (sign != std::string_view::npos) places[i] += text[sign];
+// The escapes in a value, each as the backslashes and what they escape. A placeholder keeps them, since it
+// must stay valid in the file's syntax. In JSON inside JSON, an escape has several backslashes.
+std::vector<Span> escapes_in(std::string_view value, MaskVersion version) {
+  std::vector<Span> escapes;
+  for (size_t at = value.find('\\'); at < value.size() - 1; at = value.find('\\', escapes.back().end)) {
+    const size_t letter =
+        version == MaskVersion::by_line ? at + 1 : std::min(skip(value, at, "\\"), value.size() - 1);
+    const size_t end = letter + (value[letter] == 'u' ? 5 : 1);
+    escapes.push_back({at, std::min(end, value.size())});
   }
-  return places;
+  return escapes;
+}
+
+// A formatter may spell an escape another way, as `/` for `\/`, so the parts between them return one by one.
+std::vector<Span> split_at_escapes(std::string_view text, const std::vector<Span>& spans) {
+  std::vector<Span> parts;
+  for (const Span& span : spans) {
+    size_t start = span.start;
+    for (const Span& escape : escapes_in(span.of(text), MaskVersion::by_syntax)) {
+      // Other escapes stay inside their part: `\u00e9` or `\n` would join the word that follows.
+      if (std::string_view("/\"'").find(text[span.start + escape.end - 1]) == std::string_view::npos)
+        continue;
+      if (span.start + escape.start > start) parts.push_back({start, span.start + escape.start});
+      start = span.start + escape.end;
+    }
+    if (span.end > start) parts.push_back({start, span.end});
+  }
+  return parts;
 }
 
 }  // namespace
 
 Masker::Masked Masker::mask(std::string_view text) const {
-  Masked masked = {formats_.redact(text), credentials_by_place(text)};
+  return replace(text,
+                 version() == MaskVersion::by_line ? credentials_by_place(text) : find_credentials(text));
+}
+
+Masker::Masked Masker::mask_value(std::string_view key, std::string_view value) const {
+  return replace(value, find_credentials_in_value(key, value));
+}
+
+MaskVersion Masker::version() const {
+  return formats_.scanner().placeholders().version();
+}
+
+Masker::Masked Masker::replace(std::string_view text, std::vector<Span> credentials) const {
+  const Placeholders& placeholders = formats_.scanner().placeholders();
+  Masked masked = {formats_.redact(text), std::move(credentials)};
   std::string by_place_alone(text);
   for (const Span& span : masked.spans) {
     const std::string_view value = span.of(text);
-    std::string placeholder = formats_.scanner().placeholders().of(value);
-    // An escape must stay one that the file's format has.
-    for (size_t at = value.find('\\'); at < value.size() - 1; at = value.find('\\', at + 2)) {
-      const std::string_view escape = value.substr(at, value[at + 1] == 'u' ? 6 : 2);
-      placeholder.replace(at, escape.size(), escape);
-    }
+    std::string placeholder = placeholders.of(value);
+    for (const Span& escape : escapes_in(value, version()))
+      placeholder.replace(escape.start, escape.size(), escape.of(value));
     masked.text.replace(span.start, value.size(), placeholder);
     by_place_alone.replace(span.start, value.size(), placeholder);
+  }
+  if (version() == MaskVersion::by_syntax) {
+    for (const Span& line : replace_private_keys(text, masked.text, placeholders)) {
+      by_place_alone.replace(line.start, line.size(), line.of(masked.text));
+      masked.spans.push_back(line);
+    }
   }
   for (const Span& span : differences(by_place_alone, masked.text)) masked.spans.push_back(span);
   masked.spans = merged(std::move(masked.spans));
@@ -94,22 +128,28 @@ Masker::Masked Masker::mask(std::string_view text) const {
 
 std::string Masker::restore(std::string_view edited, std::string_view original) const {
   const Masked masked = mask(original);
+  const bool by_line = version() == MaskVersion::by_line;
+  const Syntax syntax = syntax_of(original);
+  const auto places_in = [&](std::string_view text, const std::vector<Span>& where) {
+    return by_line ? places_of(text, where) : key_paths_of(text, syntax, where);
+  };
+  const std::vector<Span> parts = by_line ? masked.spans : split_at_escapes(masked.text, masked.spans);
   std::map<size_t, size_t> ends;  // of what was replaced, by start
   std::set<std::string_view> placeholders;
-  for (const Span& span : widened_to_words(masked.text, masked.spans)) {
+  for (const Span& span : widened_to_words(masked.text, parts)) {
     ends[span.start] = span.end;
     placeholders.insert(span.of(masked.text));
   }
 
   // A short placeholder can share its text and place with another, or with a word that only looks like it.
-  // They take turns in their old order, and such a word has no value.
+  // Such occurrences are matched in their old order, and a mere word is left as it is.
   struct Turns {
     std::vector<std::optional<std::string_view>> values;
     size_t taken = 0;
   };
   std::map<std::pair<std::string_view, std::string_view>, Turns> turns;  // by text and place
   const std::vector<Span> old_spans = occurrences(masked.text, placeholders);
-  const std::vector<std::string> old_places = places_of_spans(masked.text, old_spans);
+  const std::vector<std::string> old_places = places_in(masked.text, old_spans);
   for (size_t i = 0; i < old_spans.size(); ++i) {
     const Span& span = old_spans[i];
     auto& value = turns[{span.of(masked.text), old_places[i]}].values.emplace_back();
@@ -118,7 +158,7 @@ std::string Masker::restore(std::string_view edited, std::string_view original) 
   }
 
   const std::vector<Span> spans = occurrences(edited, placeholders);
-  const std::vector<std::string> places = places_of_spans(edited, spans);
+  const std::vector<std::string> places = places_in(edited, spans);
   std::string restored(edited);
   size_t done = 0;
   for (size_t i = 0; i < spans.size(); ++i) {

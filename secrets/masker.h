@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "secrets/credentials.h"
+#include "secrets/mask_version.h"
 #include "secrets/settings_text.h"
 
 namespace escrow::secrets {
 
-// Stands placeholders in for the credentials in a file of settings, and takes them out again. A credential is
-// known by its key's name, its format, or its place in a URL. Its placeholder is the one that a binding of
-// the same value gets.
+// Replaces the credentials in a settings file by placeholders, and puts them back. A credential is known by
+// its key's name, its format, or its place in a URL. Its placeholder is the one that a binding of the same
+// value gets.
 class Masker {
  public:
   struct Masked {
@@ -20,15 +21,24 @@ class Masker {
   };
 
   // `key` is that of `Credentials`.
-  explicit Masker(std::string_view key) : formats_({}, key) {}
+  explicit Masker(std::string_view key, MaskVersion version = MaskVersion::by_syntax)
+      : formats_({}, key, {}, version) {}
 
   Masked mask(std::string_view text) const;
 
-  // `edited` with each value of `original` back wherever its placeholder stands under the same sections and
-  // keys as before, and beside the same hosts.
+  // For one setting that the caller has parsed. `key` may be empty.
+  Masked mask_value(std::string_view key, std::string_view value) const;
+
+  // `edited` with each value of `original` back wherever its placeholder has the same key path as before,
+  // and the same host in a URL.
   std::string restore(std::string_view edited, std::string_view original) const;
 
  private:
+  MaskVersion version() const;
+
+  // Replaces `credentials`, tokens of well-known formats and private keys.
+  Masked replace(std::string_view text, std::vector<Span> credentials) const;
+
   Credentials formats_;
 };
 

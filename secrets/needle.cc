@@ -49,7 +49,7 @@ void respell(char c, size_t width, char* target) {
   if (width == 6) fmt::format("\\u{:04x}", byte).copy(target, width);
 }
 
-// Of one line break at `at`.
+// The size of the line break at `at`, or 0.
 size_t break_size(std::string_view text, size_t at) {
   for (const std::string_view each : kBreaks) {
     const std::string_view there = text.substr(at, each.size());
@@ -203,14 +203,14 @@ bool Needle::fits(char digit, Edge edge) const {
   return bits != std::string_view::npos && (static_cast<int>(bits) & edge.mask) == edge.value;
 }
 
-// The place of the digit that would share bits with a match at `start`, or std::string_view::npos.
+// The place of the digit that would share bits with a match at `start`, or npos.
 size_t Needle::edge_before(std::string_view text, size_t start) const {
   if (before_.mask == 0) return std::string_view::npos;
   std::string_view before = text.substr(0, start);
   for (const std::string_view each : kBreaks) {
     if (!before.ends_with(each)) continue;
     before.remove_suffix(each.size());
-    // A line of words is no wrapped base64, and its end is not worth holding back.
+    // A short line, or one with blanks, is not wrapped base64, so its end need not be held back.
     if (before.size() < kShortestWrappedLine ||
         before.find_first_of(" \n", before.size() - kShortestWrappedLine) != std::string_view::npos)
       return std::string_view::npos;

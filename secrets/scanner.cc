@@ -11,7 +11,7 @@
 namespace escrow::secrets {
 namespace {
 
-// Compiling takes milliseconds, so the first few short texts, such as the command line, are searched without.
+// Compiling takes milliseconds, so the first few short texts, such as the command line, use `find` instead.
 constexpr size_t kSlowSearchBudget = 16 << 10;
 constexpr size_t kCostOfOneSearch = 64;
 

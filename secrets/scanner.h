@@ -33,7 +33,7 @@ class Scanner {
   // literal may be cut off.
   std::vector<Place> places(std::string_view text, size_t from, bool is_last) const;
 
-  // A place further than this from the end of a text has been found.
+  // `places` can miss only places within this distance of the end of an unfinished text.
   size_t reach() const { return reach_; }
 
   const std::vector<Needle>& needles() const { return needles_; }

@@ -15,31 +15,22 @@ namespace {
 constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view kQuotes = "\"'`";
 constexpr std::string_view kBlanks = " \t\r";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr size_t kLongestKey = 256;
 constexpr size_t kLongestContext = 4096;  // of a line, on either side of a position
 constexpr size_t kShortestTokenAsUser = 20;
-constexpr size_t kShortestWithoutDigit = 16;
+constexpr size_t kShortestUnmistakable = 6;
 constexpr size_t kShortestWebhook = 8;
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kInWord = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 constexpr std::string_view kAfterUrl = " \t\r\n\"'`\\";
 
-// Whoever knows the rest of such a URL can use it.
+// The path of such a URL is a credential.
 constexpr auto kWebhooks = std::to_array<std::string_view>(
     {"hooks.slack.com/services/", "hooks.slack.com/triggers/", "hooks.slack.com/workflows/",
      "discord.com/api/webhooks/", "discordapp.com/api/webhooks/"});
 
 bool is_one_of(std::string_view set, char c) {
   return set.find(c) != npos;
-}
-
-size_t end_of_line(std::string_view text, size_t at) {
-  return std::min(text.find('\n', at), text.size());
-}
-
-size_t skip(std::string_view text, size_t at, std::string_view set) {
-  return std::min(text.find_first_not_of(set, at), text.size());
 }
 
 // The key before the `=` or `:` at `separator`. npm's start with the registry: `//host/:_authToken`.
@@ -89,13 +80,6 @@ Span bare_value(std::string_view text, size_t start, bool to_end_of_line) {
   return {start, end};
 }
 
-size_t after_scheme(std::string_view text, size_t start) {
-  for (const std::string_view scheme : {"basic ", "bearer ", "token "}) {
-    if (equal_ignoring_case(text.substr(start, scheme.size()), scheme)) return start + scheme.size();
-  }
-  return start;
-}
-
 Span value_after(std::string_view text, size_t separator, bool to_end_of_line) {
   const size_t start = skip(text, separator + 1, " \t");
   if (start < text.size() && is_one_of(kQuotes, text[start])) {
@@ -115,11 +99,6 @@ Span value_of(std::string_view text, Span key, size_t separator) {
     if (whole && whole->end >= value.start) value.end = whole->end;
   }
   return value;
-}
-
-// For a place where a harmless word is as likely as a credential.
-bool is_no_word(std::string_view value) {
-  return value.size() >= kShortestWithoutDigit || value.find_first_of(kDigits) != npos;
 }
 
 // As in "npm run secret:scan".
@@ -172,7 +151,7 @@ std::optional<Span> webhook_at(std::string_view text, size_t separator) {
   return std::nullopt;
 }
 
-// JSON web tokens, but for those whose key says that they are public.
+// JSON web tokens, except under a key with "public" in its name.
 void add_web_tokens(std::string_view text, std::vector<Span>& found) {
   for (size_t start = text.find("eyJ"), end = 0; start != npos; start = text.find("eyJ", end)) {
     end = skip(text, start, kInWord);
@@ -192,17 +171,12 @@ void add_arguments(std::string_view text, std::vector<Span>& found) {
     end = skip(text, start, kInWord);
     const std::string_view option = text.substr(start, end - start);
     if (end == text.size() || start == 0 || option.starts_with("--no-")) continue;
-    const Secrecy secrecy = secrecy_of(option);
-    if (secrecy == Secrecy::none) continue;
+    if (secrecy_of(option) == Secrecy::none) continue;
     const bool in_list = is_one_of(kQuotes, text[end]) && text[start - 1] == text[end];
     const size_t next = in_list ? skip(text, end + 1, ", \t\r\n") : skip(text, end, " ");
     if (next == end || next == text.size() || (in_list && !is_one_of(kQuotes, text[next]))) continue;
     const Span value = value_after(text, next - 1, false);
-    const std::string_view written = value.of(text);
-    if (is_credential(secrecy, written) && !written.starts_with('-') &&
-        (is_no_word(written) || option.ends_with("password"))) {
-      found.push_back(value);
-    }
+    if (secrecy_of_argument(option, value.of(text)) != Secrecy::none) found.push_back(value);
   }
 }
 
@@ -278,17 +252,19 @@ std::vector<Span> merged(std::vector<Span> spans) {
   return apart;
 }
 
-std::vector<Assignment> assignments_in(std::string_view text) {
-  std::vector<Assignment> found;
-  for (size_t at = text.find('='); at != npos; at = text.find('=', at + 1)) {
-    const Span key = key_before(text, at);
-    if (key.start == key.end || !starts_line(text, key.start)) continue;
-    const std::string_view before = text.substr(0, key.start);
-    if (before.substr(before.rfind('\n') + 1).find('#') != npos) continue;
-    found.push_back({key.of(text), value_after(text, at, true)});
-    at = std::max(at, found.back().value.end);
+size_t end_of_line(std::string_view text, size_t at) {
+  return std::min(text.find('\n', at), text.size());
+}
+
+size_t skip(std::string_view text, size_t at, std::string_view set) {
+  return std::min(text.find_first_not_of(set, at), text.size());
+}
+
+size_t after_scheme(std::string_view text, size_t start) {
+  for (const std::string_view scheme : {"basic ", "bearer ", "token "}) {
+    if (equal_ignoring_case(text.substr(start, scheme.size()), scheme)) return start + scheme.size();
   }
-  return found;
+  return start;
 }
 
 std::vector<Span> credentials_by_place(std::string_view text) {
@@ -298,12 +274,12 @@ std::vector<Span> credentials_by_place(std::string_view text) {
   return merged(std::move(all));
 }
 
-std::vector<std::string> places_of(std::string_view text, const std::vector<size_t>& positions) {
+std::vector<std::string> places_of(std::string_view text, const std::vector<Span>& spans) {
   std::vector<std::string> places;
   std::string section;
   std::vector<std::pair<size_t, std::string>> parents;  // indentation and keys
   std::string previous;                                 // for a value that goes on over several lines
-  for (size_t start = 0; places.size() < positions.size() && start <= text.size();) {
+  for (size_t start = 0; places.size() < spans.size() && start <= text.size();) {
     const size_t end = end_of_line(text, start);
     const std::string_view line = text.substr(start, end - start);
     const size_t depth = skip(line, 0, kBlanks);
@@ -311,13 +287,17 @@ std::vector<std::string> places_of(std::string_view text, const std::vector<size
     if (line.substr(depth).starts_with('[') && trim(line).ends_with(']')) section = trim(line);
     while (!keys.empty() && !parents.empty() && parents.back().first >= depth) parents.pop_back();
 
-    while (places.size() < positions.size() && positions[places.size()] <= end) {
-      const size_t at = positions[places.size()] - start;
+    while (places.size() < spans.size() && spans[places.size()].start <= end) {
+      const Span span = spans[places.size()];
+      const size_t at = span.start - start;
       const size_t from = at - std::min(at, kLongestContext);
       std::string& place = places.emplace_back(section + '\n');
       for (const auto& [indentation, parent] : parents) place += parent;
       const std::string own = keys_in(line.substr(from, at - from));
       place += (own.empty() ? previous : own) + hosts_in(line.substr(from, 2 * kLongestContext));
+      // A short placeholder can also occur in its line by chance, so its place includes the sign before it.
+      const size_t sign = text.substr(0, span.start).find_last_not_of(" \t\"'`");
+      if (span.size() < kShortestUnmistakable && sign != npos) place += text[sign];
     }
     const std::string_view trimmed = trim(line);
     if (!keys.empty()) previous = keys;

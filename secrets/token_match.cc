@@ -16,7 +16,7 @@ bool is_hex(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return std::isxdigit(c); });
 }
 
-// A signature names its key in public, and would not hold for another.
+// An AWS signature carries its key's id, and replacing that would invalidate it.
 bool is_signers_name(std::string_view before) {
   return before.ends_with("Credential=") || before.ends_with("AWSAccessKeyId=") || before.ends_with(" AWS ");
 }

@@ -9,10 +9,11 @@
 // Recognises credentials by their look. `is_last`: no more text will follow.
 namespace escrow::secrets {
 
-// Whether `before` ends in something that no word goes on from, such as a blank, `\n` or `%20`.
+// Whether `before` ends at a word boundary, such as a blank, `\n` or `%20`.
 bool ends_between_words(std::string_view before);
 
-// The format's prefix stands at `start`. A token is a whole word, which a run of base64 hardly has.
+// The format's prefix stands at `start`. A token must be a whole word, which rules out chance
+// matches inside base64.
 Match match_token(const TokenFormat& format, std::string_view text, size_t start, bool is_last);
 
 // The line that may open a private key in PEM ends at `after_mark`. The lines of the key may be escaped,

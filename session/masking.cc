@@ -40,7 +40,9 @@ class SessionMask : public fs::Mask {
   }
 
  private:
-  const secrets::Masker& masker() const { return masker_ ? *masker_ : masker_.emplace(placeholder_key()); }
+  const secrets::Masker& masker() const {
+    return masker_ ? *masker_ : masker_.emplace(placeholder_key(), mask_version_of(session_));
+  }
 
   const Session session_;
   const bool remember_;
@@ -51,6 +53,10 @@ class SessionMask : public fs::Mask {
 
 std::shared_ptr<const fs::Mask> mask_for(const Session& session, bool remember) {
   return std::make_shared<SessionMask>(session, remember);
+}
+
+secrets::MaskVersion mask_version_of(const std::optional<Session>& session) {
+  return session && session->exists() ? session->metadata().mask_version : secrets::MaskVersion::by_syntax;
 }
 
 std::set<std::string> placeholders_of(const Session& session) {

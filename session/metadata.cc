@@ -11,7 +11,8 @@
 namespace escrow::session {
 namespace {
 
-constexpr uint64_t kVersion = 1;
+// Format 2 differs from 1 only in its masks, which a reader of format 1 could not take out again.
+constexpr uint64_t kVersion = 2;
 
 // In the order of the enumerations.
 constexpr auto kClasses = std::to_array<std::string_view>({"stage", "scratch", "read", "hide"});
@@ -63,6 +64,7 @@ Metadata parse(const nlohmann::json& json) {
   }
   for (const auto& hide : json.at("hides")) metadata.files.add_hide(pattern_from(hide));
   for (const auto& mask : json.at("masks")) metadata.files.add_mask(pattern_from(mask));
+  if (json.at("version") == 1) metadata.mask_version = secrets::MaskVersion::by_line;
   return metadata;
 }
 
@@ -86,7 +88,8 @@ std::string Metadata::to_json() const {
     if (root.kept_in) roots.back().text("kept_in", root.kept_in->str()).texts("unkept", root.unkept);
   }
   JsonObject json;
-  json.number("version", kVersion).text("workspace", workspace.str()).text("home", home.str());
+  json.number("version", mask_version == secrets::MaskVersion::by_line ? 1 : kVersion);
+  json.text("workspace", workspace.str()).text("home", home.str());
   json.texts("command", command)
       .objects("settings", setting_list)
       .objects("roots", roots)

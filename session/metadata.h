@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "rules/file_rules.h"
 #include "rules/settings.h"
+#include "secrets/mask_version.h"
 
 namespace escrow::session {
 
@@ -17,6 +18,7 @@ struct Metadata {
   std::vector<std::string> command;      // of the latest run
   std::vector<rules::Setting> settings;  // the flags of every run so far
   rules::FileRules files;                // the view of the latest run, which the verbs that review need
+  secrets::MaskVersion mask_version = secrets::MaskVersion::by_syntax;
 
   std::string to_json() const;
 

@@ -13,6 +13,7 @@
 #include "rules/policy_file.h"
 #include "secrets/log_text.h"
 #include "secrets/masker.h"
+#include "session/masking.h"
 #include "session/places.h"
 #include "session/policy/idle_hides.h"
 #include "session/policy/unenforced.h"
@@ -65,7 +66,8 @@ bool is_passed_in_bulk(const Plan& plan, const std::string& name) {
   return is_matched;
 }
 
-Environment environment_for(const Plan& plan, const MaskedValues& masked, const AbsolutePath& home) {
+Environment environment_for(const Plan& plan, const MaskedValues& masked, const GitSettings& git,
+                            const AbsolutePath& home) {
   Environment environment = passed_variables(plan.policy.variables, own_environment());
   for (auto& [name, value] : environment) {
     if (is_passed_in_bulk(plan, name) && plan.credentials.conceal(value) == value) {
@@ -76,7 +78,7 @@ Environment environment_for(const Plan& plan, const MaskedValues& masked, const 
                                  : plan.credentials.conceal(value);
   }
   merge_environment(environment, plan.credentials.placeholders());
-  merge_environment(environment, git_variables());
+  git.add_variables(environment);
   environment.try_emplace("HOME", home.str());
   environment.try_emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
   environment["PWD"] = plan.directory.str();
@@ -93,7 +95,8 @@ void conceal_settings(const Plan& plan, std::vector<GeneratedFile>& files) {
     if (placement.host != rules::HostEntry::visible) continue;
     std::string text = small_text(file);
     if (plan.credentials.conceal(text) == text) continue;
-    if (view.masks(file)) text = secrets::Masker(placeholder_key()).mask(text).text;
+    if (view.masks(file))
+      text = secrets::Masker(placeholder_key(), plan.metadata.mask_version).mask(text).text;
     std::string concealed = plan.credentials.conceal(text);
     if (concealed == text) continue;
     if (placement.kind == rules::FileClass::stage) {
@@ -105,11 +108,10 @@ void conceal_settings(const Plan& plan, std::vector<GeneratedFile>& files) {
   }
 }
 
-std::vector<GeneratedFile> files_for(const Plan& plan, const rules::PathContext& paths) {
-  std::vector<GeneratedFile> files =
-      git_settings_files(plan.metadata.files, paths.home, plan.metadata.workspace);
-  for (GeneratedFile& file : git_filter_files(plan.metadata.files, plan.metadata.workspace))
-    files.push_back(std::move(file));
+std::vector<GeneratedFile> files_for(const Plan& plan, const GitSettings& git,
+                                     const rules::PathContext& paths) {
+  std::vector<GeneratedFile> files = git.files();
+  for (GeneratedFile& file : git_filter_files(plan.metadata)) files.push_back(std::move(file));
   Environment values = plan.environment;
   values["WORKSPACE"] = plan.metadata.workspace.str();
   for (const rules::Setting& setting : plan.layers) {
@@ -182,6 +184,7 @@ Plan make_plan(const Request& request) {
   const std::string key = placeholder_key();
   ResolvedPolicy resolved = resolve_policy(request);
   if (resolved.findings.refusal) fail_usage("{}", *resolved.findings.refusal);
+  resolved.metadata.mask_version = mask_version_of(resolved.session);
   const Metadata& described = resolved.metadata;
   const MaskedValues masked = masked_values(described.files, described.workspace);
   std::vector<std::string> warnings = unmatched_hide_warnings(request.settings, described.files);
@@ -191,15 +194,16 @@ Plan make_plan(const Request& request) {
   warn_of_agent_setup(resolved, warnings);
   warn_of_staged_logins(resolved, warnings);
   warn_of_unseen_git_directory(described, warnings);
-  secrets::Credentials credentials(resolved.policy.secrets, key, masked);
+  secrets::Credentials credentials(resolved.policy.secrets, key, masked, described.mask_version);
   Plan plan = {std::move(resolved), std::move(credentials)};
   plan.warnings = std::move(warnings);
   for (const std::string& word : request.command) plan.arguments.push_back(plan.credentials.conceal(word));
   plan.metadata.command = secrets::fit_for_log(plan.credentials, request.command);
   for (rules::Setting& setting : plan.metadata.settings)
     setting.value = plan.credentials.conceal(setting.value);
-  plan.environment = environment_for(plan, masked, paths.home);
-  plan.files = files_for(plan, paths);
+  const GitSettings git(plan.metadata.files, paths.home, plan.metadata.workspace, plan.credentials);
+  plan.environment = environment_for(plan, masked, git, paths.home);
+  plan.files = files_for(plan, git, paths);
   return plan;
 }
 

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "fs/overlay/contents.h"
 
@@ -19,7 +20,7 @@ struct Versions {
   std::string shown;
   std::string real;
 
-  // Placeholders are told by their runs of letters and digits.
+  // The runs of letters and digits that differ between the two texts, or those that do not.
   Words words(bool differing) const {
     const auto is_in_word = [&](size_t at) {
       return at < shown.size() && std::isalnum(static_cast<unsigned char>(shown[at])) != 0;
@@ -35,6 +36,21 @@ struct Versions {
     return found;
   }
 
+  // Whether a word is a short piece of a longer placeholder, as between two slashes of base64. Such a piece
+  // can equal an ordinary word, and the rest of the placeholder tells more surely where it went.
+  bool is_fragment(const std::string& word) const {
+    constexpr size_t kShortestWord = 4;
+    constexpr size_t kShortestWhole = 16;
+    if (word.size() >= kShortestWord) return false;
+    for (size_t at = shown.find(word); at != std::string::npos; at = shown.find(word, at + 1)) {
+      if (real.compare(at, word.size(), word) == 0) continue;
+      const size_t start = shown.find_last_not_of(kBase64Digits, at) + 1;
+      const size_t end = std::min(shown.find_first_not_of(kBase64Digits, at), shown.size());
+      if (end - start < kShortestWhole) return false;
+    }
+    return true;
+  }
+
   size_t line_of(const std::string& word) const {
     return std::ranges::count(std::string_view(shown).substr(0, shown.find(word)), '\n') + 1;
   }
@@ -47,7 +63,7 @@ std::string text_of(const Fd& file) {
 
 Versions on_host(const Snapshot& snapshot, const AbsolutePath& path) {
   Versions versions = {text_of(open_shown(snapshot, path)), text_of(open_host(path))};
-  // It cannot be masked, or is being written: then the commit finds that it has changed.
+  // The sizes differ if the file cannot be masked, or is being written. The commit reports the latter.
   return versions.shown.size() == versions.real.size() ? versions : Versions();
 }
 
@@ -78,14 +94,14 @@ class LossFinder {
     const Words returned = fresh.words(true);
     const Words left = fresh.words(false);
     for (const std::string& placeholder : given) {
-      if (returned.count(placeholder) >= given.count(placeholder)) continue;
+      if (returned.count(placeholder) >= given.count(placeholder) || old.is_fragment(placeholder)) continue;
       if (left.contains(placeholder) || (!returned.contains(placeholder) && strays().contains(placeholder))) {
         return fmt::format(
             "the real credential on line {} would be lost: the agent moved its placeholder to another key, "
             "host or file. Make that edit yourself, and discard the agent's",
             old.line_of(placeholder));
       }
-      if (!fresh.shown.empty() && is_news(placeholder, path, difference)) {
+      if (!fresh.shown.empty() && was_never_shown(placeholder, path, difference)) {
         return fmt::format(
             "the real credential on line {} would be lost: the agent's version is from before you wrote it",
             old.line_of(placeholder));
@@ -95,8 +111,10 @@ class LossFinder {
   }
 
  private:
-  // Whether the command's text may hold the placeholder of an earlier value in place of this one.
-  bool is_news(const std::string& placeholder, const AbsolutePath& path, const Difference& difference) const {
+  // Whether the person wrote this value after the command read the file. The staged text may then hold the
+  // placeholder of the value before.
+  bool was_never_shown(const std::string& placeholder, const AbsolutePath& path,
+                       const Difference& difference) const {
     if (!difference.before) return false;
     return difference.before->unread ||
            (difference.host_changed &&

@@ -9,6 +9,7 @@
 #include "session/policy/layers.h"
 #include "session/policy/mentioned_files.h"
 #include "session/view/command_files.h"
+#include "session/view/git_sources.h"
 #include "session/view/view.h"
 #include "session/workspace.h"
 
@@ -52,6 +53,7 @@ ResolvedPolicy resolve_policy(const Request& request) {
   CaseFindings findings = apply_cases(layers, agent);
   std::ranges::move(mentioned_files(layers, agent), std::back_inserter(layers));
   findings.warnings.insert(findings.warnings.end(), agent.warnings().begin(), agent.warnings().end());
+  std::ranges::move(paths_for_git(home, workspace), std::back_inserter(layers));
   rules::Policy policy(layers);
   bool logged_in = false;
   for (const rules::Login& login : policy.net.logins()) {

@@ -42,8 +42,8 @@ class Filter {
     std::string script;
   };
 
-  Filter(rules::FileRules view, AbsolutePath workspace)
-      : view_(std::move(view)), workspace_(std::move(workspace)) {}
+  explicit Filter(const Metadata& metadata)
+      : view_(metadata.files), workspace_(metadata.workspace), mask_version_(metadata.mask_version) {}
 
   const Texts& texts() { return texts_ ? *texts_ : texts_.emplace(make_texts()); }
 
@@ -57,9 +57,9 @@ class Filter {
       const AbsolutePath path = workspace_.resolve(entry.path);
       if (!view_.masks(path) || view_.classify(path, false).kind == rules::FileClass::hide) continue;
       const std::string text = small_text(path);
-      // If the person's own edit looked like none, git would feel free to overwrite it.
+      // Skip a file that the person has edited: if git took it for unchanged, it might overwrite it.
       if (fs::git_blob_name(text, entry.object.size()) != entry.object) continue;
-      if (!masker) masker.emplace(placeholder_key());
+      if (!masker) masker.emplace(placeholder_key(), mask_version_);
       const std::string shown = fs::git_blob_name(masker->mask(text).text, entry.object.size());
       if (shown == entry.object) continue;
       attributes += loose_pattern(entry.path) + " filter=escrow\n";
@@ -70,6 +70,7 @@ class Filter {
 
   rules::FileRules view_;
   AbsolutePath workspace_;
+  secrets::MaskVersion mask_version_;
   std::optional<Texts> texts_;
 };
 
@@ -79,8 +80,8 @@ std::string git_filter_config() {
   return fmt::format("[filter \"escrow\"]\n\tclean = sh {}\n", kScriptPath);
 }
 
-std::vector<GeneratedFile> git_filter_files(const rules::FileRules& view, const AbsolutePath& workspace) {
-  const auto filter = std::make_shared<Filter>(view, workspace);
+std::vector<GeneratedFile> git_filter_files(const Metadata& metadata) {
+  const auto filter = std::make_shared<Filter>(metadata);
   return {{AbsolutePath(kAttributesPath), [filter] { return filter->texts().attributes; }},
           {AbsolutePath(kScriptPath), [filter] { return filter->texts().script; }}};
 }

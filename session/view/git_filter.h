@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "base/generated_file.h"
-#include "base/path.h"
-#include "rules/file_rules.h"
+#include "session/metadata.h"
 
 // To git inside, a tracked file that shows with placeholders would look edited, and `git commit -a` would put
 // them into the history. A clean filter answers with the tracked blob, which git has anyway.
@@ -15,6 +14,6 @@ namespace escrow::session {
 std::string git_filter_config();
 
 // The filter, and the attributes that call for it. The index is read only when git asks for one of them.
-std::vector<GeneratedFile> git_filter_files(const rules::FileRules& view, const AbsolutePath& workspace);
+std::vector<GeneratedFile> git_filter_files(const Metadata& metadata);
 
 }  // namespace escrow::session

@@ -5,52 +5,52 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <span>
 #include <string_view>
 
+#include "base/digest.h"
 #include "base/file.h"
-#include "base/handle.h"
 #include "base/text.h"
-#include "fs/git/library.h"
-#include "rules/settings.h"
 #include "secrets/masker.h"
+#include "secrets/scanner.h"
 #include "session/places.h"
 #include "session/view/git_filter.h"
-#include "session/view/workspace_secrets.h"
+#include "session/view/git_sources.h"
 
 namespace escrow::session {
 namespace {
 
-using Config = Handle<git_config, git_config_free>;
+// Shell patterns for keys, in lower case. docs/sandbox.md repeats this list.
+constexpr auto kDroppedKeys = std::to_array<const char*>({
+    // Keychains and signing keys are outside.
+    "credential.*helper",
+    "core.askpass",
+    "commit.gpgsign",
+    "tag.gpgsign",
+    "tag.forcesignannotated",
+    "push.gpgsign",
+    // escrow's proxy is the only way out, and it makes the TLS connection to the server.
+    "http.*proxy",
+    "https.proxy",
+    "remote.*.proxy",
+    "core.gitproxy",
+    "http.*sslcainfo",
+    "http.*sslcapath",
+    "http.*sslcert",
+    "http.*sslkey",
+    "http.*pinnedpubkey",
+    // The monitor watches the host's files.
+    "core.fsmonitor",
+});
 
-// Shell patterns for keys as libgit2 gives them: in lower case, but for a subsection.
-constexpr auto kHarmlessKeys = std::to_array<const char*>(
-    {"user.name", "user.email", "author.name", "author.email", "committer.name", "committer.email",
-     "init.defaultbranch", "core.quotepath", "core.whitespace", "diff.algorithm", "diff.renames",
-     "merge.conflictstyle", "merge.ff", "pull.ff", "pull.rebase", "push.autosetupremote", "push.default",
-     "rebase.autosquash", "rebase.autostash"});
-
-// Without these, git would store or check out other bytes than it does on the host.
-constexpr auto kStorageKeys = std::to_array<const char*>(
-    {"core.autocrlf", "core.checkroundtripencoding", "core.eol", "core.filemode", "core.ignorecase",
-     "core.safecrlf", "core.symlinks", "i18n.commitencoding", "lfs.extension.*.priority", "lfs.storage",
-     "merge.*.name", "merge.*.recursive", "merge.default", "merge.renormalize"});
+// Programs whose output git stores.
 constexpr auto kCommandKeys =
     std::to_array<const char*>({"filter.*.clean", "filter.*.process", "filter.*.smudge",
                                 "lfs.extension.*.clean", "lfs.extension.*.smudge", "merge.*.driver"});
-
-// A file of the user's that a setting names, and that the command gets a copy of.
-struct ListFile {
-  const char* key;
-  std::string_view usual_name;  // beneath $XDG_CONFIG_HOME
-  std::string_view copy;
-};
-constexpr auto kListFiles =
-    std::to_array<ListFile>({{"core.excludesfile", "git/ignore", "/etc/escrow/git-ignore"},
-                             {"core.attributesfile", "git/attributes", "/etc/escrow/git-attributes"}});
 
 // A place where nothing can be written.
 constexpr std::string_view kNoLfsStorage = "/etc/escrow/add-your-lfs.storage-with--stage";
@@ -60,126 +60,184 @@ bool is_among(std::span<const char* const> patterns, const std::string& key) {
                              [&](const char* pattern) { return ::fnmatch(pattern, key.c_str(), 0) == 0; });
 }
 
-// Through the repository if there is one, since `includeIf` depends on it.
-Config open_config(const AbsolutePath& workspace) {
-  git_config* config = nullptr;
-  git_repository* opened = nullptr;
-  git_repository_open_ext(&opened, workspace.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr);
-  const Handle<git_repository, git_repository_free> repository(opened);
-  if (!repository || git_repository_config(&config, repository.get()) != 0) git_config_open_default(&config);
-  for (const auto& [name, level] : {std::pair("GIT_CONFIG_SYSTEM", GIT_CONFIG_LEVEL_SYSTEM),
-                                    std::pair("GIT_CONFIG_GLOBAL", GIT_CONFIG_LEVEL_GLOBAL)}) {
-    if (const std::optional<std::string> file = variable(name); file && config != nullptr)
-      git_config_add_file_ondisk(config, file->c_str(), level, repository.get(), 1);
-  }
-  return Config(config);
+// `url."git@host:".insteadOf = https://host/` would turn a URL that works inside into one that needs SSH
+// keys.
+bool rewrites_http_to_ssh(const GitEntry& entry) {
+  if (entry.section != "url" || !entry.subsection || !entry.value.value_or("").starts_with("http"))
+    return false;
+  const std::string& target = *entry.subsection;
+  const bool is_scp_like = target.find(':') < target.find('/') && target.find("://") == std::string::npos;
+  return is_scp_like || target.starts_with("ssh://") || target.starts_with("git+ssh://");
 }
 
-struct Settings {
-  // Not those of the repository's own file, which is visible as it is, and is not trusted to name a file of
-  // the host's.
-  std::map<std::string, std::string> users;
-  std::set<std::string> filters;  // "filter.NAME", from any file
-};
-
-Settings read_settings(const AbsolutePath& workspace) {
-  Settings settings;
-  // The entries come in rising order of priority.
-  const auto add = [](const git_config_entry* entry, void* found) {
-    auto& [users, filters] = *static_cast<Settings*>(found);
-    const std::string key = entry->name;
-    if (entry->level < GIT_CONFIG_LEVEL_LOCAL) users[key] = entry->value ? entry->value : "true";
-    if (key.starts_with("filter.") && is_among(kCommandKeys, key))
-      filters.insert(key.substr(0, key.rfind('.')));
-    return 0;
-  };
-  if (const Config config = open_config(workspace)) git_config_foreach(config.get(), add, &settings);
-  return settings;
+// The name stays the same between runs, since a ~/.gitconfig that the command has edited refers to it.
+AbsolutePath copy_of(const AbsolutePath& included) {
+  return AbsolutePath("/etc/escrow/git-config-" + hex(sha256({included.str()}).substr(0, 6)));
 }
 
-std::string quoted_value(std::string_view value) {
-  std::string out = "\"";
-  for (const char c : value) {
-    if (c == '"' || c == '\\' || c == '\n') out += '\\';
-    out += c == '\n' ? 'n' : c;
-  }
-  return out + '"';
-}
-
-std::string setting(std::string_view key, std::string_view value) {
-  const size_t first = key.find('.');
-  const size_t last = key.rfind('.');
-  const std::string subsection =
-      first == last ? "" : ' ' + quoted_value(key.substr(first + 1, last - first - 1));
-  return fmt::format("[{}{}]\n\t{} = {}\n", key.substr(0, first), subsection, key.substr(last + 1),
-                     quoted_value(value));
-}
-
-// With a placeholder for its key, a program might succeed and write something else.
-std::string without_credentials(const std::string& key, const std::string& command) {
-  if (secrets::Masker(placeholder_key()).mask(command).spans.empty()) return command;
-  return fmt::format("echo {} >&2; false",
-                     shell_word("escrow: " + key + " holds a credential, and is not passed in"));
-}
-
-// Nothing if it is where git inside looks anyway.
-std::optional<AbsolutePath> source_of(const ListFile& file, const Settings& settings,
-                                      const rules::PathContext& paths) {
-  if (const auto named = settings.users.find(file.key); named != settings.users.end())
-    return paths.resolve(named->second);
-  const std::string base = variable("XDG_CONFIG_HOME").value_or("");
-  return base.empty() ? std::nullopt : std::optional(paths.resolve(base) / file.usual_name);
-}
-
-std::string config_text(const rules::FileRules& view, const rules::PathContext& paths) {
-  const Settings settings = read_settings(paths.directory);
-  std::map<std::string, std::string> passed;
-  for (const auto& [key, value] : settings.users) {
-    if (is_among(kHarmlessKeys, key) || is_among(kStorageKeys, key)) passed[key] = value;
-    if (is_among(kCommandKeys, key)) passed[key] = without_credentials(key, value);
-  }
-  // Git goes on without a filter that fails, unless it is required. One that is must work both ways.
-  for (const std::string& filter : settings.filters) {
-    passed[filter + ".required"] = "true";
-    for (const char* direction : {".clean", ".smudge"}) passed.try_emplace(filter + direction, "cat");
-  }
-  // Objects written to a folder that is not staged would never reach the host, though their pointers do.
-  if (const auto storage = passed.find("lfs.storage");
-      storage != passed.end() && storage->second.starts_with('/') &&
-      view.classify(nearly_real(AbsolutePath(storage->second)), true).kind != rules::FileClass::stage) {
-    storage->second = kNoLfsStorage;
-  }
-  for (const ListFile& file : kListFiles) {
-    if (source_of(file, settings, paths)) passed[file.key] = file.copy;
-  }
-  std::string text = git_filter_config();
-  for (const auto& [key, value] : passed) text += setting(key, value);
-  return text;
-}
-
-std::string copy_of(const ListFile& file, const rules::PathContext& paths) {
-  const std::optional<AbsolutePath> source = source_of(file, read_settings(paths.directory), paths);
-  return source ? small_text(*source) : "";
+std::string setting_text(const std::string& key, std::string_view value) {
+  return GitEntry::from_key(key, std::string(value)).value().text();
 }
 
 }  // namespace
 
-std::vector<GeneratedFile> git_settings_files(const rules::FileRules& view, const AbsolutePath& home,
-                                              const AbsolutePath& workspace) {
-  const rules::PathContext paths = {home, workspace};
-  std::vector<GeneratedFile> files = {
-      {home / ".gitconfig", [view, paths] { return config_text(view, paths); }}};
-  for (const ListFile& file : kListFiles)
-    files.push_back({AbsolutePath(file.copy), [&file, paths] { return copy_of(file, paths); }});
-  return files;
+class GitSettings::Translator {
+ public:
+  Translator(rules::FileRules view, const AbsolutePath& home, AbsolutePath workspace,
+             const secrets::Credentials& credentials)
+      : view_(std::move(view)),
+        home_(home),
+        workspace_(std::move(workspace)),
+        credentials_(credentials, {}, {}),
+        sources_(GitSources::of_user(home)) {}
+
+  const GitSources& sources() const { return sources_; }
+  const AbsolutePath& home() const { return home_; }
+
+  // If the person has made it visible, git inside reads it at its own path.
+  bool shows_xdg_file() const {
+    return sources_.xdg && real_path(*sources_.xdg) &&
+           view_.classify(nearly_real(sources_.xdg->parent()) / "config", false).host ==
+               rules::HostEntry::visible;
+  }
+
+  std::vector<GitEntry> translated(const std::vector<GitEntry>& entries) const {
+    std::vector<GitEntry> passed;
+    if (entries.empty()) return passed;
+    const secrets::Masker masker(placeholder_key(), credentials_.scanner().placeholders().version());
+    for (GitEntry entry : entries) {
+      if (is_among(kDroppedKeys, entry.key()) || rewrites_http_to_ssh(entry)) continue;
+      if (entry.value) entry.value = value_of(entry, masker);
+      if (entry.subsection) entry.subsection = masked(masker, "", *entry.subsection);
+      passed.push_back(std::move(entry));
+    }
+    return passed;
+  }
+
+  std::string text_of(const std::optional<AbsolutePath>& path) const {
+    const auto found = path ? sources_.files.find(*path) : sources_.files.end();
+    if (found == sources_.files.end()) return "";
+    std::string text;
+    for (const GitEntry& entry : translated(found->second.entries)) text += entry.text();
+    // Git refuses this line, as it does the original on the host.
+    if (const size_t line = found->second.bad_line; line != 0)
+      text += fmt::format("escrow cannot read line {} of {}\n", line, printable(path->str()));
+    return text;
+  }
+
+  // Git goes on without a filter that fails, unless it is required. A required one needs both directions.
+  std::string global_text() const {
+    GitSources all = sources_;
+    all.add(common_git_directory(workspace_) / "config", home_);
+    std::set<std::string> filters;
+    for (const auto& [path, file] : all.files) {
+      for (const GitEntry& entry : file.entries) {
+        if (entry.section == "filter" && is_among(kCommandKeys, entry.key()))
+          filters.insert(*entry.subsection);
+      }
+    }
+    GitSources earlier;
+    if (sources_.system) earlier.add(*sources_.system, home_);
+    if (shows_xdg_file()) earlier.add(*sources_.xdg, home_);
+    std::set<std::string> earlier_keys;
+    for (const auto& [path, file] : earlier.files) {
+      for (const GitEntry& entry : file.entries) earlier_keys.insert(entry.key());
+    }
+
+    std::string defaults;
+    std::string overrides = git_filter_config();
+    for (const std::string& filter : filters) {
+      overrides += setting_text("filter." + filter + ".required", "true");
+      for (const char* direction : {".clean", ".smudge"}) {
+        const std::string key = "filter." + filter + direction;
+        if (!earlier_keys.contains(key)) defaults += setting_text(key, "cat");
+      }
+    }
+    return defaults + (shows_xdg_file() ? "" : text_of(sources_.xdg)) + text_of(sources_.global) + overrides;
+  }
+
+ private:
+  std::string masked(const secrets::Masker& masker, std::string_view key, const std::string& value) const {
+    // A bound value may stand under any key. Where the masker finds it too, both give the same placeholder.
+    const secrets::Masker::Masked found = masker.mask_value(key, value);
+    std::string text = credentials_.conceal(value);
+    for (const secrets::Span& span : found.spans) text.replace(span.start, span.size(), span.of(found.text));
+    return text;
+  }
+
+  std::string value_of(const GitEntry& entry, const secrets::Masker& masker) const {
+    const std::string key = entry.key();
+    const std::string& value = *entry.value;
+    if (const std::optional<AbsolutePath> included = included_by(entry)) return copy_of(*included).str();
+    // Objects written to a folder that is not staged would never reach the host, though their pointers do.
+    if (key == "lfs.storage" && value.starts_with('/') &&
+        view_.classify(nearly_real(AbsolutePath(value)), true).kind != rules::FileClass::stage) {
+      return std::string(kNoLfsStorage);
+    }
+    // The person chooses the names in these sections, and a signing key is named by its public half.
+    const bool has_telling_name = entry.section != "alias" && entry.section != "pretty" &&
+                                  entry.section != "pager" && key != "user.signingkey";
+    std::string shown = masked(masker, has_telling_name ? entry.name : "", value);
+    if (shown == value || !is_among(kCommandKeys, key)) return shown;
+    // With a placeholder for its key, the program might succeed and write something else.
+    return fmt::format("echo {} >&2; false",
+                       shell_word("escrow: " + key + " holds a credential, and is not passed in"));
+  }
+
+  rules::FileRules view_;
+  AbsolutePath home_;
+  AbsolutePath workspace_;
+  secrets::Credentials credentials_;
+  GitSources sources_;
+};
+
+GitSettings::GitSettings(const rules::FileRules& view, const AbsolutePath& home,
+                         const AbsolutePath& workspace, const secrets::Credentials& credentials)
+    : translator_(std::make_shared<Translator>(view, home, workspace, credentials)) {}
+
+std::vector<GeneratedFile> GitSettings::files() const {
+  const GitSources& sources = translator_->sources();
+  std::map<AbsolutePath, std::optional<AbsolutePath>> originals = {
+      {AbsolutePath("/etc/gitconfig"), sources.system}};
+  if (translator_->shows_xdg_file()) originals[*sources.xdg] = sources.xdg;
+  const auto add_copies = [&](const std::vector<GitEntry>& entries) {
+    for (const GitEntry& entry : entries) {
+      if (const std::optional<AbsolutePath> included = included_by(entry))
+        originals[copy_of(*included)] = included;
+    }
+  };
+  for (const auto& [path, file] : sources.files) add_copies(file.entries);
+  add_copies(sources.variables);
+
+  std::vector<GeneratedFile> generated = {
+      {translator_->home() / ".gitconfig", std::bind_front(&Translator::global_text, translator_)}};
+  for (const auto& [path, original] : originals)
+    generated.push_back({path, std::bind_front(&Translator::text_of, translator_, original)});
+  return generated;
 }
 
-Environment git_variables() {
-  return {{"GIT_CONFIG_COUNT", "2"},
-          {"GIT_CONFIG_KEY_0", "commit.gpgSign"},
-          {"GIT_CONFIG_VALUE_0", "false"},
-          {"GIT_CONFIG_KEY_1", "tag.gpgSign"},
-          {"GIT_CONFIG_VALUE_1", "false"}};
+void GitSettings::add_variables(Environment& environment) const {
+  // If `--env` has passed these on, git would look for a file that is not inside.
+  for (const char* name : {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"}) {
+    const auto passed = environment.find(name);
+    if (passed != environment.end() && passed->second == variable(name)) environment.erase(passed);
+  }
+  for (const char* name :
+       {"EMAIL", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_NAME"}) {
+    if (const std::optional<std::string> value = variable(name)) environment.try_emplace(name, *value);
+  }
+  // Settings that `--env` has passed on stay as the person asked for them.
+  std::vector<GitEntry> entries;
+  if (!environment.contains("GIT_CONFIG_COUNT") || !variable("GIT_CONFIG_COUNT"))
+    entries = translator_->translated(translator_->sources().variables);
+  for (const char* section : {"commit", "tag"})
+    entries.push_back({section, std::nullopt, "gpgSign", "false"});
+  Environment variables = {{"GIT_CONFIG_COUNT", std::to_string(entries.size())}};
+  for (size_t i = 0; i < entries.size(); ++i) {
+    variables[fmt::format("GIT_CONFIG_KEY_{}", i)] = entries[i].key();
+    variables[fmt::format("GIT_CONFIG_VALUE_{}", i)] = entries[i].value.value_or("true");
+  }
+  merge_environment(environment, variables);
 }
 
 }  // namespace escrow::session

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "secrets/settings_text.h"
+#include "secrets/finder.h"
 #include "session/workspace.h"
 
 namespace escrow::session {
@@ -18,7 +18,7 @@ constexpr size_t kMostNames = 5;
 
 bool is_secret(const rules::FileRules& view, const AbsolutePath& path) {
   return view.classify(path, false).kind == rules::FileClass::hide ||
-         (view.masks(path) && !secrets::credentials_by_place(small_text(path)).empty());
+         (view.masks(path) && !secrets::find_credentials(small_text(path)).empty());
 }
 
 }  // namespace
@@ -49,18 +49,14 @@ std::map<std::string, std::string> masked_values(const rules::FileRules& view,
   for (const AbsolutePath& path : dotenv_files(workspace)) {
     const std::string text = small_text(path);
     if (text.empty() || !view.masks(nearly_real(path))) continue;
-    const std::vector<secrets::Span> credentials = secrets::credentials_by_place(text);
-    for (const auto& [key, value] : secrets::assignments_in(text)) {
-      const auto found = std::ranges::lower_bound(credentials, value.start, {}, &secrets::Span::start);
-      if (found != credentials.end() && found->end <= value.end) values[std::string(key)] = found->of(text);
-    }
+    for (auto& [name, value] : secrets::credentials_by_name(text)) values[name] = std::move(value);
   }
   return values;
 }
 
 std::optional<std::string> tracked_secrets_warning(const rules::FileRules& view,
                                                    const AbsolutePath& workspace, bool has_masked_values) {
-  // Reading the index costs by the size of the workspace, so it needs a reason.
+  // The index is slow to read in a large repository, so skip it when no secret is likely.
   const auto by_user = [](const rules::FileRules::Pattern& pattern) { return !pattern.built_in; };
   if (!has_masked_values && std::ranges::none_of(view.hides(), by_user) &&
       std::ranges::none_of(view.masks(), by_user))

@@ -1,4 +1,6 @@
 """Files that show with placeholders for their credentials."""
+import base64
+import hashlib
 import json
 
 import pytest
@@ -223,3 +225,119 @@ def test_an_agents_settings_show_masked_and_are_never_written_back(escrow):
     assert all(word in shown for word in ["small", "light", "mcpServers"]) and "/private" not in shown
     assert_clean(shown)
     assert settings.read_text() == text
+
+
+@pytest.mark.parametrize("name, text", [
+    *[(name, json.dumps({"env": {"HEADERS": json.dumps({"Authorization": f"Bearer {KEY}"})}, "a": "plain"}))
+      for name in [".cursor/mcp.json", "opencode.json", ".claude/settings.json"]],
+    (".codex/config.toml", f'[mcp_servers.a]\ncommand = "plain"\nenv = {{ TOKEN = "{KEY}" }}\n'),
+    (".env", f"MYSQL_DSN=shop:{PASSWORD}@tcp(localhost:3306)/plain\n")])
+def test_agents_settings_in_the_workspace_are_masked(escrow, name, text):
+    path = escrow.workspace / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    shown = escrow.sh(f"cat {name}; sed -i s/plain/other/ {name}").stdout
+    assert "plain" in shown
+    assert_clean(shown, escrow.stored_bytes().decode("latin-1"))
+    escrow("commit", "--accept-risky")
+    assert path.read_text() == text.replace("plain", "other")
+
+
+def test_a_masked_shell_file_can_be_sourced(escrow, dotenv):
+    dotenv.write_text(f"export A_TOKEN={KEY} MODE=dev\nexport API_KEY=`echo hi`\n"
+                      f"S_SECRET=${{S_SECRET:-{PASSWORD}}}\n")
+    run = escrow.sh("set -e; S_SECRET=own; . ./.env; echo $MODE $API_KEY $S_SECRET; cat .env")
+    assert run.stdout.startswith("dev hi own\n")
+    assert_clean(run.stdout)
+
+
+def test_a_project_runs_with_placeholders_for_its_keys(escrow, dotenv):
+    key = hashlib.sha256(b"made up").digest()
+    dotenv.write_text(f"ENCRYPTION_KEY={key.hex()}\nAPP_KEY=base64:{base64.b64encode(key).decode()}\n"
+                      f"""CREDENTIALS='{{"type":"user","token":"{KEY}"}}'\n""")
+    shown = escrow.sh("""set -ae; . ./.env; cat .env; node -e '
+        const {ENCRYPTION_KEY, APP_KEY, CREDENTIALS} = process.env;
+        for (const key of [Buffer.from(ENCRYPTION_KEY, "hex"), Buffer.from(APP_KEY.split(":")[1], "base64")])
+          crypto.createCipheriv("aes-256-gcm", key, Buffer.alloc(12));
+        assert.equal(JSON.parse(CREDENTIALS).type, "user")'""").stdout
+    assert key.hex()[:12] not in shown and base64.b64encode(key).decode()[:12] not in shown
+    assert_clean(shown)
+
+
+@pytest.mark.parametrize("make", [
+    "genrsa 2048", "genrsa -traditional 2048", "ecparam -name prime256v1 -genkey -noout",
+    "genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521", "genpkey -algorithm ed25519"])
+def test_a_private_keys_placeholder_is_a_working_key(escrow, dotenv, make):
+    pem = escrow.host(f"openssl {make}").stdout
+    dotenv.write_text(f'SIGNING_KEY="{pem}"\n')
+    (escrow.workspace / ".mcp.json").write_text(json.dumps({"private_key": pem}))
+    shown = escrow.sh("""set -ae; . ./.env; echo "$SIGNING_KEY" | openssl pkey -check; node -e '
+        const settings = require("./.mcp.json"), key = settings.private_key, text = Buffer.from("text");
+        assert.equal(key, process.env.SIGNING_KEY);
+        assert(crypto.verify(null, text, crypto.createPublicKey(key), crypto.sign(null, text, key)));
+        fs.writeFileSync(".mcp.json", JSON.stringify({a: 1, ...settings}, null, 2))'
+        echo A=1 >> .env; cat .env; echo "$SIGNING_KEY" > copy""").stdout
+    stored = escrow.stored_bytes().decode("latin-1")
+    assert not any(line in shown + stored for line in pem.splitlines()[1:-1] if len(line) > 12)
+    assert "a placeholder" in escrow("commit", code=3).stderr
+    escrow("commit", "--accept-risky")
+    assert dotenv.read_text() == f'SIGNING_KEY="{pem}"\nA=1\n'
+    assert json.loads((escrow.workspace / ".mcp.json").read_text()) == {"a": 1, "private_key": pem}
+
+
+def test_a_placeholder_of_any_form_is_bound_flagged_and_never_traded(escrow, dotenv):
+    dotenv.write_text(text := "API_KEY=3f2b8c1e-9d4a-4b7c-8e2f-1a2b3c4d5e6f\n")
+    run = escrow.sh("echo API_KEY=$API_KEY | tee copy; cat .env; sed -i s/API_KEY/TITLE/ .env",
+                    "--secret", "API_KEY@api.test")
+    bound, in_file = run.stdout.split()
+    assert bound == in_file != text.strip()
+    assert "a placeholder" in run.stderr
+    assert "would be lost" in escrow("commit", "--accept-risky", code=3).stderr
+
+
+def test_a_reformatted_file_commits(escrow):
+    settings = {"mcpServers": {"a": {"command": "x", "args": ["--api-key", KEY]}}}
+    path = escrow.workspace / ".mcp.json"
+    path.write_text(json.dumps(settings))
+    escrow.sh("""node -e 'const {mcpServers} = require("./.mcp.json");
+        fs.writeFileSync(".mcp.json", JSON.stringify({mcpServers: {z: {}, ...mcpServers}}, null, 2))'""")
+    escrow("commit", "--accept-risky")
+    assert json.loads(path.read_text()) == {"mcpServers": {"z": {}, **settings["mcpServers"]}}
+
+
+OLD_DOTENV = f"""PORT=3000
+
+ENCRYPTION_KEY={"0123456789abcdef" * 2}
+export A_TOKEN={KEY} MODE=dev
+export API_KEY=`echo hi`
+APP_KEY=base64:q83vEjRWeJCrze8SNFZ4kA==
+PIN_PASSWORD=1234
+
+DEBUG=0
+"""
+# What release 0.1.0 shows for that, with a placeholder key of 32 times "k".
+OLD_SHOWN = """PORT=3000
+
+ENCRYPTION_KEY=RjhrRP4qPQpfDLIPvrQBkgrwnjshMKxX
+export A_TOKEN=oDIltTaJUJ2xtacACzhzVZz5syxl3Dcl4nhf
+export API_KEY=`ipbVhoZ`
+APP_KEY=8vlmQld15xGTTB0lgsJT1xYGuFYHmsg
+PIN_PASSWORD=XJzX
+
+DEBUG=0
+"""
+
+
+def test_a_session_of_the_first_release_keeps_its_placeholders(escrow, dotenv):
+    dotenv.write_text(OLD_DOTENV)
+    escrow.state.mkdir(parents=True)
+    (escrow.state / "placeholder-key-1").write_text("k" * 32)
+    escrow.sh("touch other", "-s", "old")
+    metadata, = escrow.state.glob("workspaces/*/old/session.json")
+    metadata.write_text(metadata.read_text().replace('"version":2', '"version":1', 1))
+    run = escrow.sh("cat .env; echo ENCRYPTION_KEY=$ENCRYPTION_KEY; sed -i s/3000/4000/ .env", "-s", "old",
+                    "--secret", "ENCRYPTION_KEY@api.test")
+    assert run.stdout == OLD_SHOWN + OLD_SHOWN.splitlines(True)[2]
+    dotenv.write_text(OLD_DOTENV.replace("DEBUG=0", "DEBUG=1"))
+    escrow("commit")
+    assert dotenv.read_text() == OLD_DOTENV.replace("DEBUG=0", "DEBUG=1").replace("3000", "4000")

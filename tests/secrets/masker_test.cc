@@ -2,7 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <random>
+#include <regex>
+
+#include "base/base64.h"
 
 namespace escrow::secrets {
 namespace {
@@ -156,19 +160,194 @@ TEST(Masker, NeverRestoresUnderAnotherKeySectionOrHost) {
            {"//a.test/:_authToken=abcdef123456\n", "a.test", "evil.test"},
            {"[http \"https://a.test\"]\nextraheader = Authorization: Bearer abcdef123456\n", "a.test",
             "evil.test"},
+           {R"({"own":{"token":"abcdef123456"}})", "own", "evil"},
+           {R"({"H":"{\"token\":\"abcdef123456\"}"})", "token", "title"},
+           {R"(["--token","abcdef123456"])", "token", "title"},
+           {R"([{"name":"TOKEN","value":"abcdef123456"}])", "TOKEN", "TITLE"},
+           {"own = {token = 'abcdef123456'}\n", "own", "evil"},
+           {"<a><b><id>own</id><password>abcdef123456</password></b></a>", "own", "evil"},
+           {"DSN=me:abcdef123456@tcp(a.test:1)/x\n", "a.test", "evil.test"},
+           {"machine a.test\nlogin me\npassword abcdef123456\n", "a.test", "evil.test"},
            {"own:\n  password: abcdef123456\n", "own", "evil"}}) {
     const std::string edited = replaced(masker().mask(text).text, old, fresh);
     EXPECT_EQ(masker().restore(edited, text), edited);
   }
 }
 
+TEST(Masker, ReadsShellFilesAsAShellDoes) {
+  expect_masks(
+      "export A_TOKEN=«madeup1» MODE=dev\nexport API_KEY=`echo hi`\nS_SECRET=${S_SECRET:-«devonly»}\n");
+  expect_masks("export A_TOKEN=«abc1»; export b_token=«abc2» mode=dev && echo done\nPASS=«a1» PORT=1\n");
+  expect_masks(
+      "API_KEY=\"$(pass show x)\"\nTOKEN=$(cat ~/token) # x\nPASS=${A:-${B:-«abc»}}\nPASS=${A:?unset}\n");
+  expect_masks(
+      "PASS=\"«pre»${A}«post»\"\nAUTH=${USER}:${PASS}\nX=${DB_PASSWORD:-«abc»}\nA=\"Bearer ${TOKEN}\"\n");
+  expect_masks(
+      "#!/bin/sh\nTOKEN=«abc1» make deploy\ncurl -u me:«hunter2» a.test\nexport PASS='«it»'\\''«s»'\n");
+  expect_masks("export A_TOKEN=«abc1» \\\n  B_TOKEN=«abc2»\nexport TOKEN= MODE=dev\n");
+}
+
+TEST(Masker, TakesTheLongerValueWhereDotenvAndAShellDisagree) {
+  expect_masks("PASS=«two words»\nPASS=«a;b&c»\nPASS=«pa$word»\nPASS=`«abc123»`\nPASS=«{a}b»\nPASS=«[x»\n");
+  expect_masks("PASS=«\"open»\nTOKEN=\"«abc123»\"\nPASS=«#abc»\r\nPASS=«abc\\»\nPORT=1\nPASS=\"«a»\"«b»\n");
+  expect_masks(
+      "db.password = «one \\\n  two»\nsigning.password: «abc»\nsystemProp.http.proxyPassword=«abc»\n");
+  expect_masks("secret: |\n  «A=b»\n  «c==»\nenv:\n  - API_KEY=${A:-«abc»}\n");
+}
+
+TEST(Masker, ReadsJson) {
+  expect_masks(R"({"env": {"HEADERS": "{\"Authorization\": \"Bearer «madeupvalue123»\", \"a\": \"b\"}"}})");
+  expect_masks(
+      "\xef\xbb\xbf// \"token\": \"«old1»\"\r\n{/* x */ \"apiKey\" :\r\n \"«abc»\", \"pass\": «1234»,}");
+  expect_masks(R"([{"name": "API_KEY", "value": "«abc»"}, {"key": "MyCompanyFeed2024x", "value": "b"}])");
+  expect_masks(R"({"github-oauth": {"github.com": "«abc»"}, "auth": {"mode": "x"}, "apiKey": "{env:KEY}"})");
+  expect_masks(
+      R"({"args": ["-c", "API_KEY=«abc1» make", "PASSWORD=«two words»"], "run": "TOKEN=«a1» make"})");
+  expect_masks(R"(API_KEYS={"a":"«0123456789abcdefx»"})"
+               "\n"
+               R"(CREDENTIALS='{"type":"user","x":"«abc»"}')");
+  expect_masks(R"({"broken": "x, "token": "«abc»", password: «hunter2»)");
+}
+
+TEST(Masker, ReadsToml) {
+  expect_masks(R"([model_providers.azure]
+env_key = "AZURE_OPENAI_API_KEY_2"
+env_http_headers = { "X-Api-Key" = "MY_KEY_1" }
+[mcp_servers.a]
+args = [
+  "--api-key", # the next
+  "«abc123»",
+]
+env = { API_KEY = "«SOME_KEY_1»", MODE = "dev" }
+password = """«one
+two»"""
+secrets = { db = "«0123456789abcdefx»", region = "europe-southwest-1" }
+[registries.corp]
+token = "Bearer «abc123»"
+[[index]]
+url = 'https://me:«hunter2»@a.test/simple'
+)");
+}
+
+TEST(Masker, ReadsXml) {
+  expect_masks(R"(<?xml version="1.0"?><settings><servers>
+  <!-- the <password> of a server, once <password>«old»</password> -->
+  <server><id>corp</id><username>me</username><password>
+    «a&amp;b»
+  </password><passphrase><![CDATA[«a<b»]]></passphrase><privateKey>${user.home}/.ssh/id_rsa</privateKey></server>
+  <server><password><!-- x -->«abc»</password><password>${env.PASS}</password>
+  <property><name>Private-Token</name><value>«abc»</value></property></server>
+  <url>https://me:«hunter2»@a.test/x</url></servers></settings>)");
+  expect_masks(R"(<configuration><packageSources><add key="MyCompanyFeed2024x" value="https://a.test/v3"/>
+  </packageSources><corp><add key="Username" value="me" /><add value='«abc»' key="ClearTextPassword" />
+  <add key="Password" value="%FEED_PASSWORD%" /></corp>
+  <packageSourceMapping><packageSource key="MyCompanyFeed2024x"/></packageSourceMapping>
+  <apikeys><add key="https://a.test/v3" value="«abc»" /></apikeys></configuration>)");
+}
+
+TEST(Masker, ReadsTheFilesOfPackageManagers) {
+  expect_masks("machine a.test login me password «hunter2»\nmachine b.test\n  password \"«two words»\"\n");
+  expect_masks(
+      "---\nBUNDLE_GEMS__CORP__TEST: \"me:«hunter2»\"\nBUNDLE_BUILD__PG: \"--x\"\nBUNDLE_JOBS: \"4\"\n");
+  expect_masks(
+      "---\n:rubygems_api_key: «abc123»\n:github: Bearer «abcdef123»\n:corp: «0123456789abcdef0»\n"
+      "https://a.test: «0123456789abcdef1»\n:verbose: true\n");
+  expect_masks("\"//a.test/:_authToken\" \"«abc»\"\nregistry \"https://a.test\"\n");
+  expect_masks("npmRegistries:\n  //a.test:\n    npmAuthToken: «abc»\n    npmAuthIdent: \"«me:hunter»\"\n");
+  expect_masks(
+      "[global]\nextra-index-url =\n  https://me:«hunter2»@a.test/\nGOPROXY=https://me:«a1»@a.test,direct\n");
+  expect_masks(
+      "@corp:registry=https://a.test/\n//a.test/:_password=\"«aHVudGVyMg==»\"\n//a.test/:username=me\n");
+}
+
+TEST(Masker, KnowsPasswordsInDataSourceNames) {
+  expect_masks("MYSQL_DSN=shop:«madeuppw123»@tcp(localhost:3306)/shop\nB=\"u:«p@ss/w»@unix(/tmp/s)/db\"\n");
+  expect_masks(
+      "A=u:«pw»@db.test:5432/shop\nB=jdbc:oracle:thin:scott/«tiger»@db:1521:x\nC=host=db password=«a» "
+      "user=b\n");
+  expect_masks("A=mailto:me@a.test\nB=git@a.test:shop/x.git\nC=node:20@sha256:abc\nD=npm:left@1.2\n");
+}
+
+TEST(Masker, APlaceholderHasItsValuesForm) {
+  for (const auto& [value, form] : std::vector<std::pair<std::string, std::string>>{
+           {"00112233445566778899aabbccddeeff", "[0-9a-f]{32}"},
+           {"0x00112233445566778899AABB", "0x[0-9A-F]{24}"},
+           {"123456", "[1-9][0-9]{5}"},
+           {"3f2b8c1e-9d4a-4b7c-8e2f-1a2b3c4d5e6f",
+            "[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"},
+           {"JBSWY3DPEHPK3PXP", "[A-Z2-7]{16}"},
+           {"base64:q83vEjRWeJCrze8SNFZ4kKvN7xI0VniQq83vEjRWeJA=", "base64:\\w{42}[AEIMQUYcgkosw048]="},
+           {"q83vEjRWeJ-rze8SNF_4kA", "\\w{21}[AQgw]"},
+           {"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.abc-123",
+            "eyJhbGciOiJIUzI1NiJ9\\.eyJ4Ijoi\\w{11}\\.\\w{7}"}}) {
+    const std::string shown = masker().mask("SECRET=" + value).text.substr(7);
+    EXPECT_TRUE(std::regex_match(shown, std::regex(form))) << shown;
+    EXPECT_NE(shown, value);
+  }
+  const std::string login = masker().mask("_auth=" + base64_encode("me:made0up1password")).text.substr(6);
+  EXPECT_EQ(base64_decode(login), "me:" + masker().mask_value("password", "made0up1password").text);
+}
+
+// Each `%` is one credential, in the same order in both layouts.
+TEST(Masker, ReformattingMovesNothing) {
+  const auto filled = [](std::string text, std::string_view value) {
+    for (size_t at = 0; (at = text.find('%', at)) != std::string::npos;) text.replace(at, 1, value);
+    return text;
+  };
+  for (const auto& [before, after] : std::vector<std::pair<std::string, std::string>>{
+           {R"({"s":{"a":{"url":"https://a.test","args":["--password","%"]}}})",
+            "{\n \"s\": {\n  \"z\": {},\n  \"a\": {\n   \"args\": [\n    \"-v\",\n    \"--password\",\n    "
+            "\"%\"\n]}}}"},
+           {R"({"é":{"H":"{\"token\":\"%\"}"}})", R"({"\u00e9": {"H": "{\n  \"a\": 1, \"token\": \"%\"}"}})"},
+           {"[a.b]\npassword = \"%\"\n", "a = { b = { x = 1, 'password' = '%' } }\n"},
+           {"a.b.password = '%'\n", "[a]\n[a.\"b\"]\n  password='%' # note\n"},
+           {"[[a]]\nname = 'x'\npassword = '%'\n", "a = [\n {name = 'y'},\n {password = '%', name = 'x'}]\n"},
+           {"<a><b><id>x</id><password>%</password></b></a>",
+            "<a>\n <b><id>y</id></b>\n <b>\n  <password>\n%\n</password>\n  <id>x</id>\n </b>\n</a>\n"},
+           {"export A=1 PASS=%\n", "A=1\r\n# PASS=\"%\"\r\n"}}) {
+    for (const std::string_view value : {"abc", "made0up1value"}) {
+      const std::string original = filled(before, value);
+      const std::string placeholder = masker().mask_value("password", value).text;
+      ASSERT_EQ(masker().mask(original).text, filled(before, placeholder));
+      EXPECT_EQ(masker().restore(filled(after, placeholder), original), filled(after, value));
+    }
+  }
+}
+
+TEST(Masker, APrivateKeysPlaceholderIsNotScrubbedAgain) {
+  const std::string der =
+      std::string("\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20", 16) +
+      "made up, and thirty-two bytes...";
+  const std::string pem =
+      std::string("-----BEGIN PRIVATE") + " KEY-----\n" + base64_encode(der) + "\n-----END";
+  const Credentials scrubber({}, "0123456789abcdef0123456789abcdef");
+  const std::string shown = masker().mask(pem).text;
+  EXPECT_NE(shown, pem);
+  EXPECT_EQ(shown.substr(0, 48), pem.substr(0, 48));
+  EXPECT_EQ(scrubber.redact(shown), shown);
+  EXPECT_NE(scrubber.redact(pem), pem);
+
+  const std::string encoded =
+      masker().mask_value("PRIVATE_KEY", base64_encode(pem + " PRIVATE KEY-----")).text;
+  EXPECT_EQ(base64_decode(encoded), shown + " PRIVATE KEY-----");
+}
+
+TEST(Masker, AFormatterMayRespellAnEscape) {
+  const std::string text = R"({"secret":"made0up\/value1"})";
+  EXPECT_EQ(masker().restore(replaced(masker().mask(text).text, "\\/", "/"), text),
+            replaced(text, "\\/", "/"));
+}
+
 TEST(Masker, AnyTextKeepsItsLengthAndComesBack) {
-  const std::vector<std::string> pieces = {
-      "password", "API_KEY",      "=", ":", " ", "\n", "\"", "'",    "\\",      "https://",
-      "@",        "abc123def456", "|", "#", "[", "]",  "{",  "\r\n", "Bearer ", "/",
-      "\\u",      "--",           ")", ",", "*"};
+  const std::vector<std::string> pieces = {"password", "API_KEY", "=",     ":",        " ",    "\n",
+                                           "\"",       "'",       "\\",    "https://", "@",    "abc123def456",
+                                           "|",        "#",       "[",     "]",        "{",    "\r\n",
+                                           "Bearer ",  "/",       "\\u",   "--",       ")",    ",",
+                                           "*",        "}",       "<a>",   "</a>",     "<!--", "-->",
+                                           "<",        ">",       "${A:-", "`",        ";",    "export ",
+                                           "1",        "."};
   std::mt19937 random(1);
-  for (int round = 0; round < 5000; ++round) {
+  for (int round = 0; round < 20000; ++round) {
     std::string text;
     for (size_t count = random() % 24; count > 0; --count) text += pieces[random() % pieces.size()];
     const std::string masked = masker().mask(text).text;

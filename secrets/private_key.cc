@@ -1,0 +1,198 @@
+#include "secrets/private_key.h"
+
+#include <openssl/ec.h>
+#include <openssl/err.h>
+#include <openssl/obj_mac.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/base64.h"
+#include "base/handle.h"
+#include "secrets/rsa_key.h"
+
+namespace escrow::secrets {
+namespace {
+
+constexpr size_t kLongestPem = 32 << 10;
+constexpr size_t kMostKeys = 16;  // in one text, since each RSA key takes time
+
+// In bytes.
+constexpr size_t kShortestScalar = 16;
+constexpr size_t kShortestModulus = 64;
+constexpr size_t kLongestModulus = 512;
+
+// The scalar or modulus has a keyed checksum of its own first bytes, early enough to be in the first line of
+// base64.
+constexpr size_t kSeedSize = 4;
+constexpr size_t kTagSize = 5;
+
+enum Tag : unsigned char {
+  integer = 2,
+  bit_string = 3,
+  octet_string = 4,
+  sequence = 0x30,
+  public_key = 0xa1
+};
+
+struct Element {
+  unsigned char tag;
+  Span content;
+};
+
+// The DER elements that fill `span`; none if they do not.
+std::vector<Element> elements_in(std::string_view der, Span span) {
+  std::vector<Element> elements;
+  const auto byte = [&](size_t at) { return static_cast<unsigned char>(der[at]); };
+  for (size_t at = span.start; at < span.end; at = elements.back().content.end) {
+    if (span.end - at < 2) return {};
+    const size_t extra = byte(at + 1) < 0x80 ? 0 : byte(at + 1) & 0x7f;
+    const size_t start = at + 2 + extra;
+    if (extra > 2 || start > span.end) return {};
+    size_t size = extra == 0 ? byte(at + 1) : 0;
+    for (size_t i = at + 2; i < start; ++i) size = size << 8 | byte(i);
+    if (size > span.end - start) return {};
+    elements.push_back({byte(at), {start, start + size}});
+  }
+  return elements;
+}
+
+class KeyRewriter {
+ public:
+  KeyRewriter(std::string der, const Placeholders& placeholders)
+      : der_(std::move(der)), noise_(placeholders.bytes(der_, der_.size())), placeholders_(placeholders) {}
+
+  std::optional<std::string> rewrite() && {
+    const std::vector<Element> fields = fields_of({0, der_.size()});
+    const bool is_pkcs8 = fields.size() == 3 && fields[1].tag == sequence && fields[2].tag == octet_string;
+    return rewrite_key(is_pkcs8 ? fields[2].content : Span{0, der_.size()}) ? std::optional(der_)
+                                                                            : std::nullopt;
+  }
+
+ private:
+  std::vector<Element> fields_of(Span span) const {
+    const std::vector<Element> outer = elements_in(der_, span);
+    return outer.size() == 1 && outer[0].tag == sequence ? elements_in(der_, outer[0].content) : outer;
+  }
+
+  bool rewrite_key(Span span) {
+    const std::vector<Element> fields = fields_of(span);
+    const auto is_scalar = [&](size_t i) {
+      return i < fields.size() && fields[i].tag == octet_string &&
+             fields[i].content.size() >= kShortestScalar;
+    };
+    if (fields.size() == 1 && is_scalar(0)) {  // Ed25519 and its kin
+      overwrite(fields[0].content, 0x40);
+      return true;
+    }
+    if (is_scalar(1)) {  // EC. A first byte of 0 keeps the scalar below the order of every curve.
+      overwrite(fields[1].content, 0);
+      return fields.back().tag != public_key || rewrite_point(fields[1].content, fields.back().content);
+    }
+    constexpr size_t kRsaFields = 9;
+    return fields.size() == kRsaFields && std::ranges::count(fields, integer, &Element::tag) == kRsaFields &&
+           rewrite_rsa({fields.front().content.start - 2, fields.back().content.end}, fields[1].content);
+  }
+
+  bool rewrite_rsa(Span integers, Span modulus) {
+    if (modulus.of(der_).starts_with('\0')) ++modulus.start;
+    if (modulus.size() < kShortestModulus || modulus.size() > kLongestModulus) return false;
+    overwrite(modulus, 0xc0);
+    const std::optional<std::string> key = made_up_rsa_key(modulus.of(der_), integers.size());
+    if (key) der_.replace(integers.start, integers.size(), *key);
+    return key.has_value();
+  }
+
+  void overwrite(Span number, unsigned char first_byte) {
+    der_.replace(number.start, number.size(), number.of(noise_));
+    der_[number.start] = static_cast<char>(first_byte);
+    der_.replace(number.start + kSeedSize, kTagSize,
+                 placeholders_.bytes(der_.substr(number.start, kSeedSize), kTagSize));
+  }
+
+  // Makes the public key match the new scalar, on whichever curve the old point lies.
+  bool rewrite_point(Span scalar, Span wrapped) {
+    const std::vector<Element> bits = elements_in(der_, wrapped);
+    if (bits.size() != 1 || bits[0].tag != bit_string || bits[0].content.size() < 2) return false;
+    auto* const bytes = reinterpret_cast<unsigned char*>(der_.data());
+    unsigned char* const encoded = bytes + bits[0].content.start + 1;
+    const size_t size = bits[0].content.size() - 1;
+    const auto form = *encoded == 4 ? POINT_CONVERSION_UNCOMPRESSED : POINT_CONVERSION_COMPRESSED;
+    const Handle<BIGNUM, BN_free> number(
+        BN_bin2bn(bytes + scalar.start, static_cast<int>(scalar.size()), nullptr));
+    for (const int curve : {NID_X9_62_prime256v1, NID_secp384r1, NID_secp521r1, NID_secp256k1, NID_secp224r1,
+                            NID_brainpoolP256r1, NID_brainpoolP384r1, NID_brainpoolP512r1}) {
+      const Handle<EC_GROUP, EC_GROUP_free> group(EC_GROUP_new_by_curve_name(curve));
+      const Handle<EC_POINT, EC_POINT_free> point(group ? EC_POINT_new(group.get()) : nullptr);
+      const bool is_done =
+          point && EC_POINT_oct2point(group.get(), point.get(), encoded, size, nullptr) == 1 &&
+          EC_POINT_mul(group.get(), point.get(), number.get(), nullptr, nullptr, nullptr) == 1 &&
+          EC_POINT_point2oct(group.get(), point.get(), form, encoded, size, nullptr) == size;
+      ERR_clear_error();
+      if (is_done) return true;
+    }
+    return false;
+  }
+
+  std::string der_;
+  std::string noise_;
+  const Placeholders& placeholders_;
+};
+
+// The runs of base64 in `body`, between line breaks that may be escaped. None if it holds anything else.
+std::vector<Span> base64_lines(std::string_view text, Span body) {
+  std::vector<Span> lines;
+  text = text.substr(0, body.end);
+  for (size_t at = body.start; at < body.end;) {
+    const size_t end = skip(text, at, kBase64Digits);
+    if (end > at) lines.push_back({at, end});
+    at = skip(text, end, "\\");
+    if (at == body.end) break;
+    if (std::string_view(at > end ? "nr\r\n" : " \t\r\n=#\"',").find(text[at++]) == std::string_view::npos)
+      return {};
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::vector<Span> replace_private_keys(std::string_view text, std::string& shown,
+                                       const Placeholders& placeholders) {
+  constexpr std::string_view kMark = "PRIVATE KEY-----";
+  std::vector<Span> replaced;
+  size_t keys = 0;
+  for (size_t mark = text.find(kMark); mark != std::string_view::npos; mark = text.find(kMark, mark + 1)) {
+    const size_t start = mark + kMark.size();
+    const size_t size = text.substr(start, kLongestPem).find("-----");
+    if (size == std::string_view::npos) continue;
+    const std::vector<Span> lines = base64_lines(text, {start, start + size});
+    if (lines.empty()) continue;
+    if (++keys > kMostKeys) break;
+    std::string digits;
+    for (const Span& line : lines) digits += line.of(text);
+    const std::optional<std::string> der =
+        KeyRewriter(base64_decode(digits).value_or(""), placeholders).rewrite();
+    if (!der) continue;
+    digits = base64_encode(*der);
+    size_t used = 0;
+    for (const Span& line : lines) {
+      shown.replace(line.start, line.size(), digits, used, line.size());
+      used += line.size();
+      if (line.of(shown) != line.of(text)) replaced.push_back(line);
+    }
+  }
+  return replaced;
+}
+
+bool is_placeholder_key(std::string_view first_line, const Placeholders& placeholders) {
+  constexpr size_t kLineSize = 64;
+  const std::string der =
+      base64_decode(first_line.substr(0, std::min(kLineSize, first_line.size() / 4 * 4))).value_or("");
+  for (size_t at = 0; at + kSeedSize + kTagSize <= der.size(); ++at) {
+    if (der.substr(at + kSeedSize, kTagSize) == placeholders.bytes(der.substr(at, kSeedSize), kTagSize))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace escrow::secrets

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "secrets/placeholder.h"
+#include "secrets/settings_text.h"
+
+// Placeholders for private keys in PEM that are working keys of the same kind and length.
+namespace escrow::secrets {
+
+// Overwrites in `shown`, which is as long as `text`, each unencrypted RSA, EC or Edwards key of `text`.
+// Returns the lines that then differ. Other keys are left alone.
+std::vector<Span> replace_private_keys(std::string_view text, std::string& shown,
+                                       const Placeholders& placeholders);
+
+// Whether this is the first line of base64 of such a placeholder.
+bool is_placeholder_key(std::string_view first_line, const Placeholders& placeholders);
+
+}  // namespace escrow::secrets
