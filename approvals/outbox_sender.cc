@@ -9,6 +9,7 @@
 #include "netproxy/login/login_file.h"
 #include "netproxy/replay.h"
 #include "session/places.h"
+#include "session/view/tools.h"
 #include "session/view/workspace_secrets.h"
 
 namespace escrow::approvals {
@@ -86,8 +87,10 @@ OutboxSender::Context OutboxSender::context_for(const Entry& entry) {
   for (const rules::Login& login : policy.net.logins()) {
     if (!netproxy::read_tokens(login)) fail("{} holds no login", login.file.str());
   }
-  const CachedContext& cached =
-      contexts_.emplace_back(CachedContext{entry.settings, std::move(policy), std::move(credentials)});
+  const session::ToolSetup tools(session::tool_policy(metadata, entry.settings), metadata, credentials,
+                                 session::placeholder_key());
+  const CachedContext& cached = contexts_.emplace_back(
+      CachedContext{entry.settings, std::move(policy), tools.with_registries(credentials)});
   return {cached.policy.net, cached.credentials};
 }
 

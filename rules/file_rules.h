@@ -99,11 +99,11 @@ class FileRules {
     std::vector<Pattern> written;
     std::vector<IgnorePattern> parsed;
 
-    // Every name on the way to every path is judged, so most patterns are ruled out by its two ends.
-    // For each 64 patterns and each byte: a bit for each pattern that a name may begin, or end, with it for.
-    using Sieve = std::vector<std::array<uint64_t, 256>>;
-    Sieve by_first_byte;
-    Sieve by_last_byte;
+    // Every component of every path is matched, so a prefilter rules out most patterns: for each group of 64
+    // patterns and each byte, the patterns that can match a name starting (or ending) with that byte.
+    using Prefilter = std::vector<std::array<uint64_t, 256>>;
+    Prefilter by_first_byte;
+    Prefilter by_last_byte;
   };
 
   bool leads_to_root(const AbsolutePath& directory) const;

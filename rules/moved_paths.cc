@@ -51,10 +51,15 @@ std::vector<std::string> moved_forms(const std::string& text, bool is_pattern,
 
 void add_moved(Setting setting, const std::vector<Move>& moves, const PathContext& paths,
                std::vector<Setting>& settings) {
-  for (const std::string prefix : {"files.generate.", "files.inherit."}) {
+  for (const std::string_view prefix : {"files.generate.", "files.inherit.", "tool.pin.", "tool.refill."}) {
     if (!setting.key.starts_with(prefix)) continue;
     const auto forms = moved_forms(paths.resolve(setting.key.substr(prefix.size())).str(), false, moves);
-    if (!forms.empty()) setting.key = prefix + forms.front();
+    if (!forms.empty()) setting.key = std::string(prefix) + forms.front();
+  }
+  if (const size_t tilde = setting.value.find("~/");
+      setting.key.starts_with("tool.pin.") && tilde != std::string::npos) {
+    const auto forms = moved_forms(paths.resolve(setting.value.substr(tilde)).str(), false, moves);
+    if (!forms.empty()) setting.value.replace(tilde, std::string::npos, forms.front());
   }
   const SettingKind& kind = kind_of(setting.key);
   const bool is_pattern = kind.form == SettingKind::Form::pattern;

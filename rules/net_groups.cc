@@ -11,9 +11,16 @@ namespace {
 
 // Each POST here is a query that changes nothing.
 constexpr std::pair<std::string_view, std::string_view> kMembers[] = {
+    {"@conan", "GET center.conan.io"},
+    {"@conan", "GET center2.conan.io"},
+
+    {"@conda", "GET conda.anaconda.org"},
+    {"@conda", "GET repo.anaconda.com"},
+
     {"@crates", "GET index.crates.io"},
     {"@crates", "GET static.crates.io"},
     {"@crates", "GET crates.io/api/v1/crates/**"},
+    {"@crates", "GET static.rust-lang.org"},
 
     {"@debian", "GET deb.debian.org"},
     {"@debian", "GET http://deb.debian.org"},
@@ -31,19 +38,46 @@ constexpr std::pair<std::string_view, std::string_view> kMembers[] = {
     {"@go", "GET proxy.golang.org"},
     {"@go", "GET sum.golang.org"},
     {"@go", "GET storage.googleapis.com/proxy-golang-org-prod/**"},  // where large modules are redirected
+    {"@go", "GET go.dev/dl/**"},
+    {"@go", "GET dl.google.com/go/**"},
 
     {"@maven", "GET repo.maven.apache.org"},
     {"@maven", "GET repo1.maven.org"},
     {"@maven", "GET plugins.gradle.org"},
     {"@maven", "GET plugins-artifacts.gradle.org"},
+    {"@maven", "GET services.gradle.org"},
+    {"@maven", "GET downloads.gradle.org"},
+    {"@maven", "GET github.com/gradle/gradle-distributions/releases/download/**"},
+    {"@maven", "GET release-assets.githubusercontent.com"},
+    {"@maven", "GET maven.google.com"},
+    {"@maven", "GET dl.google.com/android/maven2/**"},
+    {"@maven", "GET dl.google.com/dl/android/maven2/**"},
 
     {"@npm", "GET registry.npmjs.org"},
     {"@npm", "POST registry.npmjs.org/-/npm/v1/security/**"},
     {"@npm", "GET registry.yarnpkg.com"},
     {"@npm", "POST registry.yarnpkg.com/-/npm/v1/security/**"},
+    {"@npm", "GET repo.yarnpkg.com"},
+    {"@npm", "GET nodejs.org/dist/**"},
+    {"@npm", "GET nodejs.org/download/**"},
+    {"@npm", "GET npm.jsr.io"},
+    {"@npm", "GET jsr.io"},
+
+    {"@nuget", "GET api.nuget.org"},
+    {"@nuget", "GET globalcdn.nuget.org"},
+
+    {"@playwright", "GET cdn.playwright.dev"},
+    {"@playwright", "GET playwright.download.prss.microsoft.com"},
+    {"@playwright", "GET storage.googleapis.com/chrome-for-testing-public/**"},
 
     {"@pypi", "GET pypi.org"},
     {"@pypi", "GET files.pythonhosted.org"},
+    {"@pypi", "GET releases.astral.sh"},
+    {"@pypi", "GET github.com/astral-sh/python-build-standalone/releases/download/**"},
+    {"@pypi", "GET release-assets.githubusercontent.com"},
+
+    {"@rubygems", "GET rubygems.org"},
+    {"@rubygems", "GET index.rubygems.org"},
 };
 
 }  // namespace

@@ -37,6 +37,8 @@ void apply_setting(Policy& policy, const Setting& setting) {
     policy.unkept.push_back(setting.value);
   } else if (key.starts_with(kMovedKey)) {
     if (setting.value.starts_with('/')) policy.moved.push_back(setting);
+  } else if (key.starts_with("tool.")) {
+    policy.tools.push_back(setting);
   } else if (key == "files.hide" || key == "files.mask") {
     [[maybe_unused]] const IgnorePattern well_formed(setting.value);
     (key == "files.hide" ? policy.hide : policy.mask).push_back(setting);

@@ -30,7 +30,7 @@ struct Policy {
   std::vector<Setting> keep;
   std::vector<std::string> unkept;  // names in what is kept that end with the session all the same
   std::vector<Setting> moved;       // the places to which variables have moved paths (rules/moved_paths.h)
-  std::vector<Setting> registries;  // files in which package managers keep their registries' credentials
+  std::vector<Setting> tools;       // the table [tool], for session/view/tool_settings.h
   std::vector<Setting> hide;
   std::vector<Setting> mask;
   std::vector<Setting> sensitive;

@@ -33,6 +33,15 @@ class Profiles {
     return true;
   }
 
+  void add_tools() {
+    for (const Profile& tool : built_in_tools()) add_text(tool.text, "tool " + std::string(tool.name));
+    const AbsolutePath folder = own_.directory.parent() / "tools";
+    for (const std::string& name : list_directory(folder)) {
+      if (lower(name).ends_with(kSuffix) && !name.starts_with('.'))
+        add_text(read_policy_text(folder / name).value_or(""), (folder / name).str());
+    }
+  }
+
   void add_named_in(std::span<const Setting> settings) {
     for (const Setting& setting : settings) {
       if (setting.key == "profiles" && !add(lower(trim(setting.value)))) fail_unknown(setting);
@@ -71,10 +80,15 @@ class Profiles {
 
 }  // namespace
 
+bool is_default_source(std::string_view source) {
+  return source.starts_with("profile default,") || source.starts_with("tool ");
+}
+
 std::vector<Setting> with_profiles(std::span<const Setting> chosen, std::string_view command,
                                    const PathContext& own) {
   Profiles profiles(own);
   profiles.add("default");
+  profiles.add_tools();
   profiles.add(lower(command.substr(command.rfind('/') + 1)));
   profiles.add_named_in(chosen);
   std::vector<Setting> settings = profiles.take();

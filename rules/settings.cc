@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/error.h"
@@ -32,6 +34,21 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"files.moved.*"},
     {"files.inherit.*"},
     {"files.generate.*", "", "", "", verbatim, true},
+
+    {"tool.settings", "", "", "", path},
+    {"tool.project_settings"},
+    {"tool.logins", "", "", "", path},
+    {"tool.variables"},
+    {"tool.cache_keys"},
+    {"tool.path_keys"},
+    {"tool.trust_keys"},
+    {"tool.trust_variables"},
+    {"tool.trust_stores", "", "", "", pattern},
+    {"tool.markers"},
+    {"tool.omit"},
+    {"tool.pin.*", "", "", "", text, true},
+    {"tool.pin_when"},
+    {"tool.refill.*", "", "", "", text, true},
 
     {"net.gateway", "--gateway", "URL", "Allow a model server, even on localhost or a private address"},
     {"net.allow", "--allow", "RULE", "Allow [METHOD ]HOST[:PORT][/PATH]; nothing is allowed by default"},
@@ -133,6 +150,13 @@ std::span<const SettingKind> setting_kinds() {
 }
 
 const SettingKind& kind_of(const std::string& key) {
+  // Every run looks up some hundreds of keys, nearly all without a name of the user's choice.
+  static const auto kByKey = [] {
+    std::unordered_map<std::string_view, const SettingKind*> by_key;
+    for (const SettingKind& each : kKinds) by_key.emplace(each.key, &each);
+    return by_key;
+  }();
+  if (const auto exact = kByKey.find(key); exact != kByKey.end()) return *exact->second;
   const auto kind =
       std::ranges::find_if(kKinds, [&](const SettingKind& each) { return fits(each.key, key); });
   if (kind != kKinds.end()) return *kind;
@@ -171,8 +195,15 @@ void check_table(const std::string& key) {
 
 std::string key_in(const std::string& table, std::string_view name) {
   const std::string prefix = table.empty() ? "" : table + '.';
-  const bool chosen = std::ranges::any_of(
-      kKinds, [&](const SettingKind& kind) { return kind.key.starts_with(prefix + '*'); });
+  static const auto kTablesOfNames = [] {
+    std::unordered_set<std::string_view> tables;
+    for (const SettingKind& kind : kKinds) {
+      if (const size_t star = kind.key.find('*'); star != std::string_view::npos)
+        tables.insert(kind.key.substr(0, star));
+    }
+    return tables;
+  }();
+  const bool chosen = kTablesOfNames.contains(prefix);
   return prefix + (chosen ? std::string(trim(name)) : lower(trim(name)));
 }
 

@@ -20,6 +20,7 @@
 #include "session/view/git_filter.h"
 #include "session/view/git_settings.h"
 #include "session/view/inherited_json.h"
+#include "session/view/tools.h"
 #include "session/view/workspace_secrets.h"
 #include "session/workspace.h"
 
@@ -195,7 +196,8 @@ Plan make_plan(const Request& request) {
   warn_of_staged_logins(resolved, warnings);
   warn_of_unseen_git_directory(described, warnings);
   secrets::Credentials credentials(resolved.policy.secrets, key, masked, described.mask_version);
-  Plan plan = {std::move(resolved), std::move(credentials)};
+  const ToolSetup tools(resolved.policy, described, credentials, key);
+  Plan plan = {std::move(resolved), tools.with_registries(credentials)};
   plan.warnings = std::move(warnings);
   for (const std::string& word : request.command) plan.arguments.push_back(plan.credentials.conceal(word));
   plan.metadata.command = secrets::fit_for_log(plan.credentials, request.command);
@@ -204,6 +206,8 @@ Plan make_plan(const Request& request) {
   const GitSettings git(plan.metadata.files, paths.home, plan.metadata.workspace, plan.credentials);
   plan.environment = environment_for(plan, masked, git, paths.home);
   plan.files = files_for(plan, git, paths);
+  tools.add_to(plan.environment, plan.files);
+  plan.trust_stores = tools.trust_stores();
   return plan;
 }
 

@@ -19,6 +19,8 @@ struct Plan : ResolvedPolicy {
   Environment environment;
   std::vector<GeneratedFile> files;
 
+  std::vector<AbsolutePath> trust_stores;  // of tools, for the proxy to replace
+
   std::vector<std::string> warnings;  // for the user, before the command starts
 };
 

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "fs/fuse/server.h"
 #include "netproxy/capture/capture.h"
+#include "netproxy/tls/trust.h"
+#include "session/view/tools.h"
 
 namespace escrow::supervisor {
 namespace {
@@ -22,6 +24,7 @@ std::vector<std::string> credential_warnings(const session::Plan& plan) {
   std::vector<std::string> missing;
   for (const secrets::Credentials::Secret& secret : plan.credentials.secrets()) {
     const rules::SecretBinding& binding = secret.binding;
+    if (session::is_registry_binding(binding)) continue;
     const auto is_allowed = [&](const rules::HostPattern& host) { return plan.policy.net.allows_any(host); };
     if (secret.value.empty()) {
       missing.push_back(binding.name);
@@ -32,7 +35,7 @@ std::vector<std::string> credential_warnings(const session::Plan& plan) {
     }
   }
   const bool needs_key = !plan.logged_in && plan.policy.net.gateways().empty();
-  if (needs_key && !missing.empty() && missing.size() == plan.credentials.secrets().size()) {
+  if (needs_key && !missing.empty() && missing.size() == plan.policy.secrets.all().size()) {
     warnings.push_back(fmt::format("the command has no key; set {}{}", join(missing, " or "),
                                    plan.policy.net.logins().empty() ? "" : ", or log in outside escrow"));
   }
@@ -50,6 +53,7 @@ std::unique_ptr<netproxy::Proxy> start_proxy(session::Plan& plan, audit::Sink& l
       approval_service, approval_service.budget(), approval_service.request_ids(), monitor);
   session::merge_environment(plan.environment, proxy->environment());
   for (GeneratedFile& file : proxy->files()) plan.files.push_back(std::move(file));
+  netproxy::replace_trust_stores(plan.files, plan.trust_stores);
   if (plan.policy.net.relays_ssh_agent()) plan.environment["SSH_AUTH_SOCK"] = kSshAgentSocket;
   return proxy;
 }

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/base64.h"
@@ -13,11 +14,12 @@
 namespace escrow::netproxy {
 namespace {
 
-// Where Debian, Fedora and SUSE keep theirs. The first always exists inside.
-constexpr std::array kBundles = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+// Where Debian, Fedora and SUSE keep theirs.
+constexpr std::array kBundles = {kTrustBundle, "/etc/pki/tls/certs/ca-bundle.crt",
+                                 "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
                                  "/etc/ssl/ca-bundle.pem"};
 constexpr std::array kJavaStores = {"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"};
-// Where two files set one policy, the last by name decides.
+// Chromium reads its policy files in order of name, and the last one wins.
 constexpr std::array kBrowserPolicies = {"/etc/chromium/policies/managed/zz-escrow.json",
                                          "/etc/opt/chrome/policies/managed/zz-escrow.json"};
 constexpr const char* kRootAlone = "/etc/ssl/certs/escrow.pem";
@@ -39,7 +41,7 @@ std::string to_pem(const Roots& roots) {
   return pem;
 }
 
-// Only unwraps: parsing a whole bundle takes OpenSSL 50 ms.
+// Decodes the base64 without parsing the certificates: parsing a whole bundle takes OpenSSL 50 ms.
 Roots from_pem(std::string_view pem) {
   Roots roots;
   for (size_t at = pem.find(kPemBegin); at != std::string_view::npos; at = pem.find(kPemBegin, at)) {
@@ -142,11 +144,22 @@ std::vector<GeneratedFile> trust_files(const std::shared_ptr<Authority>& authori
   return files;
 }
 
+void replace_trust_stores(std::vector<GeneratedFile>& files, const std::vector<AbsolutePath>& stores) {
+  const auto bundle = std::ranges::find(files, AbsolutePath(kTrustBundle), &GeneratedFile::path)->contents;
+  for (const AbsolutePath& store : stores) {
+    files.push_back({store, [bundle, store] {
+                       const bool is_readable = ::access(store.c_str(), R_OK) == 0;
+                       const std::string own = is_readable ? read_file(store, kMaxBundle).value_or("") : "";
+                       return own.find(kPemBegin) != std::string::npos ? bundle()
+                                                                       : java_key_store(from_pem(bundle()));
+                     }});
+  }
+}
+
 std::map<std::string, std::string> trust_environment() {
   std::map<std::string, std::string> variables = {{"NODE_EXTRA_CA_CERTS", kRootAlone}};
-  for (const char* name :
-       {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-        "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"}) {
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE",
+                           "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"}) {
     variables[name] = kBundles[0];
   }
   return variables;

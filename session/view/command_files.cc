@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <optional>
+#include <set>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -55,6 +58,33 @@ std::optional<AbsolutePath> find_program(std::string_view name, const AbsolutePa
     if (is_program(folder.resolve(name))) return folder.resolve(name);
   }
   return std::nullopt;
+}
+
+std::optional<AbsolutePath> installation_around(const AbsolutePath& bin,
+                                                std::span<const std::string> markers) {
+  const AbsolutePath prefix = bin.parent();
+  const auto is_there = [&](const std::string& marker) {
+    return ::access(prefix.resolve(marker).c_str(), F_OK) == 0;
+  };
+  return bin.name() == "bin" && std::ranges::any_of(markers, is_there) ? std::optional(prefix) : std::nullopt;
+}
+
+std::vector<LinkedProgram> linked_programs(const AbsolutePath& folder, std::span<const std::string> markers) {
+  std::vector<LinkedProgram> programs;
+  std::set<std::string> targets;  // a version manager has many links to one program
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder.str(), error); !error && entry != end(entry);
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (!entry->is_symlink(ignored)) continue;
+    if (!targets.insert(std::filesystem::read_symlink(entry->path(), ignored).native()).second) continue;
+    const AbsolutePath link(entry->path().native());
+    const std::optional<AbsolutePath> real = real_path(link);
+    if (!real || real->parent() == folder || !is_program(*real)) continue;
+    const std::optional<AbsolutePath> package = package_of(*real);
+    programs.push_back({link, package ? package : installation_around(real->parent(), markers)});
+  }
+  return programs;
 }
 
 std::vector<AbsolutePath> command_files(std::string_view command, const AbsolutePath& directory,

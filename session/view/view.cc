@@ -6,14 +6,18 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "rules/literal_pattern.h"
+#include "rules/profiles.h"
 #include "sandbox/root.h"
 #include "session/session.h"
+#include "session/view/command_files.h"
+#include "session/view/tool_settings.h"
 #include "session/view/workspace_secrets.h"
 #include "session/workspace.h"
 
@@ -71,7 +75,7 @@ void add_links_in(const AbsolutePath& folder, std::vector<AbsolutePath>& links) 
 
 // The defaults show the system, toolchains and caches, whose files are the same for everyone.
 bool is_default(const rules::Setting& setting) {
-  return setting.source.starts_with("profile default,");
+  return rules::is_default_source(setting.source);
 }
 
 class ViewBuilder {
@@ -107,8 +111,9 @@ class ViewBuilder {
     linked_.push_back(path);
   }
 
-  // What escrow shows unasked. It never changes the class of what is visible, and never uncovers much.
+  // What escrow shows unasked. It never changes the class of what is visible, and never shows the whole home.
   void offer(const AbsolutePath& path, FileClass kind, std::string_view source) {
+    if (!exists(path)) return;  // true of most, and cheaper to find out than the real path
     const std::optional<AbsolutePath> real = real_path(path);
     if (!real || real->contains(home_) || *real == home_ / ".local" || state_.contains(*real) ||
         is_kernel_interface(*real)) {
@@ -158,17 +163,64 @@ class ViewBuilder {
     }
   }
 
+  // A file of a tool's settings, or a folder of them. The workspace's own are masked only by the usual
+  // patterns.
+  void offer_tool_settings(const ToolSettings& settings) {
+    const rules::Setting& listed = settings.listed;
+    if (settings.kind == ToolSettings::Kind::variable || settings.kind == ToolSettings::Kind::login) return;
+    const bool is_for_projects = listed.key == "tool.project_settings";
+    if (is_for_projects && surroundings_.workspace.contains(settings.path)) return;
+    if (!leaves_workspace(settings.path, nearly_real(settings.path)))
+      offer(settings.path,
+            home_.contains(nearly_real(settings.path.parent())) || !is_for_projects ? FileClass::scratch
+                                                                                    : FileClass::read,
+            listed.source);
+    std::error_code error;
+    const bool is_directory = std::filesystem::is_directory(settings.path.str(), error);
+    tool_masks_.push_back(
+        {"files.mask", literal_pattern(settings.path) + (is_directory ? "/**" : ""), listed.source, true});
+  }
+
+  // What a tool's setting or PATH names may be one of the user's own projects, so the usual masks apply in
+  // it.
+  void offer_named(const AbsolutePath& path, std::string_view source) {
+    const AbsolutePath real = nearly_real(path);
+    if (leaves_workspace(path, real)) return;
+    const bool was_root = view_.roots().contains(real.str());
+    offer(path, FileClass::read, source);
+    if (!was_root && view_.roots().contains(real.str())) personal_.insert(real);
+  }
+
+  // Shows a folder on PATH with the rest of its installation, and in the home the programs that it links to.
+  void offer_programs(const AbsolutePath& folder, std::span<const std::string> markers) {
+    const std::optional<AbsolutePath> real = real_path(folder);
+    if (!real) return;
+    const rules::Placement placement = view_.classify(*real, true);
+    const bool is_trusted = placement.kind != FileClass::stage && !leaves_workspace(folder, *real);
+    if (is_trusted && placement.host != HostEntry::visible) {
+      if (const auto installation = installation_around(*real, markers))
+        offer_named(*installation, kInstallation);
+    }
+    offer(folder, FileClass::read, "a folder on PATH");
+    if (!is_trusted || !home_.contains(*real)) return;
+    for (const LinkedProgram& program : linked_programs(*real, markers)) {
+      if (leaves_workspace(program.link, nearly_real(program.link))) continue;
+      if (program.package) offer_named(*program.package, kInstallation);
+      offer(program.link, FileClass::read, kInstallation);
+    }
+  }
+
   void offer_git_directory(const NamedGitDirectory& git) {
     if (git.mutual) offer(git.common, FileClass::stage, "the workspace's git directory");
     git_directory_ = git.common;
   }
 
-  // Something will be put in this folder, which may be named by way of a link.
+  // Makes the symlinks on the way to `folder` visible, since a file will be generated in it.
   void reach(const AbsolutePath& folder) {
     if (real_path(folder).value_or(folder) != folder) linked_.push_back(folder);
   }
 
-  // Whatever else shows or stages the place comes first.
+  // A path can be kept only where nothing else shows or stages it.
   void keep(const rules::Setting& setting, const std::vector<std::string>& unkept) {
     const AbsolutePath named(setting.value);
     const AbsolutePath path = nearly_real(named.parent()) / named.name();
@@ -211,8 +263,8 @@ class ViewBuilder {
       const size_t end =
           wildcard == std::string::npos ? pattern.find_last_not_of('/') + 1 : pattern.rfind('/', wildcard);
       const AbsolutePath fixed("/" + pattern.substr(0, end));
-      const AbsolutePath by_name = nearly_real(fixed.parent()) / fixed.name();
-      const AbsolutePath by_target = nearly_real(fixed);
+      const AbsolutePath by_name = real_folder(fixed.parent()) / fixed.name();
+      const AbsolutePath by_target = exists(by_name) ? nearly_real(by_name) : by_name;
       cover_host_path(by_name, pattern.substr(end), setting);
       if (by_target != by_name) cover_host_path(by_target, pattern.substr(end), setting);
     }
@@ -237,6 +289,10 @@ class ViewBuilder {
         {target->parent(), literal_pattern(AbsolutePath() / target->name()), true, "the link " + link.str()});
   }
 
+  void mask_tool_settings() {
+    for (const rules::Setting& mask : tool_masks_) cover(mask);
+  }
+
   rules::FileRules finish() {
     for (const AbsolutePath& link : setting_links_) mask_target_of(link);
     // Where none of the host shows, the name stays free for the command's own files.
@@ -253,6 +309,12 @@ class ViewBuilder {
     collect_links(path, links);
     return std::ranges::any_of(links,
                                [&](const auto& link) { return surroundings_.workspace.contains(link); });
+  }
+
+  // `nearly_real`, remembered: most patterns share a few folders.
+  const AbsolutePath& real_folder(const AbsolutePath& folder) {
+    const auto known = real_folders_.find(folder);
+    return known != real_folders_.end() ? known->second : real_folders_[folder] = nearly_real(folder);
   }
 
   bool is_moved(const AbsolutePath& path) const {
@@ -285,6 +347,8 @@ class ViewBuilder {
   rules::FileRules view_;
   std::vector<AbsolutePath> named_;
   std::vector<AbsolutePath> moved_;
+  std::vector<rules::Setting> tool_masks_;
+  std::map<AbsolutePath, AbsolutePath> real_folders_;
   std::vector<AbsolutePath> linked_;
   std::set<AbsolutePath> personal_;  // around what profiles show
   std::vector<AbsolutePath> setting_links_;
@@ -311,7 +375,14 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
     const AbsolutePath path(setting.value);
     if (is_default(setting) && path.parent().is_root()) builder.offer(path, FileClass::read, setting.source);
   }
+  const std::vector<ToolSettings> tools =
+      read_tool_settings(policy, surroundings.workspace, own_environment());
+  const std::vector<rules::Setting> caches =
+      paths_in_settings(policy, "tool.cache_keys", tools, surroundings.home);
   for (const rules::Setting& setting : policy.moved) builder.add_moved(setting);
+  for (const rules::Setting& cache : caches) builder.add_moved(cache);
+  for (const rules::Setting& cache : caches)
+    builder.offer(AbsolutePath(cache.value), FileClass::scratch, cache.source);
   for (const auto& [list, kind] : lists) {
     for (const rules::Setting& setting : *list) {
       if (is_default(setting)) {
@@ -321,8 +392,14 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
       }
     }
   }
-  for (const AbsolutePath& path : surroundings.search_path)
-    builder.offer(path, FileClass::read, "a folder on PATH");
+  for (const ToolSettings& settings : tools) builder.offer_tool_settings(settings);
+  for (const rules::Setting& named : paths_in_settings(policy, "tool.path_keys", tools, surroundings.home))
+    builder.offer_named(AbsolutePath(named.value), named.source);
+  std::vector<std::string> markers;
+  for (const rules::Setting& setting : policy.tools) {
+    if (setting.key == "tool.markers") markers.push_back(setting.value);
+  }
+  for (const AbsolutePath& folder : surroundings.search_path) builder.offer_programs(folder, markers);
   for (const AbsolutePath& path : surroundings.command_files)
     builder.offer(path, FileClass::read, "the command's own files");
   for (const rules::Setting& setting : policy.keep) builder.keep(setting, policy.unkept);
@@ -331,6 +408,11 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
   }
   builder.add_links();
   for (const rules::Setting& setting : policy.hide) builder.cover(setting);
+  for (const rules::Setting& setting : policy.tools) {
+    if (setting.key == "tool.logins")
+      builder.cover({"files.hide", literal_pattern(AbsolutePath(setting.value)), setting.source, true});
+  }
+  builder.mask_tool_settings();
   for (const rules::Setting& setting : policy.mask) builder.cover(setting);
   for (const AbsolutePath& path : dotenv_files(surroundings.workspace)) builder.mask_target_of(path);
   for (const rules::SecretBinding& secret : policy.secrets.all()) {
@@ -355,6 +437,7 @@ std::optional<rules::FileRules> sensitive_files(const rules::Policy& policy,
   if (policy.sensitive.empty()) return std::nullopt;
   rules::Policy marked = policy;
   marked.mask = policy.sensitive;
+  marked.tools.clear();  // their masks would count as sensitive
   for (rules::Setting& setting : marked.mask) setting.built_in = false;  // or naming a path would lift it
   return build_view(marked, surroundings);
 }
@@ -366,12 +449,13 @@ std::vector<GeneratedFile> place_generated(rules::FileRules& view, std::vector<G
     const rules::Placement around = view.classify(file.path.parent(), true);
     if (around.kind == FileClass::stage) continue;
     const FileClass kind = around.kind == FileClass::scratch ? FileClass::scratch : FileClass::read;
-    // As a root, the file has active requests that lead to it, also through directories that the host lacks.
+    // The view has a directory on the way to each root, even where the host has none.
     AbsolutePath missing = file.path;
     while (around.host == HostEntry::visible && !exists(view.source_of(missing.parent())))
       missing = missing.parent();
     if (missing != file.path) view.add_root(missing, {{kind, HostEntry::absent}});
-    if (around.host != HostEntry::visible || missing != file.path)
+    const bool replaces_visible = view.classify(file.path, false).host == HostEntry::visible;
+    if ((around.host != HostEntry::visible && !replaces_visible) || missing != file.path)
       view.add_root(file.path, {{kind, HostEntry::absent}});
     placed.push_back(std::move(file));
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/generated_file.h"
@@ -12,6 +13,9 @@
 
 // Turns a policy's paths into the rules of the view, by looking at what they are on this machine.
 namespace escrow::session {
+
+// The source of the root for a tool's installation that was found by way of PATH.
+inline constexpr std::string_view kInstallation = "a tool on PATH";
 
 struct Surroundings {
   AbsolutePath workspace;  // a real path

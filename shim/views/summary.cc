@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "review/visible.h"
+#include "session/view/tools.h"
 #include "shim/views/log_summary.h"
 #include "shim/views/pending.h"
 
@@ -34,6 +35,7 @@ std::vector<std::string> stray_files(const session::Metadata& metadata, const fs
   for (const AbsolutePath& path : changes.scratch) {
     const std::optional<std::string_view> in_home = path.relative_to(metadata.home);
     if (in_home && (in_home->starts_with('.') || in_home->starts_with("go/pkg/"))) continue;
+    if (session::is_tool_file(metadata, path)) continue;
     if (std::ranges::any_of(changes.work_trees, [&](const auto& tree) { return tree.folder.contains(path); }))
       continue;
     names.push_back(in_home ? "~/" + std::string(*in_home) : path.str());
@@ -180,6 +182,14 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
   if (const std::vector<std::string> stray = stray_files(metadata, changes); !stray.empty()) {
     out.line(fmt::format("  outside: {}   {}", printable(join(stray, ", ")),
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
+  }
+  if (!changes.changes.empty()) {
+    for (const std::string& command : session::refill_commands(metadata, changes.scratch)) {
+      out.line(
+          fmt::format("  tools:   what was installed in your home stays with the session; "
+                      "after a commit, run `{}`",
+                      printable(command)));
+    }
   }
   show_pending(out, session);
   show_log_summary(out, log);
