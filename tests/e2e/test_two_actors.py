@@ -54,6 +54,7 @@ class Episode:
         self.committed = set()
         self.given_up = set()
         self.landed = set()  # what escrow put on a branch, and `undo` may take back
+        self.written = set()  # and what it put in the files, as when the agent carried a line over
         escrow.host(START)
         escrow.sh(":", "-q", "-s", "model")
 
@@ -100,7 +101,8 @@ class Episode:
         files, tips = self.in_files(), self.at_tips()
         self.story.append(f"escrow {name}")
         act()
-        assert files - self.in_files() - self.given_up == set()
+        assert files - self.in_files() - self.given_up - (self.written if name == "undo" else set()) == set()
+        self.written |= self.in_files() - files
         now = self.at_tips()
         lost = tips - now - (self.landed if name == "undo" else set())
         self.landed |= now - tips
