@@ -1,7 +1,5 @@
 #include "base/digest.h"
 
-// The newer interface first loads OpenSSL's configuration and providers, which takes milliseconds.
-#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 #include <sys/random.h>
 
