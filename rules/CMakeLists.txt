@@ -19,4 +19,4 @@ add_library(rules STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/profile_texts.cc
   ${CMAKE_CURRENT_BINARY_DIR}/risk_list_text.cc)
 escrow_sources(rules)
-target_link_libraries(rules PUBLIC base PRIVATE PkgConfig::IDN2 PkgConfig::TOML)
+target_link_libraries(rules PUBLIC base PRIVATE PkgConfig::IDN2 PkgConfig::TOML nlohmann_json::nlohmann_json)

@@ -12,7 +12,7 @@
 namespace escrow::rules {
 
 // A `[logins.NAME]` table: where an agent keeps its tokens, and how they are renewed. It never holds one.
-// docs/agents.md lists the keys.
+// docs/profiles.md lists the keys.
 struct Login {
   // Both throw `UsageError`. `set` leaves it to the caller to name the source.
   void set(std::string_view key, std::string_view value);

@@ -1,5 +1,6 @@
 #include "rules/policy.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "base/error.h"
@@ -21,6 +22,14 @@ void check_variable(std::string_view text) {
   if (name.empty() || name.find_first_not_of(kLetters) != std::string_view::npos || glob_with_value) {
     fail_usage("that is not a variable's name; write NAME, PREFIX_* or NAME=VALUE");
   }
+}
+
+// These have done their work before a policy is made: they choose or add other settings.
+bool is_preliminary(std::string_view key) {
+  constexpr std::string_view kStarts[] = {"profiles",    "cases.",      "sources.",       "tables.",
+                                          "env.from",    "files.above", "files.programs", "files.instructions",
+                                          "files.named", "files.values."};
+  return std::ranges::any_of(kStarts, [&](std::string_view start) { return key.starts_with(start); });
 }
 
 void apply_setting(Policy& policy, const Setting& setting) {
@@ -73,7 +82,7 @@ void apply_setting(Policy& policy, const Setting& setting) {
     policy.variables.push_back(setting);
   } else if (const auto limit = after("limits.", key)) {
     policy.limits.set(*limit, setting.value);
-  } else if (key != "profiles") {
+  } else if (!is_preliminary(key)) {
     fail_usage("this escrow does not know the key {}; upgrade it", key);
   }
 }

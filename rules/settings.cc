@@ -31,6 +31,11 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"files.mask", "--mask", "GLOB", "Readable, with placeholders for the credentials in it", pattern},
     {"files.sensitive", "--sensitive", "GLOB",
      "Once it is read, requests beyond the profile's hosts need approval", pattern},
+    {"files.instructions", "", "", "", path},
+    {"files.above"},
+    {"files.named"},
+    {"files.programs"},
+    {"files.values.*", "", "", "", text, true},
     {"files.moved.*"},
     {"files.inherit.*"},
     {"files.generate.*", "", "", "", verbatim, true},
@@ -81,6 +86,8 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"secrets.*.variable", "", "", "", text, true},
     {"secrets.*.file", "", "", "", path, true},
     {"secrets.*.command", "", "", "", text, true},
+    {"secrets.*.setting", "", "", "", text, true},
+    {"secrets.*.weak", "", "", "", text, true},
     {"secrets.*.exclusive", "", "", "", text, true},
     {"secrets.*.optional", "", "", "", text, true},
 
@@ -100,6 +107,22 @@ constexpr auto kKinds = std::to_array<SettingKind>({
     {"logins.*.client_secret", "", "", "", text, true},
 
     {"env.pass", "--env", "NAME[=VALUE]", "Pass a variable in, or set it; NAME may hold *"},
+    {"env.from"},
+
+    {"sources.*"},
+    {"tables.*"},
+    {"cases.*.each"},
+    {"cases.*.when"},
+    {"cases.*.unless"},
+    {"cases.*.url"},
+    {"cases.*.default_url"},
+    {"cases.*.keys"},
+    {"cases.*.key_variables"},
+    {"cases.*.headers"},
+    {"cases.*.header_variables"},
+    {"cases.*.allow", "", "", "", text, true},
+    {"cases.*.refuse", "", "", "", text, true},
+    {"cases.*.warn", "", "", "", text, true},
 
     {"commands.deny", "--deny-command", "WORDS", "Refuse to start a command with these leading words"},
     {"commands.ask", "--ask-command", "WORDS", "Make such a command wait for `escrow approve`"},
@@ -157,6 +180,8 @@ const SettingKind& kind_of(const std::string& key) {
     return by_key;
   }();
   if (const auto exact = kByKey.find(key); exact != kByKey.end()) return *exact->second;
+  if (const auto inner = key_in_case(key); inner && inner->find('.') != std::string_view::npos)
+    return kind_of(std::string(*inner));
   const auto kind =
       std::ranges::find_if(kKinds, [&](const SettingKind& each) { return fits(each.key, key); });
   if (kind != kKinds.end()) return *kind;
@@ -194,6 +219,8 @@ void check_table(const std::string& key) {
 }
 
 std::string key_in(const std::string& table, std::string_view name) {
+  if (const auto inner = key_in_case(table))
+    return table.substr(0, table.size() - inner->size()) + key_in(std::string(*inner), name);
   const std::string prefix = table.empty() ? "" : table + '.';
   static const auto kTablesOfNames = [] {
     std::unordered_set<std::string_view> tables;
@@ -216,6 +243,7 @@ Setting make_setting(std::string_view key, std::string_view value, std::string_v
   Setting setting = {std::string(key), std::string(value), std::string(source)};
   const SettingKind::Form form = kind_of(setting.key).form;
   if (form != text && form != verbatim && trim(value).empty()) fail_usage("{}: the path is empty", source);
+  if (key_in_case(key) && value.starts_with("${")) return setting;  // it is resolved once it is filled in
   if (form == path || form == policy) setting.value = paths.resolve(value).str();
   if (form != pattern) return setting;
   const std::string sign = value.starts_with('!') ? "!" : "";

@@ -30,6 +30,7 @@ Credentials::Credentials(const rules::SecretBindings& bindings, std::string_view
     Secret& secret = secrets_.emplace_back(Secret{binding, read_secret(binding, masked)});
     if (secret.value.empty()) continue;
     secret.placeholder = placeholders.of(secret.value);
+    if (binding.weak) continue;
     std::ranges::move(Needle::forms(binding.name, secret.value, secret.placeholder),
                       std::back_inserter(needles));
   }
@@ -69,7 +70,7 @@ std::string Credentials::redact(std::string_view text) const {
 std::string Credentials::redact_host(std::string_view name) const {
   std::string text = redact(name);
   for (const Secret& secret : secrets_) {
-    if (secret.value.empty() || secret.value.size() > text.size()) continue;
+    if (secret.value.empty() || secret.binding.weak || secret.value.size() > text.size()) continue;
     const std::string folded = lower(secret.value);
     for (size_t at = text.find(folded); at != std::string::npos; at = text.find(folded, at + 1)) {
       text.replace(at, folded.size(), lower(secret.placeholder));

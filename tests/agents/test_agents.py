@@ -2,21 +2,14 @@
 import json
 import re
 import shlex
-import shutil
-from pathlib import Path
 
 import pytest
 
-from support.certificates import Authority
 from support.editor import OPENING, Editor
-from support.escrow import ROOT
 from support.login import LoginServer
-from support.model import LAST_WORDS, Model
+from support.model import LAST_WORDS
 from support.terminal import Terminal
 
-AGENTS = ROOT / "build/agents/node_modules/.bin"
-# Codex keeps variables named like keys from its tools, so the agent's own environment is read too.
-COMMAND = "echo from-the-agent > made.txt; { env; tr '\\0' '\\n' < /proc/$PPID/environ; } | grep _API_KEY="
 SECRET_PART = "MadeUpForTheseTests0123456789abcdefghijklmnopqrstuvwxyz"
 KEYS = {"ANTHROPIC_API_KEY": "sk-ant-" + "api03-" + SECRET_PART,
         "OPENAI_API_KEY": "sk-" + "proj-" + SECRET_PART,
@@ -29,15 +22,6 @@ HEADLESS = {
                  "opencode run -c -m anthropic/claude-sonnet-4-5 {}")}
 INSTRUCTIONS = {"claude": ".claude/CLAUDE.md", "codex": ".codex/AGENTS.md", "gemini": ".gemini/GEMINI.md",
                 "opencode": ".config/opencode/AGENTS.md"}
-
-
-@pytest.fixture
-def model(escrow):
-    assert AGENTS.exists(), "run scripts/test-agents, which installs the agents"
-    escrow.env["PATH"] = f"{AGENTS}:{Path(shutil.which('node')).parent}:{escrow.env['PATH']}"
-    escrow.host("git init -q")
-    with Model(Authority(escrow.directory / "authority"), COMMAND) as instance:
-        yield instance
 
 
 def assert_only_the_model_got_the_key(escrow, model, variable):

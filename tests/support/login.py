@@ -4,6 +4,7 @@ import json
 import secrets
 import threading
 import time
+from urllib.parse import parse_qsl
 
 
 def jwt(claims):
@@ -57,7 +58,7 @@ class LoginServer:
         return header == "Bearer " + self.issued[-1]["access_token"]
 
     def refresh(self, body):
-        self.requests.append(request := json.loads(body))
+        self.requests.append(request := json.loads(body) if body[0] == "{" else dict(parse_qsl(body)))
         if request["refresh_token"] != self.issued[-1]["refresh_token"]:
             return 400, "application/json", '{"error": "invalid_grant"}'
         tokens = self._issue()

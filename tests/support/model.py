@@ -10,7 +10,7 @@ import threading
 
 LAST_WORDS = "All done here."
 HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com",
-         "chatgpt.com", "auth.openai.com", "platform.claude.com", "gateway.test"]
+         "chatgpt.com", "auth.openai.com", "platform.claude.com", "opencode.ai", "gateway.test"]
 KEY_HEADERS = ["X-Api-Key", "X-Goog-Api-Key", "Authorization"]
 USAGE = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
 
