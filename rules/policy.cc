@@ -26,9 +26,9 @@ void check_variable(std::string_view text) {
 
 // These have done their work before a policy is made: they choose or add other settings.
 bool is_preliminary(std::string_view key) {
-  constexpr std::string_view kStarts[] = {"profiles",    "cases.",      "sources.",       "tables.",
-                                          "env.from",    "files.above", "files.programs", "files.instructions",
-                                          "files.named", "files.values."};
+  constexpr std::string_view kStarts[] = {
+      "profiles",    "cases.",         "sources.",           "tables.",     "env.from",
+      "files.above", "files.programs", "files.instructions", "files.named", "files.values."};
   return std::ranges::any_of(kStarts, [&](std::string_view start) { return key.starts_with(start); });
 }
 

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "rules/file_template.h"
-#include "rules/policy_file.h"
+#include "rules/profiles.h"
 #include "secrets/log_text.h"
 #include "secrets/masker.h"
 #include "session/masking.h"
@@ -60,8 +60,7 @@ bool is_passed_in_bulk(const Plan& plan, const std::string& name) {
   for (const rules::Setting& setting : plan.policy.variables) {
     const std::string pattern = setting.value.substr(0, setting.value.find('='));
     if (::fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
-    if (!setting.built_in || pattern == name || rules::file_of(setting.source) == "profile default")
-      return false;
+    if (!setting.built_in || pattern == name || rules::is_default_source(setting.source)) return false;
     is_matched = true;
   }
   return is_matched;
@@ -126,8 +125,8 @@ std::vector<GeneratedFile> files_for(const Plan& plan, const GitSettings& git,
     std::optional<std::string> filled = rules::fill_template(text, values);
     if (!filled) continue;
     if (const auto keys = plan.policy.inherit.find(path); keys != plan.policy.inherit.end() && on_host)
-      filled =
-          plan.credentials.conceal(with_inherited(*filled, *on_host, keys->second, places.project_names()));
+      filled = plan.credentials.conceal(with_inherited(*filled, *on_host, keys->second,
+                                                       places.project_names(), plan.metadata.mask_version));
     files.push_back({paths.resolve(path), [contents = std::move(*filled)] { return contents; }});
   }
   conceal_settings(plan, files);

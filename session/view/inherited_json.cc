@@ -7,13 +7,13 @@
 #include "base/file.h"
 #include "rules/file_template.h"
 #include "rules/settings_file.h"
-#include "secrets/masker.h"
 #include "session/places.h"
 
 namespace escrow::session {
 
 std::string with_inherited(const std::string& text, const AbsolutePath& file,
-                           const std::vector<std::string>& keys, const std::vector<std::string>& projects) {
+                           const std::vector<std::string>& keys, const std::vector<std::string>& projects,
+                           secrets::MaskVersion version) {
   constexpr size_t kLargest = 64 << 20;
   try {
     const auto own = nlohmann::json::parse(read_file(file, kLargest).value_or("{}"));
@@ -27,7 +27,8 @@ std::string with_inherited(const std::string& text, const AbsolutePath& file,
       }
     }
     auto merged = nlohmann::json::parse(text);
-    merged.merge_patch(nlohmann::json::parse(secrets::Masker(placeholder_key()).mask(chosen.dump(1)).text));
+    merged.merge_patch(
+        nlohmann::json::parse(secrets::Masker(placeholder_key(), version).mask(chosen.dump(1)).text));
     return merged.dump(2) + '\n';
   } catch (const Error& error) {
     diagnose("nothing is inherited: {}", error.what());

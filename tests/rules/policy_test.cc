@@ -26,9 +26,10 @@ std::string refusal_of(std::string_view text) {
 }
 
 std::vector<std::string> secrets_for(std::string_view command, const std::vector<Setting>& chosen = {}) {
-  const Policy policy(with_profiles(chosen, command, paths()));
   std::vector<std::string> names;
-  for (const SecretBinding& binding : policy.secrets.all()) names.push_back(binding.name);
+  for (const Setting& setting : with_profiles(chosen, command, paths())) {
+    if (key_in_case(setting.key) == "keys") names.push_back(setting.value.substr(1));
+  }
   return names;
 }
 
