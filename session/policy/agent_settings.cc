@@ -15,7 +15,7 @@
 namespace escrow::session {
 namespace {
 
-constexpr size_t kMostEntries = 500;
+constexpr size_t kMostTables = 500;
 constexpr std::string_view kEnvironment = "environment";
 constexpr std::string_view kSourcesKey = "sources.";
 constexpr std::string_view kTablesKey = "tables.";
@@ -310,8 +310,8 @@ std::vector<AgentSettings::Entry> AgentSettings::entries(std::string_view refere
   for (AgentValue& value : find_as_written(reference, {})) {
     value.path.resize(depth);
     if (std::ranges::count(found, value.path) == 0) found.push_back(std::move(value.path));
-    if (found.size() > kMostEntries)
-      fail_usage("the agent's settings have over {} of {}", kMostEntries, reference);
+    if (found.size() > kMostTables)
+      fail_usage("the agent's settings have over {} of {}", kMostTables, reference);
   }
   return found;
 }

@@ -31,7 +31,7 @@ struct Case {
   }
 };
 
-bool is_switched_on(std::string_view text) {
+bool is_enabled_value(std::string_view text) {
   const std::string word = lower(trim(text));
   return !word.empty() && word != "0" && word != "false" && word != "no" && word != "off";
 }
@@ -129,7 +129,7 @@ class CaseEvaluation {
       if (!glob) continue;
       for (AgentValue& value : agent_.find(condition.substr(0, equals), entry_)) {
         const bool matches = has_glob ? ::fnmatch(glob->c_str(), value.text.c_str(), FNM_EXTMATCH) == 0
-                                      : is_switched_on(value.text);
+                                      : is_enabled_value(value.text);
         if (matches && !value.in_workspace) return std::move(value);
         if (matches && !from_workspace) from_workspace = std::move(value);
       }

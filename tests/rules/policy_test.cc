@@ -30,6 +30,8 @@ std::vector<std::string> secrets_for(std::string_view command, const std::vector
   for (const Setting& setting : with_profiles(chosen, command, paths())) {
     if (key_in_case(setting.key) == "keys") names.push_back(setting.value.substr(1));
   }
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
   return names;
 }
 
