@@ -3,36 +3,47 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
+#include <string_view>
 
 #include "base/path.h"
+#include "sandbox/systemd_scope.h"
 
 namespace escrow::sandbox {
 
-// A control group that caps one resource, and is removed with this object. It never lets a process out of
-// the limits that escrow itself runs under.
-class Cgroup {
+// The control groups of one process and its future children, which are removed with this object. They never
+// let a process out of the limits that escrow itself runs under. Under systemd they are made only in a
+// delegated unit: escrow's own if it is one, or else a new scope.
+class Cgroups {
  public:
   enum class Resource { memory, processes };
 
-  // Puts `process` and its future children in a new group. Null if this user can have none.
-  static std::unique_ptr<Cgroup> make(Resource resource, uint64_t most, pid_t process);
-  static bool available(Resource resource);
+  explicit Cgroups(pid_t process) : process_(process) {}
 
-  // The group must be empty by now.
-  ~Cgroup();
+  // The groups must be empty by now.
+  ~Cgroups();
+
+  // Returns false if this user can have no group for it.
+  bool limit(Resource resource, uint64_t most);
+  bool limits(Resource resource) const { return groups_.contains(resource); }
 
   // How often the kernel has killed a process, or refused to start one.
-  uint64_t refusals() const;
+  uint64_t refusals(Resource resource) const;
 
  private:
-  Cgroup(Resource resource, AbsolutePath directory, bool unified)
-      : resource_(resource), directory_(std::move(directory)), unified_(unified) {}
-  void write(std::string_view name, uint64_t value) const;
+  struct Group {
+    AbsolutePath directory;
+    bool unified;  // version 2
+  };
 
-  const Resource resource_;
-  const AbsolutePath directory_;
-  const bool unified_;
+  std::optional<Group> find_parent(std::string_view controller);
+  std::optional<AbsolutePath> find_unified_parent(const AbsolutePath& own);
+
+  const pid_t process_;
+  std::unique_ptr<SystemdScope> scope_;
+  std::map<Resource, Group> groups_;
 };
 
 }  // namespace escrow::sandbox

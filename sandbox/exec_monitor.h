@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/mutex.h"
@@ -28,6 +29,14 @@ struct PausedExec {
 // Pauses the execs of the calling process and of all that it starts. Returns nothing where some outer
 // sandbox does that already, since the kernel allows only one.
 Fd pause_execs();
+
+// Why `pause_execs` returned nothing, and what to do about it.
+inline constexpr std::string_view kListenerTaken =
+    "escrow runs under another program's seccomp listener, and Linux allows one";
+inline constexpr std::string_view kListenerRemedy =
+    "On WSL2, mirrored networking holds it: set networkingMode=NAT in .wslconfig. Elsewhere, start escrow "
+    "outside "
+    "the other sandbox";
 
 // Receives the paused execs, and reports those that start a program.
 //

@@ -11,8 +11,6 @@ namespace {
 
 using sandbox::PausedExec;
 
-constexpr std::string_view kNoListener =
-    "escrow runs under another program's seccomp listener, and Linux allows one";
 constexpr size_t kMostShownBytes = 32 << 10;
 constexpr int kCheckMilliseconds = 200;  // the kernel does not report that a paused process was killed
 constexpr std::chrono::seconds kDecisionLasts{2};
@@ -34,7 +32,8 @@ ExecGate::ExecGate(sandbox::ExecNotifications execs, const rules::Gates& rules,
     : execs_(std::move(execs)), rules_(rules), credentials_(credentials), queue_(queue), log_(log) {
   if (!execs_.available()) {
     if (!rules.commands.empty())
-      fail("the rules of [commands] cannot be kept: {}. Drop them, or run it elsewhere", kNoListener);
+      fail("the rules of [commands] cannot be kept: {}. Drop them, or run it elsewhere. {}",
+           sandbox::kListenerTaken, sandbox::kListenerRemedy);
     return;
   }
   thread_ = monitor.start_thread("exec", "No more programs could start", [this] {
@@ -45,7 +44,8 @@ ExecGate::ExecGate(sandbox::ExecNotifications execs, const rules::Gates& rules,
 
 std::optional<std::string> ExecGate::warning() const {
   if (execs_.available()) return std::nullopt;
-  return fmt::format("the log will lack the programs that are started: {}", kNoListener);
+  return fmt::format("the log will lack the programs that are started: {}; see `escrow doctor`",
+                     sandbox::kListenerTaken);
 }
 
 ExecGate::~ExecGate() {

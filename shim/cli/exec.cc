@@ -1,13 +1,10 @@
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "base/file.h"
+#include "base/spawn.h"
 #include "review/sessions.h"
 #include "rules/limits.h"
 #include "rules/policy.h"
@@ -75,23 +72,12 @@ supervisor::ExecRequest exec_request(const Arguments& arguments) {
 // Runs `escrow start`, since a sandbox must be forked from a process that has read no credential. The session
 // ends with its last job.
 void start_for_exec(const Session& session) {
-  const AbsolutePath binary = session::own_binary();
-  std::vector<std::string> words = {"escrow", "start", "--idle=0", "--session=" + std::string(session.name()),
-                                    "--workspace=" + session.metadata().workspace.str()};
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
-    ::posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  std::signal(SIGCHLD, SIG_DFL);
-  pid_t child = 0;
-  const int code = ::posix_spawn(&child, binary.c_str(), &actions, nullptr, argv.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (code != 0) throw system_failure(code, "cannot run " + binary.str());
-  int status = 0;
-  check(uninterrupted([&] { return ::waitpid(child, &status, 0); }), "cannot wait for `escrow start`");
-  if (status != 0 && !session.running()) fail("session {} could not be started", session.name());
+  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, waitpid reports nothing
+  const bool has_started = run_program(
+      {session::own_binary().str(), "start", "--idle=0", "--session=" + std::string(session.name()),
+       "--workspace=" + session.metadata().workspace.str()},
+      {STDIN_FILENO, STDOUT_FILENO});
+  if (!has_started && !session.running()) fail("session {} could not be started", session.name());
 }
 
 int exec(const Arguments& arguments) {

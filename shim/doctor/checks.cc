@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
 #include <functional>
 
 #include "base/digest.h"
@@ -15,6 +16,7 @@
 #include "netproxy/capture/capture.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/confinement.h"
+#include "sandbox/exec_monitor.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/root.h"
 #include "session/places.h"
@@ -77,15 +79,34 @@ void try_run() {
   output.write_end.reset();
   const std::string said = read_all(output.read_end.get(), 1 << 16, "a trial run's output");
   uninterrupted([&] { return ::waitpid(child, nullptr, 0); });
-  if (said != "works\n") fail("{}", said.empty() ? "it printed nothing" : trim(said));
+  // A warning may come first, about something that has a check of its own.
+  if (!said.ends_with("works\n")) fail("{}", said.empty() ? "it printed nothing" : trim(said));
   if (real_path(workspace / "file")) fail("its write reached the workspace; do not use this build");
 }
 
 void try_cgroups() {
-  if (sandbox::Cgroup::available(sandbox::Cgroup::Resource::memory)) return;
+  Pipe lifeline = make_pipe();
+  const pid_t child = check(::fork(), "cannot start a process");
+  if (child == 0) {
+    lifeline.write_end.reset();
+    char nothing = 0;
+    ::_exit(::read(lifeline.read_end.get(), &nothing, 1) == 0 ? 0 : 1);
+  }
+  sandbox::Cgroups cgroups(child);
+  const bool is_limited = cgroups.limit(sandbox::Cgroups::Resource::memory, 1 << 30);
+  ::kill(child, SIGKILL);
+  uninterrupted([&] { return ::waitpid(child, nullptr, 0); });
+  if (is_limited) return;
   fail(
-      "none can be had, so --max-memory is kept by sampling. For an exact limit, start escrow with "
-      "`systemd-run --user --scope escrow ...`");
+      "none can be had, so --max-memory is kept by sampling. For an exact limit, start escrow in a login "
+      "session of systemd's, or in a unit with Delegate=yes");
+}
+
+void try_exec_monitor() {
+  if (!sandbox::pause_execs()) {
+    fail("{}. The log will lack the programs that are started, and rules for commands are refused. {}",
+         sandbox::kListenerTaken, sandbox::kListenerRemedy);
+  }
 }
 
 void try_watches() {
@@ -120,6 +141,7 @@ std::vector<Finding> examine() {
   attempt("state directory", true, [] { const TrialDirectory made; });
   attempt("whole run", std::ranges::count(findings, Status::ok, &Finding::status) == std::ssize(findings),
           try_run);
+  attempt("seccomp listener", namespaces, inside(try_exec_monitor), Status::note);
   attempt("control groups", true, try_cgroups, Status::note);
   attempt("inotify watches", true, try_watches, Status::note);
   return findings;

@@ -17,6 +17,8 @@ using std::chrono::milliseconds;
 constexpr milliseconds kInterval{250};
 constexpr milliseconds kMemoryInterval{50};  // a process can take about 100 MiB in that time
 constexpr uint64_t kLargestStep = 16 << 20;
+constexpr auto kMemory = sandbox::Cgroups::Resource::memory;
+constexpr auto kProcesses = sandbox::Cgroups::Resource::processes;
 
 }  // namespace
 
@@ -29,15 +31,14 @@ Watchdog::Watchdog(const rules::Limits& limits, sandbox::Sandbox& sandbox, sandb
       log_(log),
       on_timeout_(std::move(on_timeout)),
       proc_(mounts.proc.get()),
-      disk_(limits.disk, store, mounts.tmp.get(), std::move(mounts.tmp_settings)) {
+      disk_(limits.disk, store, mounts.tmp.get(), std::move(mounts.tmp_settings)),
+      cgroups_(sandbox.init()) {
   require_usable_descriptor_limit();
   // Moving a process to a group takes the kernel many milliseconds, so the default limit uses none.
-  if (limits.memory)
-    memory_group_ = sandbox::Cgroup::make(sandbox::Cgroup::Resource::memory, *limits.memory, sandbox.init());
+  if (limits.memory) cgroups_.limit(kMemory, *limits.memory);
   if (limits.processes != rules::Limits().processes && limits.processes)
-    process_group_ =
-        sandbox::Cgroup::make(sandbox::Cgroup::Resource::processes, *limits.processes + 1, sandbox.init());
-  if (limits.processes && !process_group_) sandbox.limit_processes(*limits.processes);
+    cgroups_.limit(kProcesses, *limits.processes + 1);
+  if (limits.processes && !cgroups_.limits(kProcesses)) sandbox.limit_processes(*limits.processes);
   overlay.limit_to({.resize = [this](uint64_t total) { return disk_.resize_store(total); },
                     .on_full = [this] { report_disk(); },
                     .on_too_many =
@@ -61,7 +62,7 @@ Watchdog::~Watchdog() {
 }
 
 void Watchdog::watch() {
-  const milliseconds interval = limits_.memory && !memory_group_ ? kMemoryInterval : kInterval;
+  const milliseconds interval = limits_.memory && !cgroups_.limits(kMemory) ? kMemoryInterval : kInterval;
   Clock::time_point deadline = limits_.time ? Clock::now() + *limits_.time : Clock::time_point::max();
   while (sleep_until(std::min(Clock::now() + interval, deadline))) {
     inspect();
@@ -100,16 +101,16 @@ bool Watchdog::is_past_grace() {
 void Watchdog::inspect() {
   if (limits_.memory) inspect_memory(*limits_.memory);
   if (limits_.processes && !processes_reported_) {
-    processes_reported_ =
-        process_group_ ? process_group_->refusals() > 0 : sandbox::count_tasks(proc_) >= *limits_.processes;
+    processes_reported_ = cgroups_.limits(kProcesses) ? cgroups_.refusals(kProcesses) > 0
+                                                      : sandbox::count_tasks(proc_) >= *limits_.processes;
     if (processes_reported_) report(audit::Limit::Resource::processes, *limits_.processes);
   }
   if (disk_.tmp_is_full()) report_disk();
 }
 
 void Watchdog::inspect_memory(uint64_t most) {
-  if (memory_group_) {
-    for (const uint64_t kills = memory_group_->refusals(); memory_kills_ < kills; ++memory_kills_)
+  if (cgroups_.limits(kMemory)) {
+    for (const uint64_t kills = cgroups_.refusals(kMemory); memory_kills_ < kills; ++memory_kills_)
       report(audit::Limit::Resource::memory, most);
     return;
   }

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <thread>
@@ -56,8 +55,7 @@ class Watchdog {
   const std::function<void()> on_timeout_;
   const int proc_;
   DiskQuota disk_;
-  std::unique_ptr<sandbox::Cgroup> memory_group_;
-  std::unique_ptr<sandbox::Cgroup> process_group_;
+  sandbox::Cgroups cgroups_;
 
   uint64_t memory_kills_ = 0;
   bool processes_reported_ = false;

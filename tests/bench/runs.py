@@ -14,10 +14,19 @@ def start(directory, table, rounds):
     commands = {"bubblewrap": [shutil.which("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev",
                                "--proc", "/proc", "true"],
                 "escrow": [BINARY, "run", "--", "true"]}
-    for peer in in_turn(commands, 40 * rounds):
-        with table.timing("run true", peer):
-            subprocess.run(commands[peer], cwd=escrow.workspace, env=escrow.env, check=True,
-                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def measure(row):
+        for peer in in_turn(commands, 40 * rounds):
+            with table.timing(row, peer):
+                subprocess.run(commands[peer], cwd=escrow.workspace, env=escrow.env, check=True,
+                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    measure("run true")
+    with escrow:
+        escrow("start", "-s", "live")
+        commands["escrow"] = [BINARY, "exec", "-s", "live", "--", "true"]
+        measure("exec true in a live session")
+        escrow("stop", "-s", "live")
 
 
 def agent(directory, table, rounds):
