@@ -17,7 +17,7 @@ constexpr size_t kDeepestString = 4;  // JSON in a string in JSON...
 // A document, with what each value's neighbours say about it.
 class Outline {
  public:
-  Outline(std::string_view text, Syntax syntax) : text_(text), document_(read_document(text, syntax)) {
+  Outline(std::string_view text, Syntax syntax) : text_(text), syntax_(syntax), document_(read_document(text, syntax)) {
     groups_.resize(nodes().size());
     for (const Node& node : nodes()) {
       if (!node.is_value) continue;
@@ -68,6 +68,8 @@ class Outline {
     if (names_variable(named.name, value) || names_variable(owners_name, value)) return Secrecy::none;
     if (owners_name == "packageSource") return Secrecy::none;  // NuGet's `key` there is a feed's name
     const Secrecy by_table = secrecy_in_table(owners_name, key.data() == named.key.data() ? named.name : key);
+    // API_KEY = {prod = "..."}: to a dotenv reader, all of that is the value.
+    if (syntax_ == Syntax::assignments) outer = std::max(outer, secrecy_of(nodes()[owner].key));
     return std::max({secrecy_of(key), by_table, describes_credential(key) ? Secrecy::none : outer});
   }
 
@@ -97,6 +99,7 @@ class Outline {
   const Node& named_node(const Node& node) const { return node.name.empty() ? nodes()[node.parent] : node; }
 
   std::string_view text_;
+  Syntax syntax_;
   Document document_;
   std::vector<Group> groups_;  // by node
 };

@@ -13,7 +13,7 @@ namespace {
 
 namespace stdfs = std::filesystem;
 
-constexpr size_t kMostEntries = 5000;
+constexpr size_t kMostListed = 5000;
 
 bool is_there(const stdfs::path& path) {
   std::error_code error;
@@ -26,7 +26,7 @@ bool may_be_beneath(const stdfs::path& top, std::string_view name) {
   for (stdfs::recursive_directory_iterator entry(top, stdfs::directory_options::skip_permission_denied,
                                                  error);
        !error && entry != end(entry); entry.increment(error)) {
-    if (entry->path().filename() == name || ++count > kMostEntries) return true;
+    if (entry->path().filename() == name || ++count > kMostListed) return true;
   }
   return false;
 }
