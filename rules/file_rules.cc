@@ -32,13 +32,13 @@ bool FileRules::masks(const AbsolutePath& path) const {
 Placement FileRules::classify(const AbsolutePath& path, bool is_directory) const {
   const Roots::value_type* const root = root_above(path);
   Placement placement = root ? root->second.placement : Placement();
-  if (placement.host == HostEntry::active && root->first != path.str()) {
+  if (placement.host == HostEntry::ancestor && root->first != path.str()) {
     placement = {placement.kind == FileClass::scratch ? FileClass::scratch : FileClass::hide,
                  HostEntry::absent};
   }
   if (placement.host == HostEntry::visible && hide_of(path, is_directory, *root)) placement = Placement();
   if (placement.host == HostEntry::absent && (path.is_root() || leads_to_root(path))) {
-    return {placement.kind == FileClass::hide ? FileClass::read : placement.kind, HostEntry::active};
+    return {placement.kind == FileClass::hide ? FileClass::read : placement.kind, HostEntry::ancestor};
   }
   return placement;
 }

@@ -66,10 +66,14 @@ std::optional<std::string> compute_rsa_key(std::string_view modulus_like, size_t
   const Number q = number_from();
   raise_to_prime(p.get(), context.get());
   require(BN_div(q.get(), nullptr, n.get(), p.get(), context.get()));
-  raise_to_prime(q.get(), context.get());
+  // With a short coefficient, no choice of exponent below could reach the size of the longest keys.
+  const Number coefficient = number_from();
+  do {
+    require(BN_add_word(q.get(), 1));
+    raise_to_prime(q.get(), context.get());
+    require(BN_mod_inverse(coefficient.get(), q.get(), p.get(), context.get()) ? 1 : 0);
+  } while (BN_num_bits(coefficient.get()) < BN_num_bits(p.get()));
   require(BN_mul(n.get(), p.get(), q.get(), context.get()));
-  const Number coefficient(BN_mod_inverse(nullptr, q.get(), p.get(), context.get()));
-  require(coefficient ? 1 : 0);
   const std::string primes = der_integer(p.get()) + der_integer(q.get());
 
   const Number totient = number_from();

@@ -43,7 +43,7 @@ Lower::Found Lower::find(const AbsolutePath& path, int parent) const {
   if (!real && (!beside || errno != ENOENT)) real = host::try_stat(source);
   const int failure = real ? 0 : errno;
   const rules::Placement placement = rules_.classify(path, real && real->is_directory());
-  if (placement.host == HostEntry::active) return {made_up(path, S_IFDIR | 0755, 4096), placement.kind};
+  if (placement.host == HostEntry::ancestor) return {made_up(path, S_IFDIR | 0755, 4096), placement.kind};
   if (placement.host == HostEntry::absent) return {std::nullopt, placement.kind, real.has_value()};
   if (!real && !host::is_absence(failure)) throw system_failure(failure, "cannot examine " + path.str());
   return {real, placement.kind};

@@ -86,11 +86,11 @@ class ViewBuilder {
         state_(nearly_real(surroundings.state)) {
     for (const std::string_view directory : sandbox::kCoveredDirectories) {
       view_.add_root(AbsolutePath(directory),
-                     {{FileClass::read, HostEntry::active}, false, std::string(sandbox::kOwnDirectory)});
+                     {{FileClass::read, HostEntry::ancestor}, false, std::string(sandbox::kOwnDirectory)});
     }
     for (const AbsolutePath& empty : {AbsolutePath("/var/tmp"), home_}) {
       if (!empty.is_root() && !is_covered_directory(empty))
-        view_.add_root(empty, {{FileClass::scratch, HostEntry::active}, false, "the empty " + empty.str()});
+        view_.add_root(empty, {{FileClass::scratch, HostEntry::ancestor}, false, "the empty " + empty.str()});
     }
   }
 
@@ -141,7 +141,7 @@ class ViewBuilder {
     if (is_covered_directory(path) || (!is_directory && (exists(path) || is_in_covered_directory(path))))
       return;
     const bool is_shown = view_.classify(path, true).host == HostEntry::visible;
-    const HostEntry host = is_shown ? HostEntry::visible : HostEntry::active;
+    const HostEntry host = is_shown ? HostEntry::visible : HostEntry::ancestor;
     view_.add_root(path, {{FileClass::scratch, host}, false, setting.source});
   }
 

@@ -15,7 +15,7 @@ class FileRulesTest : public testing::Test {
  protected:
   FileRulesTest() {
     rules_.add_root(AbsolutePath("/usr"), {kReadOnly});
-    rules_.add_root(AbsolutePath("/home/me"), {{FileClass::scratch, HostEntry::active}});
+    rules_.add_root(AbsolutePath("/home/me"), {{FileClass::scratch, HostEntry::ancestor}});
     rules_.add_root(AbsolutePath("/home/me/src/shop"), {kStaged, true});
   }
 
@@ -56,9 +56,9 @@ TEST_F(FileRulesTest, TheHomeIsEmptyAndWritable) {
 }
 
 TEST_F(FileRulesTest, DirectoriesOnTheWayToARootExist) {
-  EXPECT_EQ(at("/", true), (Placement{FileClass::read, HostEntry::active}));
-  EXPECT_EQ(at("/home", true), (Placement{FileClass::read, HostEntry::active}));
-  EXPECT_EQ(at("/home/me/src", true), (Placement{FileClass::scratch, HostEntry::active}));
+  EXPECT_EQ(at("/", true), (Placement{FileClass::read, HostEntry::ancestor}));
+  EXPECT_EQ(at("/home", true), (Placement{FileClass::read, HostEntry::ancestor}));
+  EXPECT_EQ(at("/home/me/src", true), (Placement{FileClass::scratch, HostEntry::ancestor}));
   EXPECT_EQ(rules_.leading_from(AbsolutePath()), (std::vector<std::string>{"home", "usr"}));
 }
 

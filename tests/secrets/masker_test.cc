@@ -260,6 +260,10 @@ TEST(Masker, ReadsTheFilesOfPackageManagers) {
       "@corp:registry=https://a.test/\n//a.test/:_password=\"«aHVudGVyMg==»\"\n//a.test/:username=me\n");
 }
 
+TEST(Masker, MasksAnInlineTableUnderACredentialsName) {
+  expect_masks("API_KEY = {prod = \"«madeupvalue1»\"}\nserver = {host = \"a.test\"}\n");
+}
+
 TEST(Masker, KnowsPasswordsInDataSourceNames) {
   expect_masks("MYSQL_DSN=shop:«madeuppw123»@tcp(localhost:3306)/shop\nB=\"u:«p@ss/w»@unix(/tmp/s)/db\"\n");
   expect_masks(
