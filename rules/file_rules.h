@@ -26,10 +26,10 @@ std::string_view name_of(FileClass kind);
 
 // How much of the host's entry at a path is in the view.
 enum class HostEntry {
-  absent,   // nothing: the path is free for the command's own files, unless it is hidden
-  ancestor, // a directory on the way to something visible. It exists even if the host has none there.
-            // Its entries are judged one by one, and most are absent: `leading_from` names the others
-  visible,  // the entry as it is
+  absent,    // nothing: the path is free for the command's own files, unless it is hidden
+  ancestor,  // a directory on the way to something visible. It exists even if the host has none there.
+             // Its entries are judged one by one, and most are absent: `leading_from` names the others
+  visible,   // the entry as it is
 };
 
 struct Placement {

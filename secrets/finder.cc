@@ -17,7 +17,8 @@ constexpr size_t kDeepestString = 4;  // JSON in a string in JSON...
 // A document, with what each value's neighbours say about it.
 class Outline {
  public:
-  Outline(std::string_view text, Syntax syntax) : text_(text), syntax_(syntax), document_(read_document(text, syntax)) {
+  Outline(std::string_view text, Syntax syntax)
+      : text_(text), syntax_(syntax), document_(read_document(text, syntax)) {
     groups_.resize(nodes().size());
     for (const Node& node : nodes()) {
       if (!node.is_value) continue;

@@ -148,8 +148,8 @@ std::vector<Span> base64_lines(std::string_view text, Span body) {
     if (end > at) lines.push_back({at, end});
     at = skip(text, end, "\\");
     if (at == body.end) break;
-    if (std::string_view(at > end ? "nr\r\n" : " \t\r\n=#\"',").find(text[at++]) == std::string_view::npos)
-      return {};
+    const std::string_view may_follow = at > end ? "nr\r\n" : " \t\r\n=#\"',";
+    if (may_follow.find(text[at++]) == std::string_view::npos) return {};
   }
   return lines;
 }

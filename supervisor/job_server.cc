@@ -39,17 +39,18 @@ JobEnd exec_failure(const std::string& name, int code) {
   return {code == ENOENT ? kNotFound : kCannotExecute, 0, message};
 }
 
-int poll_timeout(std::optional<steady_clock::time_point> deadline) {
-  if (!deadline) return -1;
-  const int64_t left = std::chrono::ceil<milliseconds>(*deadline - steady_clock::now()).count();
+constexpr steady_clock::time_point kNoDeadline = steady_clock::time_point::max();
+
+int poll_timeout(steady_clock::time_point deadline) {
+  if (deadline == kNoDeadline) return -1;
+  const int64_t left = std::chrono::ceil<milliseconds>(deadline - steady_clock::now()).count();
   return static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX));
 }
 
 // Relays between the client and a command that has started.
 std::optional<JobEnd> relay_events(sandbox::Job& job, std::optional<milliseconds> timeout,
                                    ControlConnection& client) {
-  std::optional<steady_clock::time_point> deadline;
-  if (timeout) deadline = steady_clock::now() + *timeout;
+  steady_clock::time_point deadline = timeout ? steady_clock::now() + *timeout : kNoDeadline;
   bool timed_out = false;
   while (true) {
     std::array<pollfd, 2> events = {{{job.fd(), POLLIN}, {client.fd(), POLLIN}}};
@@ -68,10 +69,10 @@ std::optional<JobEnd> relay_events(sandbox::Job& job, std::optional<milliseconds
         job.signal(static_cast<int>(event->number("number")), event->flag("whole_group"));
       if (event->text("event") == "resume") job.resume(event->flag("foreground"));
     }
-    if (!deadline || steady_clock::now() < *deadline) continue;
+    if (steady_clock::now() < deadline) continue;
     if (std::exchange(timed_out, true)) {
       for (const bool whole_group : {false, true}) job.signal(SIGKILL, whole_group);
-      deadline.reset();
+      deadline = kNoDeadline;
     } else {
       job.terminate();
       deadline = steady_clock::now() + kTerminationGrace;

@@ -24,11 +24,11 @@ std::string after(std::string_view gap, std::string_view text) {
   return text.empty() ? "" : std::string(gap).append(text);
 }
 
-std::string key_of(const Action& action) {
+std::string key_of(const StoryAction& action) {
   return std::string(action.verb).append(1, '\0').append(action.program).append(1, '\0').append(action.group);
 }
 
-size_t hash_of(const std::string& key, const Action& action) {
+size_t hash_of(const std::string& key, const StoryAction& action) {
   return std::hash<std::string>()(key) * 31 + std::hash<std::string>()(action.subject);
 }
 
@@ -40,7 +40,7 @@ void StoryLines::heading(review::Milliseconds time, Style style, std::string_vie
                         out_.styled(Style::dim, after("  ", detail))));
 }
 
-void StoryLines::action(const Action& action) {
+void StoryLines::action(const StoryAction& action) {
   const std::string program = action.program.empty() ? "" : '[' + action.program + ']';
   out_.line(fmt::format(
       "{}   {} {}{}", clock(action.time), out_.styled(action.style, fmt::format("{:7}", action.verb)),
@@ -58,7 +58,7 @@ std::string StoryLines::clock(review::Milliseconds time) {
   return out_.painted(Style::dim, text.substr(space + 1));
 }
 
-void Paragraph::add(Action action) {
+void Paragraph::add(StoryAction action) {
   std::string key = key_of(action);
   const size_t hash = hash_of(key, action);
   Group& group = groups_[std::move(key)];
@@ -76,11 +76,11 @@ void Paragraph::add(Action action) {
   }
 }
 
-bool Paragraph::has(const Action& action) const {
+bool Paragraph::has(const StoryAction& action) const {
   return seen_.contains(hash_of(key_of(action), action));
 }
 
-bool Paragraph::take_back(const Action& action) {
+bool Paragraph::take_back(const StoryAction& action) {
   if (!has(action)) return false;
   const std::string key = key_of(action);
   Group& group = groups_[key];
@@ -101,7 +101,7 @@ bool Paragraph::is_full() const {
 
 void Paragraph::print(StoryLines& lines) {
   for (Line& line : lines_) {
-    Action& action = line.action;
+    StoryAction& action = line.action;
     Group& group = *line.group;
     const bool counts_subjects = action.noun == "file";
     if (group.subjects > action.most_lines) {

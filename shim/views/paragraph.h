@@ -13,7 +13,7 @@
 namespace escrow::views {
 
 // One thing that a program did. No text is escaped yet.
-struct Action {
+struct StoryAction {
   review::Milliseconds time = 0;
   std::string verb;
   std::string subject;
@@ -35,7 +35,7 @@ class StoryLines {
 
   void heading(review::Milliseconds time, terminal::Style style, std::string_view text,
                std::string_view detail = "");
-  void action(const Action& action);
+  void action(const StoryAction& action);
 
  private:
   std::string clock(review::Milliseconds time);
@@ -47,11 +47,11 @@ class StoryLines {
 // What happened between two commands, in order, with repetition folded away.
 class Paragraph {
  public:
-  void add(Action action);
+  void add(StoryAction action);
 
   // Both go by all that tells actions apart: verb, program, group and subject. One that is folded stays.
-  bool has(const Action& action) const;
-  bool take_back(const Action& action);
+  bool has(const StoryAction& action) const;
+  bool take_back(const StoryAction& action);
 
   // It should be printed before it takes more.
   bool is_full() const;
@@ -66,7 +66,7 @@ class Paragraph {
     std::string shared;  // how all subjects start
   };
   struct Line {
-    Action action;
+    StoryAction action;
     Group* group = nullptr;
     uint64_t repeats = 1;
   };

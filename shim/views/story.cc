@@ -72,14 +72,14 @@ bool is_bookkeeping(std::string_view name) {
 }
 
 // It then folds with its like under the same top directory.
-Action by_place(Action action) {
+StoryAction by_place(StoryAction action) {
   action.group = top_of(action.subject);
   if (is_bookkeeping(action.subject)) action.group += '.';
   action.most_lines = kMostAlike;
   return action;
 }
 
-Action with_verb(std::string_view verb, Action action) {
+StoryAction with_verb(std::string_view verb, StoryAction action) {
   action.verb = verb;
   return action;
 }
@@ -138,14 +138,14 @@ class Story : public Report {
     lines_.heading(record.time(), style, text, detail);
   }
 
-  void tell(Action action) {
+  void tell(StoryAction action) {
     if (action.time - latest_ >= kPause || paragraph_.is_full()) pause();
     latest_ = action.time;
     paragraph_.add(std::move(action));
   }
 
-  static Action action_for(audit::Milliseconds time, const audit::Process& process, std::string_view verb,
-                           std::string subject, Style style) {
+  static StoryAction action_for(audit::Milliseconds time, const audit::Process& process,
+                                std::string_view verb, std::string subject, Style style) {
     return {.time = time,
             .verb = std::string(verb),
             .subject = std::move(subject),
@@ -154,9 +154,9 @@ class Story : public Report {
             .noun = "event"};
   }
 
-  static Action denial(audit::Milliseconds time, const audit::Process& process, std::string subject,
-                       std::string detail = "") {
-    Action action = action_for(time, process, "DENIED", std::move(subject), Style::red);
+  static StoryAction denial(audit::Milliseconds time, const audit::Process& process, std::string subject,
+                            std::string detail = "") {
+    StoryAction action = action_for(time, process, "DENIED", std::move(subject), Style::red);
     action.detail = std::move(detail);
     return action;
   }
@@ -193,8 +193,8 @@ class Story : public Report {
     const auto approval = record.as<audit::Approval>();
     const std::string_view verb = verb_for(approval.action);
     if (verb.empty()) return;
-    Action action = action_for(record.time(), approval.process, verb,
-                               subject_text(audit::subject_of(approval)), Style::yellow);
+    StoryAction action = action_for(record.time(), approval.process, verb,
+                                    subject_text(audit::subject_of(approval)), Style::yellow);
     action.detail = approval.id;
     if (approval.action == audit::Approval::Action::ask) action.detail += ", why: " + approval.why;
     if (approval.action == audit::Approval::Action::always) action.detail += ", for the rest of the session";
@@ -224,8 +224,8 @@ class Story : public Report {
 
   void tell_of_other(const Record& record) {
     const audit::Subject subject = audit::subject_of(record.event());
-    Action action = action_for(record.time(), subject.process, record.type_name(), subject_text(subject),
-                               record.is_denied() ? Style::red : Style::yellow);
+    StoryAction action = action_for(record.time(), subject.process, record.type_name(), subject_text(subject),
+                                    record.is_denied() ? Style::red : Style::yellow);
     action.group = action.detail = details_of(record);
     tell(std::move(action));
   }
@@ -238,12 +238,12 @@ class Story : public Report {
     if (is_read && !is_denied && (event.directory || std::ranges::none_of(own_, holds_it))) return;
 
     const FileVerb& verb = *std::ranges::find(kFileVerbs, event.type, &FileVerb::type);
-    Action action = {.time = record.time(),
-                     .verb = std::string(verb.done),
-                     .subject = name_of(event.path) + (event.directory ? "/" : ""),
-                     .program = std::string(event.process.name()),
-                     .style = verb.style,
-                     .most_lines = 1};
+    StoryAction action = {.time = record.time(),
+                          .verb = std::string(verb.done),
+                          .subject = name_of(event.path) + (event.directory ? "/" : ""),
+                          .program = std::string(event.process.name()),
+                          .style = verb.style,
+                          .most_lines = 1};
     if (is_denied) {
       action.verb = fmt::format("DENIED  {}", record.type_name());
       action.style = Style::red;
@@ -257,7 +257,7 @@ class Story : public Report {
     }
   }
 
-  void tell_of_rename(Action action, const std::string& target) {
+  void tell_of_rename(StoryAction action, const std::string& target) {
     const auto take_back = [&](std::string_view verb) {
       return paragraph_.take_back(with_verb(verb, by_place(action)));
     };
@@ -276,7 +276,7 @@ class Story : public Report {
     tell(std::move(action));
   }
 
-  void tell_of_change(Action action) {
+  void tell_of_change(StoryAction action) {
     action = by_place(std::move(action));
     if (is_bookkeeping(action.subject)) {
       action.verb = "changed";
@@ -291,7 +291,7 @@ class Story : public Report {
     const audit::Request* const request = contact.request();
     const std::string subject = contact.place() + (request ? request->path : "");
     const std::string& verb = request ? request->method : traffic.protocol;
-    Action action;
+    StoryAction action;
     if (contact.is_denied()) {
       paragraph_.take_back(denial(contact.time, traffic.process, "lookup " + traffic.host));
       action = denial(contact.time, traffic.process, fmt::format("{} {}", verb, subject),
