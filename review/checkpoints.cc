@@ -3,6 +3,7 @@
 #include "approvals/outbox.h"
 #include "session/control.h"
 #include "session/open_session.h"
+#include "fs/commit/commit.h"
 
 namespace escrow::review {
 
@@ -19,9 +20,16 @@ std::string checkpoint(const session::Session& session, std::string_view name, s
   return chosen;
 }
 
+void delete_checkpoint(const session::Session& session, std::string_view name, session::Observer& observer) {
+  session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
+  opened.overlay().delete_checkpoint(name);
+  if (name == fs::kDiscarded) approvals::Outbox(session).drop_set_aside();
+  fs::remove_leftovers(opened.overlay());
+}
+
 RewindResult rewind(const session::Session& session, std::string_view name, session::Observer& observer) {
   session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
-  std::optional<std::string> saved = opened.overlay().rewind(name);
+  std::optional<std::string> saved = fs::rewind(opened.overlay(), name);
   if (name == fs::kDiscarded) approvals::Outbox(session).bring_back();
   if (saved) opened.record(audit::Checkpoint{*saved});
   opened.record(audit::Rewind{std::string(name)});

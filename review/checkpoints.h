@@ -17,6 +17,9 @@ std::vector<fs::Checkpoint> list_checkpoints(const session::Session& session, se
 // if `name` is empty.
 std::string checkpoint(const session::Session& session, std::string_view name, session::Observer& observer);
 
+// Drops a checkpoint, and frees the contents that only it needed.
+void delete_checkpoint(const session::Session& session, std::string_view name, session::Observer& observer);
+
 struct RewindResult {
   std::string session;
   std::string checkpoint;

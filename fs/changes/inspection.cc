@@ -85,7 +85,9 @@ std::optional<std::string> Inspection::with_markers(const Change& change) const 
 std::string Inspection::fingerprint(const Change& change) const {
   const auto of = [](const Difference& difference) {
     const auto& [after, host] = std::tie(difference.after, difference.host);
-    return fmt::format("{} {} {}", static_cast<int>(difference.verdict), after ? after->stat.version() : 0,
+    Stat staged = after ? after->stat : Stat();
+    if (staged.device == 0) staged.inode = 0;  // a commit of other files renumbers it
+    return fmt::format("{} {} {}", static_cast<int>(difference.verdict), after ? staged.version() : 0,
                        host ? host->version() : 0);
   };
   return of(at(change)) + (change.from ? ' ' + of(found_.differences.at(*change.from)) : "");

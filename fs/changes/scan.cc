@@ -59,6 +59,7 @@ class Scanner {
   void carry_entries(const AbsolutePath& origin, const AbsolutePath& path, const Directory* staged,
                      bool hidden) {
     for (const host::Name& each : host::list(origin)) {
+      if (host::is_temporary(each.name)) continue;
       if (staged != nullptr) {
         const auto entry = staged->entries.find(each.name);
         if (entry != staged->entries.end() && entry->second.staged) continue;

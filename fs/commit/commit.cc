@@ -14,6 +14,7 @@
 #include "fs/git/work_trees.h"
 #include "fs/overlay/codec.h"
 #include "fs/overlay/host.h"
+#include "fs/commit/rebase.h"
 
 namespace escrow::fs {
 namespace {
@@ -111,16 +112,18 @@ void add_branches(CommitResult& result, const Survey& found, const Differences& 
 }  // namespace
 
 CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOptions& options) {
-  OverlayWriter writer(overlay);
+  OverlayWriter writer(overlay, Rewrite::in_place);
+  const bool is_live = overlay.is_borrowed();
   const Snapshot& snapshot = inspection.snapshot();
   Survey found = inspection.take_survey();
   Differences chosen = options.picks ? pick(snapshot, found.differences, *options.picks)
                                      : select(snapshot, found.differences, options.paths, Purpose::commit);
   Differences& staying = found.differences;
+  std::vector<Conflict> withheld = is_live ? withhold_busy(snapshot, chosen, staying) : std::vector<Conflict>();
   hold_back_records(inspection.set().work_trees, chosen, staying);
 
   CommitResult result{.applied = list_changes(snapshot, chosen),
-                      .remaining = list_changes(snapshot, staying).size()};
+ .withheld = std::move(withheld),                     .remaining = list_changes(snapshot, staying).size()};
   const size_t staged = result.applied.size() + result.remaining;
   const bool approved = !options.approve || options.approve(result.applied);
   settle(snapshot, chosen, options.on_conflict, result);
@@ -145,6 +148,16 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   Differences remainders =
       options.picks ? remainders_of(snapshot, writer.store(), chosen, *options.picks) : Differences();
   result.remaining += remainders.size();
+  transaction.keep_checkpoints = is_live || !options.paths.empty() || result.remaining > 0;
+  Snapshot latest = snapshot;
+  StagedOverTime staged_over_time;
+  if (is_live) {
+    staged_over_time.earlier = scan(snapshot);
+    transaction.before_applying = [&] {
+      latest = writer.snapshot();
+      staged_over_time.later = scan(latest);
+    };
+  }
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     for (const auto& [path, touched] : result.outdated) {
       const std::optional<Stat> now = touched ? examine(path) : std::nullopt;
@@ -152,12 +165,13 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
       note_new_time(chosen, path, *now);
       note_new_time(staying, path, *now);
     }
+    stage_remainders(staying, std::move(remainders), examine);
+    rebase(staged_over_time, chosen, edits, staying);
     // A commit of nothing leaves the one before it to be undone.
     std::string undo = edits.empty() && result.settled.empty() && !options.picks
                            ? encode(read_undo_record(writer.directory()))
                            : encoded_undo_record(snapshot, std::move(chosen), edits);
-    stage_remainders(staying, std::move(remainders), examine);
-    return Transaction::Sequel{restage(snapshot, staying, examine), std::move(undo)};
+    return Transaction::Sequel{restage(latest, staying, examine), std::move(undo)};
   };
   if (const auto overtaken = carry_out(writer, std::move(transaction), options.progress)) {
     return {.conflicts = {{*overtaken, "you changed it during the commit"}}, .remaining = staged};

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <string_view>
 
 #include "base/path.h"
 #include "fs/changes/change_set.h"
@@ -13,7 +14,7 @@
 #include "fs/overlay/stat.h"
 
 // What changes the host's files, or drops staged ones. docs/commit.md describes it. Each function needs an
-// overlay that is open for writing and has no `Server`, and throws `Error` for a failure.
+// overlay that is open for writing and has no `Server` in this process, and throws `Error` for a failure.
 namespace escrow::fs {
 
 class Inspection;
@@ -70,13 +71,15 @@ struct CommitResult {
   std::vector<Change> applied;
   std::vector<BranchChange> branches;
   std::vector<Outdated> outdated;
-  size_t remaining = 0;       // changes that are still staged
-  bool dropped_some = false;  // a change, or a part of one, was rejected or lost to `on_conflict`
+  std::vector<Conflict> withheld;  // left staged, because the running command is at work on them
+  size_t remaining = 0;            // changes that are still staged
+  bool dropped_some = false;       // a change, or a part of one, was rejected or lost to `on_conflict`
 };
 
-// Applies staged changes wholly or not at all. Scratch files stay with the session; checkpoints go, but
-// for `kDiscarded`.
-// `inspection` is of the overlay as it is, so that what was reviewed is what is applied, and is used up.
+// Applies staged changes wholly or not at all. Scratch files stay with the session. So do checkpoints,
+// unless everything is committed and no command runs.
+// `inspection` is of the overlay as it was opened, so that what was reviewed is what is applied, and is used
+// up. What a running command has changed since stays staged.
 // Throws `UsageError` for a path that has no change.
 CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOptions& options);
 
@@ -99,7 +102,7 @@ enum class Keep {
 };
 
 struct DiscardOptions {
-  std::vector<AbsolutePath> paths;  // none means everything, with scratch files and other checkpoints
+  std::vector<AbsolutePath> paths;  // none means everything, with other checkpoints, and with scratch files unless a command runs
   Keep keep = Keep::dropped;
   bool has_more = false;            // the caller drops something besides, so no state counts as empty
   std::string session = "session";  // names refs/escrow/SESSION/
@@ -114,7 +117,13 @@ struct DiscardResult {
 // Drops staged changes. Throws `UsageError` for a path that has no change.
 DiscardResult discard(Overlay& overlay, const DiscardOptions& options = {});
 
-// Frees what a killed run left in the store: files that it had removed, or held open without a name.
+// Goes back to a checkpoint. All checkpoints stay, later ones too, and a present state that has none gets one,
+// whose name it returns. While a command runs, its scratch and kept files stay as they are. Throws
+// `UsageError` if there is no such checkpoint.
+std::optional<std::string> rewind(Overlay& overlay, std::string_view checkpoint);
+
+// Frees the contents that nothing refers to any more: those that a killed run had removed or held open without
+// a name, or that only a deleted checkpoint needed. Safe under a `Server`, if no commit is under way.
 void remove_leftovers(Overlay& overlay);
 
 // Whether a commit or an undo is under way in the overlay's directory, or was cut short. Costs one `stat`.

@@ -10,8 +10,9 @@ namespace escrow::fs {
 namespace {
 
 using Discarded = OverlayWriter::Discarded;
+using Others = OverlayWriter::Others;
 
-void drop_some(OverlayWriter& writer, const Snapshot& snapshot, Differences& staying, Discarded discarded) {
+void drop_some(OverlayWriter& writer, const Snapshot& snapshot, Differences& staying, Discarded discarded, Others others) {
   prune(staying);
   const std::map<ContentId, AbsolutePath> copies = detach(snapshot, writer.store(), staying, {});
   for (const auto& [id, source] : copies) {
@@ -19,7 +20,7 @@ void drop_some(OverlayWriter& writer, const Snapshot& snapshot, Differences& sta
     disk::make_file(snapshot.store().path_of(id), {.source = file.get(), .durable = true});
   }
   snapshot.store().sync_names();
-  writer.replace(restage(snapshot, staying, host::stat), discarded);
+  writer.replace(restage(snapshot, staying, host::stat), discarded, others);
 }
 
 }  // namespace
@@ -27,12 +28,14 @@ void drop_some(OverlayWriter& writer, const Snapshot& snapshot, Differences& sta
 DiscardResult discard(Overlay& overlay, const DiscardOptions& options) {
   const auto& [paths, keep, has_more, session] = options;
   OverlayWriter writer(overlay);
+  writer.pause();
+  const bool is_live = overlay.is_borrowed();  // a running command needs its scratch files
   const Snapshot snapshot = writer.snapshot();
   Differences staying = survey(snapshot, session).differences;
   Differences chosen = select(snapshot, staying, paths, Purpose::discard);
   DiscardResult result{.changes = list_changes(snapshot, chosen).size()};
   result.kept =
-      keep == Keep::dropped && (has_more || result.changes > 0 || !find_scratch_files(snapshot).empty());
+      keep == Keep::dropped && (has_more || result.changes > 0 || (!is_live && !find_scratch_files(snapshot).empty()));
   const Discarded discarded = result.kept             ? Discarded::renew
                               : keep == Keep::nothing ? Discarded::forget
                                                       : Discarded::keep;
@@ -40,7 +43,9 @@ DiscardResult discard(Overlay& overlay, const DiscardOptions& options) {
   if (!paths.empty()) {
     for (auto& [path, difference] : chosen) difference.drop();
     result.outdated = mark_reverted(snapshot, chosen, staying);
-    drop_some(writer, snapshot, staying, discarded);
+    drop_some(writer, snapshot, staying, discarded, Others::keep);
+  } else if (is_live) {
+    drop_some(writer, snapshot, staying, discarded, Others::forget);
   } else {
     writer.clear(discarded);
   }

@@ -63,7 +63,7 @@ Differences remainders_of(const Snapshot& snapshot, Store& store, const Differen
                           const Picks& picks) {
   Differences remainders;
   for (const auto& [path, revision] : picks.revised) {
-    if (!revision.left) continue;
+    if (!revision.left || !chosen.contains(path)) continue;
     const Fd shown = revision.taken ? Fd() : open_shown(snapshot, path);
     const std::string base = revision.taken.value_or(shown ? whole_contents(shown.get()) : "");
     const Difference& whole = chosen.at(path);

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "fs/overlay/host.h"
 
 namespace escrow::fs {
 namespace {
@@ -23,7 +24,7 @@ Manifest old_tree(const Edits& edits, const AbsolutePath& top) {
 }
 
 void add_steps(Plan& plan, const Edits& edits) {
-  const std::string stem = ".escrow-" + hex(random_bytes(4));
+  const std::string stem = std::string(host::kTemporaryPrefix) + hex(random_bytes(4));
   for (const auto& [path, edit] : edits) {
     const auto parent = edits.find(path.parent());
     if (stays_in_place(edit) || (parent != edits.end() && !stays_in_place(parent->second))) continue;

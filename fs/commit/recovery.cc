@@ -112,6 +112,7 @@ void remove_temporaries(const Plan& plan) {
 }
 
 std::vector<std::string> roll_back(OverlayWriter& writer, const Plan& plan, bool applying) {
+  writer.pause();
   const PlanFiles files(writer.directory());
   std::vector<std::string> notes;
   if (applying) {
@@ -139,6 +140,7 @@ std::vector<std::string> roll_back(OverlayWriter& writer, const Plan& plan, bool
 }
 
 void finish(OverlayWriter& writer, const Plan& plan) {
+  writer.pause();
   const PlanFiles files(writer.directory());
   // What follows cannot be taken back, so a power cut must not bring `applying` back either.
   disk::sync(files.directory);
@@ -183,7 +185,7 @@ bool needs_recovery(const AbsolutePath& directory) {
 }
 
 Recovery recover(Overlay& overlay) {
-  OverlayWriter writer(overlay);
+  OverlayWriter writer(overlay, Rewrite::in_place);
   if (!needs_recovery(writer.directory())) return {};
   const PlanFiles files(writer.directory());
   if (const auto done = read_published(files.done)) {

@@ -1,6 +1,7 @@
 #include "fs/commit/selection.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -24,6 +25,8 @@ class Selector {
     }
     reach_ == Reach::alone ? add(path) : add_tree(path);
   }
+
+  void take(const AbsolutePath& path) { add_tree(path); }
 
   std::set<AbsolutePath> finish() && {
     do {
@@ -120,6 +123,31 @@ Differences select(const Snapshot& snapshot, Differences& differences, const std
   Differences chosen;
   for (const AbsolutePath& path : std::move(selector).finish()) chosen.insert(differences.extract(path));
   return chosen;
+}
+
+std::vector<Conflict> withhold_busy(const Snapshot& snapshot, Differences& chosen, Differences& staying) {
+  std::map<AbsolutePath, std::string> busy;
+  for (const auto& [path, difference] : chosen) {
+    if (!difference.after || difference.is_directory()) continue;
+    const bool is_lock = !difference.before && path.name().ends_with(".lock");
+    const bool is_open = difference.after->writing && difference.live();
+    const std::optional<GitPlace> place = is_lock || is_open ? git_place_of(snapshot, chosen, path) : std::nullopt;
+    if (place) {
+      busy.try_emplace(place->repository, fmt::format("git is at work in it, on {}", *path.relative_to(place->repository)));
+    } else if (is_open) {
+      busy.try_emplace(path, "it is open for writing");
+    }
+  }
+  if (busy.empty()) return {};
+  // The host keeps what it has there, as after a discard.
+  Selector selector(snapshot, chosen, Purpose::discard, Reach::beneath);
+  std::vector<Conflict> withheld;
+  for (auto& [path, reason] : busy) {
+    selector.take(path);
+    withheld.push_back({path, std::move(reason)});
+  }
+  for (const AbsolutePath& path : std::move(selector).finish()) staying.insert(chosen.extract(path));
+  return withheld;
 }
 
 }  // namespace escrow::fs

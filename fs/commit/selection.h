@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "fs/changes/difference.h"
+#include "fs/commit/commit.h"
 
 namespace escrow::fs {
 
@@ -16,5 +17,9 @@ enum class Reach { beneath, alone };
 // directory. No paths means all. Throws `UsageError` for a path with no change.
 Differences select(const Snapshot& snapshot, Differences& differences, const std::vector<AbsolutePath>& paths,
                    Purpose purpose, Reach reach = Reach::beneath);
+
+// Moves what a running command is at work on from `chosen` back to `staying`, with what cannot be parted from
+// it: each file that is open for writing, and each git directory that has a lock in it. Returns those.
+std::vector<Conflict> withhold_busy(const Snapshot& snapshot, Differences& chosen, Differences& staying);
 
 }  // namespace escrow::fs

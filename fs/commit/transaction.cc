@@ -149,6 +149,8 @@ class Executor {
     sync(made_directories_);
     applying_ = true;
     publish(files_.applying, encode(plan_));
+    writer_.pause();
+    if (transaction_.before_applying) transaction_.before_applying();
 
     for (const Step& step : plan_.steps) {
       report("applying", displaced_.size(), plan_.steps.size());
@@ -196,7 +198,8 @@ class Executor {
     for (const AbsolutePath& path : transaction_.touched) disk::touch(path);
     Transaction::Sequel sequel =
         transaction_.sequel(edits_, [this](const auto& path) { return examine(path); });
-    disk::make_file(files_.next_journal, {.bytes = writer_.next_journal(sequel.state), .durable = true});
+    const auto others = transaction_.keep_checkpoints ? OverlayWriter::Others::keep : OverlayWriter::Others::forget;
+    disk::make_file(files_.next_journal, {.bytes = writer_.next_journal(sequel.state, others), .durable = true});
     publish(files_.next_undo, std::move(sequel.undo));
     // The journal is about to forget the staged files, so the host must have them for good.
     std::set<AbsolutePath> changed = directories_of(plan_);

@@ -25,12 +25,16 @@ struct Transaction {
 
   Edits edits;
   bool keep_displaced = true;
+  bool keep_checkpoints = false;  // `kDiscarded` stays in any case
 
   // Files to copy into the store beforehand, under numbers from `Store::take_number`.
   std::map<ContentId, AbsolutePath> copies;
 
   // Host files that get a later time than any that is written. That is not taken back.
   std::vector<AbsolutePath> touched;
+
+  // Called when the new files are ready and a running command is paused, before any path changes.
+  std::function<void()> before_applying;
 
   // Called when the edits are made, and can still be taken back.
   std::function<Sequel(const Edits&, const Examine&)> sequel;

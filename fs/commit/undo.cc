@@ -129,7 +129,8 @@ std::optional<Time> last_commit(const AbsolutePath& directory) {
 }
 
 UndoResult undo(Overlay& overlay, const Progress& progress) {
-  OverlayWriter writer(overlay);
+  OverlayWriter writer(overlay, Rewrite::in_place);
+  writer.pause();
   const Snapshot snapshot = writer.snapshot();
   Differences inverse;
   Differences restaged;
@@ -158,7 +159,7 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   if (!result.conflicts.empty()) return result;
   result.restored = list_changes(snapshot, inverse).size();
 
-  Transaction transaction{.edits = edits_for(snapshot, inverse), .keep_displaced = false};
+  Transaction transaction{.edits = edits_for(snapshot, inverse), .keep_displaced = false, .keep_checkpoints = true};
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     for (auto& [path, difference] : restaged) {
       if (difference.after) difference.after->id = NodeId{number_of(difference.after->id) | kRestagedInode};

@@ -73,7 +73,7 @@ void read_link(fuse_req_t raw, fuse_ino_t id) {
 }
 
 void close_handle(Request& request, Node& node, const fuse_file_info& handle) {
-  request.pages.closed(handle);
+  request.pages.closed(node, handle);
   request.files.release(node);
 }
 

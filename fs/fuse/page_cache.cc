@@ -26,6 +26,7 @@ uint64_t page_size() {
 
 void PageCache::opened(Node& node, fuse_file_info& handle, bool is_empty) {
   const int access = handle.flags & O_ACCMODE;
+  if (access != O_RDONLY) ++node.kernel.writers;
   if (node.kernel.opens == 1 && is_empty && access == O_WRONLY && direct_handles_ < kMostDirectHandles) {
     handle.direct_io = true;
     handle.fh = kDirectHandle;
@@ -38,7 +39,8 @@ void PageCache::opened(Node& node, fuse_file_info& handle, bool is_empty) {
   node.kernel.bytes_cached = true;
 }
 
-void PageCache::closed(const fuse_file_info& handle) {
+void PageCache::closed(Node& node, const fuse_file_info& handle) {
+  if ((handle.flags & O_ACCMODE) != O_RDONLY) --node.kernel.writers;
   if (handle.fh == kDirectHandle) --direct_handles_;
 }
 

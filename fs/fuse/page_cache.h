@@ -26,7 +26,7 @@ class PageCache {
 
   // Before the answer to an open, which `Files` has counted.
   void opened(Node& node, fuse_file_info& handle, bool is_empty);
-  void closed(const fuse_file_info& handle);
+  void closed(Node& node, const fuse_file_info& handle);
 
   size_t write(Node& node, const fuse_file_info& handle, std::string_view bytes, uint64_t offset);
 

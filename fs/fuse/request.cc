@@ -79,6 +79,10 @@ void Request::answer_failure(const std::exception& error) noexcept {
 }
 
 struct stat Request::identity(const Stat& stat) {
+  return numbered(inodes.as_shown(stat));
+}
+
+struct stat Request::numbered(const Stat& stat) {
   // Git compares the low 32 bits with those in its index, so they are the host's.
   const uint64_t device = devices_.try_emplace(stat.device, devices_.size()).first->second;
   struct stat shown{};
@@ -88,8 +92,8 @@ struct stat Request::identity(const Stat& stat) {
 }
 
 struct stat Request::attributes(const Node& node) {
-  const Stat stat = inodes.resolver().describe(node);
-  struct stat shown = identity(stat);
+  const Stat stat = inodes.as_shown(inodes.resolver().describe(node));
+  struct stat shown = numbered(stat);
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;
   shown.st_gid = mount.gid;

@@ -50,6 +50,7 @@ class Request {
     }
     request.inodes.collect();
     if (request.inodes.has_invalidations()) request.mount.watcher.take_invalidations();
+    request.files.compact_if_due();
   }
 
   Node& node(fuse_ino_t id) const;
@@ -85,6 +86,7 @@ class Request {
 
  private:
   explicit Request(fuse_req_t request) NO_THREAD_SAFETY_ANALYSIS;
+  struct stat numbered(const Stat& stat);
   void answer_failure(const std::exception& error) noexcept;
 
   const MutexLock lock_;

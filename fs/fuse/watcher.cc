@@ -60,7 +60,7 @@ void Watcher::watch(Node& directory) {
   mutex_.assert_held();
   if (!directory.directory) return;
   int& watch = directory.directory->kernel.watch;
-  if (directory.directory->kernel.is_own && directory.staged->origin) return recheck_merged(directory);
+  if (directory.directory->kernel.is_own && directory.staged && directory.staged->origin) return recheck_merged(directory);
   if (watch != kNotTried) return;
   std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {
@@ -98,6 +98,26 @@ void Watcher::unwatch(Node& directory) {
   const auto own = std::find_if(first, last, [&](const auto& each) { return each.second == directory.id; });
   if (own != last) watches_.erase(own);
   if (!watches_.contains(watch)) ::inotify_rm_watch(inotify_.get(), watch);
+}
+
+void Watcher::rewatch(Node& directory) {
+  mutex_.assert_held();
+  KernelDirectory& kernel = directory.directory->kernel;
+  std::vector<std::string> absent(kernel.missed.begin(), kernel.missed.end());
+  const bool absences_unknown = kernel.watch == kNeedless;
+  kernel.is_own = false;
+  unwatch(directory);
+  if (directory.kernel.lookups == 0) return;
+  watch(directory);
+  try {
+    if (absences_unknown) absent = inodes_.resolver().candidates(directory);
+  } catch (const Error& error) {
+    diagnose("after a commit: {}", error.what());
+  }
+  inodes_.invalidate({directory.id, ""});
+  for (std::string& name : absent) {
+    if (!directory.directory->entries.contains(name)) inodes_.invalidate({directory.id, std::move(name)});
+  }
 }
 
 bool Watcher::covers(const Node& directory) {

@@ -36,6 +36,9 @@ class Watcher {
   void watch(Node& directory);
   void unwatch(Node& directory);
 
+  // For a directory that has another origin than the kernel was told of.
+  void rewatch(Node& directory);
+
   // Whether every change to the directory's names will be noticed.
   static bool covers(const Node& directory);
 
@@ -60,8 +63,10 @@ class Watcher {
   // request that holds no lock of the kernel's.
   void await_invalidations(Files& files);
 
- private:
+  // Makes the kernel forget now. Never with the mutex held, nor on the one thread that serves.
   void invalidate(const std::vector<Invalidation>& stale) const;
+
+ private:
   void run();
   void read_events() REQUIRES(mutex_);
   void handle(const inotify_event& event) REQUIRES(mutex_);

@@ -20,7 +20,7 @@ constexpr uint64_t kLeastCostOfDigest = 64 << 10;
 }  // namespace
 
 Draft::~Draft() {
-  for (const ContentId id : contents_) state_.store.remove(id);
+  for (const ContentId id : contents_) state_.store.remove_unused(id);
 }
 
 Version& Draft::stage(Node& node) {

@@ -26,6 +26,7 @@ void touch(Node& node) {
 bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
   const bool reads = (flags & O_ACCMODE) != O_WRONLY;
   const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0;
+  if (node.kernel.replaced) refuse(ESTALE);
   // The kernel walks the names that it has cached without asking.
   if (node.links.size() == 1) require_access(node.links.back().parent->stat(), X_OK);
   if (writes) require_writable(state_.lower, node);
@@ -56,7 +57,7 @@ bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
     release(node);
     throw;
   }
-  return unchanged;
+  return !std::exchange(node.kernel.rewritten, false) && unchanged;
 }
 
 void Files::release(Node& node) noexcept {
@@ -99,6 +100,24 @@ Files::Bytes Files::bytes_of(Node& node) {
   return {std::make_shared<const Fd>(std::move(file)), stat};
 }
 
+// A new content with at most `limit` bytes of `source`. If `size` of them is much, other requests are served
+// meanwhile.
+Store::Created Files::copy_of(int source, uint64_t size, uint64_t limit) {
+  if (size <= kQuickCopy) return state_.store.copy_of(source, limit);
+  Store::Created copy = state_.store.create();
+  state_.unfinished_copies.insert(copy.id);
+  const AtExit finish([this, id = copy.id] { state_.unfinished_copies.erase(id); });
+  try {
+    unlocked([&] { copy_contents(source, copy.file.get(), limit); });
+    // A checkpoint that came meanwhile does not hold it, and must not cause a second copy.
+    if (state_.store.frozen(copy.id)) copy.id = state_.store.renumber(copy.id);
+  } catch (const Error&) {
+    state_.store.remove_unused(copy.id);
+    throw;
+  }
+  return copy;
+}
+
 // Gives the node a content that may be written, with at most `limit` of its bytes.
 void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter) {
   while (node.content() == kNoContent || state_.store.frozen(node.content())) {
@@ -118,18 +137,13 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
         limit == 0 && node.content() != kNoContent ? nullptr : bytes_of(node).file;
     const Stat copied = source ? stat_of(source->get()) : Stat();
     if (limit > 0) state_.quota.require(std::min(copied.blocks * 512, limit));
-    Store::Created copy;
     const Fd masked = limit > 0 ? state_.resolver.masked(node, source->get()) : Fd();
-    const int bytes = masked ? masked.get() : source ? source->get() : -1;
-    const auto work = [&] { copy = state_.store.copy_of(bytes, limit); };
-    if (std::min(copied.size, limit) > kQuickCopy) {
-      unlocked(work);
-    } else {
-      work();
-    }
+    const uint64_t adoptions = state_.adoptions;
+    Store::Created copy = copy_of(masked ? masked.get() : source ? source->get() : -1, std::min(copied.size, limit), limit);
 
     Draft draft(state_);
     draft.adopt(copy.id);
+    if (state_.adoptions != adoptions) continue;  // the node may have other bytes now
     state_.resolver.refresh(node);
     Version& version = draft.stage(node);
     if (Base* base =
@@ -200,6 +214,7 @@ void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
 }
 
 void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wanted) {
+  if (node.kernel.replaced && node.kernel.opens == 0) refuse(ESTALE);
   require_writable(state_.lower, node);
   state_.resolver.refresh(node);
   const Stat& stat = node.stat();
@@ -234,16 +249,18 @@ bool Files::drop_privilege_bits(Node& node) {
 
 void Files::sync(const Node& node) {
   const std::shared_ptr<const Fd> file = node.content() != kNoContent ? node.kernel.file : nullptr;
-  // A compaction may close the journal's own descriptor meanwhile, having synced what it holds.
-  const Fd journal(check(::fcntl(state_.journal.file(), F_DUPFD_CLOEXEC, 0), "cannot sync the journal"));
-  const Journal::Extent extent = state_.journal.extent();
+  const Journal::Prefix journal = state_.journal.prefix();
   unlocked([&] {
     if (file) check(storage::sync_data(file->get()), "cannot sync a file");
     state_.store.sync_names();
-    check(storage::sync_data(journal.get()), "cannot sync the journal");
+    check(storage::sync_data(journal.file.get()), "cannot sync the journal");
     state_.sync_place();
   });
-  state_.journal.note_synced(extent);
+  state_.journal.note_synced(journal.extent);
+}
+
+void Files::compact_if_due() noexcept {
+  if (state_.compaction_due) state_.compact_if_due([this](const std::function<void()>& work) { unlocked(work); });
 }
 
 void Files::unlocked(const std::function<void()>& work) {

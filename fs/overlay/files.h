@@ -49,6 +49,9 @@ class Files {
   // As a write does, by a process without privilege. Whether there were any.
   bool drop_privilege_bits(Node& node);
 
+  // Call it between requests. It lets go of the mutex while it shortens a journal that has grown long.
+  void compact_if_due() noexcept;
+
   // Runs `work` without the mutex, while other requests are served.
   void unlocked(const std::function<void()>& work) NO_THREAD_SAFETY_ANALYSIS;
 
@@ -59,6 +62,7 @@ class Files {
   };
 
   Bytes bytes_of(Node& node);
+  Store::Created copy_of(int source, uint64_t size, uint64_t limit);
   void copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter);
   void begin_writing(Node& node);
   void truncate(const Actor& actor, Node& node, uint64_t size);

@@ -77,6 +77,13 @@ std::string framed(std::string_view payload) {
   return bytes.append(payload);
 }
 
+std::vector<Frame> split_frames(std::string_view frames, uint64_t position) {
+  std::vector<Frame> found;
+  for (size_t at = 0; at < frames.size(); at += kFrameHeaderSize + found.back().payload.size())
+    found.push_back({position + at, frames.substr(at + kFrameHeaderSize, number_at(frames, at, 4))});
+  return found;
+}
+
 Frames parse_frames(std::string_view bytes, const AbsolutePath& path) {
   // A new journal's header is not synced, so a crash can leave a part of it, or zeros.
   if (bytes.find_first_not_of('\0') == std::string_view::npos) return {};

@@ -33,6 +33,9 @@ std::string sealed_file(std::string_view frames);
 
 std::string framed(std::string_view payload);
 
+// The frames that `framed` made, which are to stand at `position` of a file. Checks nothing.
+std::vector<Frame> split_frames(std::string_view frames, uint64_t position);
+
 // Leaves out a torn end. Throws for damage anywhere else, and for a newer format; `path` is for the message.
 Frames parse_frames(std::string_view bytes, const AbsolutePath& path);
 

@@ -68,6 +68,10 @@ bool shows_host(const Node* node, std::string_view name, AbsolutePath path) {
 }  // namespace
 
 void GitPins::resume() {
+  examined_.clear();
+  due_.clear();
+  sightings_.clear();
+  followed_ = refused_ = 0;
   const Tree& tree = state_.tree;
   const std::set<AbsolutePath> earlier = tree.pins();
   Update staged;

@@ -26,7 +26,7 @@ class GitPins {
  public:
   explicit GitPins(OverlayState& state) : state_(state) {}
 
-  // At the start of a run: pins the work trees that have staged changes and no pin, as after a partial
+  // At the start of a run, and after another process has replaced the state: pins the work trees that have staged changes and no pin, as after a partial
   // commit.
   void resume();
 

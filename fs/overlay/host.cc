@@ -88,6 +88,13 @@ std::string read_link(const AbsolutePath& path) {
   return {target.data(), size};
 }
 
+bool is_temporary(std::string_view name) {
+  constexpr size_t kDigits = 8;
+  if (!name.starts_with(kTemporaryPrefix)) return false;
+  name.remove_prefix(kTemporaryPrefix.size());
+  return name.find_first_not_of("0123456789abcdef") == kDigits && name[kDigits] == '-';
+}
+
 std::vector<Name> list(const AbsolutePath& directory) {
   const Fd opened = try_open(directory, O_RDONLY | O_DIRECTORY);
   if (!opened && is_absence(errno)) return {};

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <string_view>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -45,6 +46,10 @@ Fd try_open_regular(const AbsolutePath& path);
 bool is_on_shared_disk(int file);
 
 std::string read_link(const AbsolutePath& path);
+
+// A commit makes its new files beside their places, under names that begin so. The view never shows them.
+inline constexpr std::string_view kTemporaryPrefix = ".escrow-";
+bool is_temporary(std::string_view name);
 
 struct Name {
   std::string name;

@@ -7,7 +7,8 @@
 
 namespace escrow::fs {
 
-void Inodes::mounted() {
+void Inodes::mounted(MountHooks hooks) {
+  state_.mount = std::move(hooks);
   state_.git_pins.resume();
   state_.invalidations.clear();
   state_.sweeper.begin();
@@ -25,6 +26,8 @@ void Inodes::unmounted(Files& files) {
   }
   state_.collect();
   state_.sweeper.finish();
+  state_.mount.reset();
+  state_.aliases = {};
 }
 
 Node& Inodes::root() const {
@@ -47,6 +50,10 @@ const Store& Inodes::store() const {
   return state_.store;
 }
 
+Stat Inodes::as_shown(const Stat& stat) const {
+  return state_.aliases.shown(stat);
+}
+
 bool Inodes::has_base(const AbsolutePath& path) const {
   return state_.tree.base(path) != nullptr;
 }
@@ -63,6 +70,10 @@ bool Inodes::follow_git() {
   if (state_.tree.pins().empty()) return false;
   state_.git_pins.follow();
   return true;
+}
+
+void Inodes::invalidate(Invalidation stale) {
+  state_.invalidations.push_back(std::move(stale));
 }
 
 bool Inodes::has_invalidations() const {

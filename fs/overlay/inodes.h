@@ -29,7 +29,7 @@ class Inodes {
 
   // Around the life of a mount. A mount that goes sends no more releases and forgets, so `unmounted` does
   // their work.
-  void mounted();
+  void mounted(MountHooks hooks);
   void unmounted(Files& files);
 
   Node& root() const;
@@ -37,6 +37,9 @@ class Inodes {
   Resolver& resolver() const;
   const Lower& lower() const;
   const Store& store() const;
+
+  // A file's attributes as the command is to see them: a commit does not change its inode number or times.
+  Stat as_shown(const Stat& stat) const;
 
   // Whether the command has changed, moved or removed the host's entry at `path`.
   bool has_base(const AbsolutePath& path) const;
@@ -50,6 +53,7 @@ class Inodes {
   bool follow_git();
 
   // What the kernel must forget, after changes to the view that it did not ask for.
+  void invalidate(Invalidation stale);
   bool has_invalidations() const;
   std::vector<Invalidation> take_invalidations();
 

@@ -4,55 +4,22 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <exception>
 
 #include "base/durable.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/storage.h"
-#include "fs/overlay/codec.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
+#include "base/at_exit.h"
 
 namespace escrow::fs {
 namespace {
 
-// The first byte of a frame's payload.
-constexpr char kUpdate = 'U';
-constexpr char kCheckpoint = 'M';
-constexpr char kForget = 'F';
-constexpr char kRestart = 'R';
-
-// The state becomes what it was at an earlier position; 0 is the empty state.
-struct Restart {
-  uint64_t position = 0;
-
-  static auto fields(auto& self) { return std::tie(self.position); }
-};
-
-// The checkpoint of this name is gone.
-struct Forget {
-  std::string name;
-
-  static auto fields(auto& self) { return std::tie(self.name); }
-};
-
-std::string frame_of(char letter, const Record auto& record) {
-  return framed(letter + encode(record));
-}
-
-bool is_about_checkpoint(const Frame& frame) {
-  return frame.payload.starts_with(kCheckpoint) || frame.payload.starts_with(kForget);
-}
-
-// Frames that make `state` the present one, whatever comes before them.
-std::string frames_for(const Update& state, const std::optional<Journal::SavedState>& checkpoint) {
-  std::string frames =
-      checkpoint ? frames_for(checkpoint->state, {}) + frame_of(kCheckpoint, checkpoint->record) : "";
-  frames += frame_of(kRestart, Restart());
-  const bool is_empty = state.versions.empty() && state.bases.empty() && state.entries.empty();
-  return is_empty ? frames : frames + frame_of(kUpdate, state);
-}
+// Compaction may run beside a `replace_with` of another process, so each has its own temporary file.
+constexpr std::string_view kCompacting = "journal.compact";
+constexpr std::string_view kReplacing = "journal.next";
 
 // The running session may rewrite the header meanwhile, for frames that came after the file's size was taken.
 std::string read_whole(int file, const AbsolutePath& path) {
@@ -63,72 +30,34 @@ std::string read_whole(int file, const AbsolutePath& path) {
   }
 }
 
-template <Record T>
-T record_of(const Frame& frame, const AbsolutePath& path) {
-  try {
-    return decode<T>(frame.payload.substr(1));
-  } catch (const Error&) {
-    fail_damaged(path, frame.position);
-  }
-}
-
-void replay_frames(std::span<const Frame> frames, const AbsolutePath& path, const Journal::Apply& apply) {
-  std::vector<const Frame*> updates;  // the latest first
-  uint64_t before = UINT64_MAX;
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    if (frame->position >= before || is_about_checkpoint(*frame)) continue;
-    if (frame->payload.starts_with(kRestart)) {
-      before = record_of<Restart>(*frame, path).position;
-    } else if (frame->payload.starts_with(kUpdate)) {
-      updates.push_back(&*frame);
-    } else {
-      fail_damaged(path, frame->position);
-    }
-  }
-  for (auto frame = updates.rbegin(); frame != updates.rend(); ++frame) {
-    try {
-      apply(record_of<Update>(**frame, path));
-    } catch (const Error&) {
-      fail_damaged(path, (*frame)->position);
-    }
-  }
-}
-
 }  // namespace
 
-void Journal::load(const Apply& apply) {
-  checkpoints_.clear();
-  updates_ = 0;
-  end_ = checkpoints_end_ = kFileHeaderSize;
+std::string Journal::Prefix::bytes() const {
+  // The header may already speak of later frames.
+  return sealed_file(read_at(file.get(), kFileHeaderSize, extent.end - kFileHeaderSize, "the journal"));
+}
+
+void Journal::load(const History::Apply& apply) {
+  summary_ = {};
+  end_ = kFileHeaderSize;
+  ++generation_;
   file_.reset(storage::open(path_, writable_ ? O_RDWR | O_CREAT : O_RDONLY));
   if (!file_ && !writable_ && errno == ENOENT) return;
   if (!file_) fail_errno("cannot open {}", path_.str());
+  const AtExit close_on_failure([&, exceptions = std::uncaught_exceptions()] {
+    if (std::uncaught_exceptions() > exceptions) file_.reset();  // or an append would overwrite its frames
+  });
 
-  const std::string bytes = read_whole(file(), path_);
-  const Frames found = parse_frames(bytes, path_);
-  ++generation_;
+  const History history(read_whole(file(), path_), path_);
+  const Frames& found = history.frames();
   format_ = found.end == 0 ? kFormatVersion : found.format;
   synced_ = std::max<uint64_t>(found.synced, kFileHeaderSize);
-  at_checkpoint_ = false;
-  for (const Frame& frame : found.frames) {
-    ++updates_;
-    if (!frame.payload.starts_with(kForget)) at_checkpoint_ = !frame.payload.starts_with(kUpdate);
-    if (!is_about_checkpoint(frame)) continue;
-    if (frame.payload.starts_with(kForget)) {
-      erase_checkpoint(record_of<Forget>(frame, path_).name);
-    } else {
-      const auto checkpoint = record_of<CheckpointRecord>(frame, path_);
-      erase_checkpoint(checkpoint.name);
-      checkpoints_.push_back({checkpoint, frame.position});
-    }
-    checkpoints_end_ = frame.payload.end() - bytes.data();
-    updates_ = 0;
-  }
-  replay_frames(found.frames, path_, apply);
+  summary_ = history.summary();
+  history.replay(History::kPresent, apply);
 
   end_ = std::max<uint64_t>(found.end, kFileHeaderSize);
   if (!writable_) return;
-  if (found.end < bytes.size()) check(storage::truncate(file(), found.end), "cannot mend {}", path_.str());
+  if (found.end < history.size()) check(storage::truncate(file(), found.end), "cannot mend {}", path_.str());
   if (found.end == 0) write_all(file(), sealed_file(""), path_.str());
 }
 
@@ -142,54 +71,14 @@ bool Journal::is_blank() const {
   return parse_frames(whole_contents(file.get()), path_).end == 0;
 }
 
-void Journal::replay(const PlacedCheckpoint& checkpoint, const Apply& apply) const {
-  const std::string bytes = read_whole(file(), path_);
-  std::vector<Frame> frames = parse_frames(bytes, path_).frames;
-  std::erase_if(frames, [&](const Frame& frame) { return frame.position >= checkpoint.position; });
-  replay_frames(frames, path_, apply);
-}
-
-void Journal::append(const Update& update) {
-  append_frames(frame_of(kUpdate, update));
-  ++updates_;
-  at_checkpoint_ = false;
-}
-
-void Journal::append(const CheckpointRecord& checkpoint) {
-  const uint64_t position = end_;
-  append_frames(frame_of(kCheckpoint, checkpoint));
-  erase_checkpoint(checkpoint.name);
-  checkpoints_.push_back({checkpoint, position});
-  checkpoints_end_ = end_;
-  updates_ = 0;
-  at_checkpoint_ = true;
-}
-
-void Journal::forget_checkpoint(std::string_view name) {
-  append_frames(frame_of(kForget, Forget{std::string(name)}));
-  erase_checkpoint(name);
-  checkpoints_end_ = end_;
-}
-
-void Journal::erase_checkpoint(std::string_view name) {
-  std::erase_if(checkpoints_, [&](const CheckpointRecord& checkpoint) { return checkpoint.name == name; });
-}
-
-void Journal::start_over(const std::optional<CheckpointRecord>& checkpoint, std::string_view kept) {
-  std::string frames = (checkpoint ? frame_of(kCheckpoint, *checkpoint) : "") + frame_of(kRestart, Restart());
-  for (const CheckpointRecord& other : checkpoints_) {
-    if (other.name != kept) frames += frame_of(kForget, Forget{other.name});
-  }
-  append_frames(frames);
-}
-
-void Journal::return_to(const PlacedCheckpoint& checkpoint) {
-  append_frames(frame_of(kRestart, Restart{checkpoint.position}));
+Journal::Prefix Journal::prefix() const {
+  // A compaction may close the journal's own descriptor meanwhile, having synced what it holds.
+  return {Fd(check(::fcntl(file(), F_DUPFD_CLOEXEC, 0), "cannot open {}", path_.str())), {generation_, end_}};
 }
 
 void Journal::sync() {
   check(storage::sync_data(file()), "cannot sync {}", path_.str());
-  note_synced(extent());
+  note_synced({generation_, end_});
 }
 
 void Journal::note_synced(const Extent& extent) {
@@ -204,20 +93,44 @@ void Journal::write_header(uint64_t synced) {
 }
 
 bool Journal::is_outdated() const {
-  if (writable_ || !file_) return false;
+  if (!file_) return false;
   const Stat now = stat_of(file());
-  return now.size > end_ || now.links == 0;
+  return now.size > end_ || stat_at(AT_FDCWD, path_.c_str()).value_or(Stat()).id() != now.id();
 }
 
-bool Journal::outgrew(size_t records) const {
-  return updates_ > 20'000 + 2 * records;
+bool Journal::take_outgrown(size_t records) {
+  if (summary_.updates <= 20'000 + 2 * (records + checkpoints().size())) return false;
+  summary_.updates = 0;
+  return true;
 }
 
-void Journal::compact(const Update& state, const std::optional<SavedState>& checkpoint) {
-  updates_ = 0;  // also after a failure, so that a full disk is not tried again at every change
-  const std::string marked =
-      read_at(file(), kFileHeaderSize, checkpoints_end_ - kFileHeaderSize, path_.str());
-  replace_with(sealed_file(marked + frames_for(state, checkpoint)));
+Fd Journal::write_compacted(const Prefix& prefix) const {
+  const History history(prefix.bytes(), path_);
+  const std::string frames = history.compacted([](const CheckpointRecord&) { return true; }, true);
+  Fd compacted = open_file(path_.parent() / kCompacting, O_RDWR | O_CREAT | O_TRUNC);
+  write_all(compacted.get(), sealed_file(frames), "a compacted journal");
+  check(storage::sync_data(compacted.get()), "cannot sync a compacted journal");
+  return compacted;
+}
+
+void Journal::install_compacted(Fd compacted, const Extent& extent) {
+  const AbsolutePath temporary = path_.parent() / kCompacting;
+  if (extent.generation != generation_) return remove_tree(temporary);
+  // These hold no restart, which would name an old position: a rewind is followed by `load`.
+  const std::string later = read_at(file(), extent.end, end_ - extent.end, path_.str());
+  write_all(compacted.get(), later, "a compacted journal");
+  const History history(whole_contents(compacted.get()), temporary);
+  // A sync of the old file may have covered them, or may be under way.
+  if (!later.empty()) check(storage::sync_data(compacted.get()), "cannot sync a compacted journal");
+  check(storage::rename(temporary, path_), "cannot replace {}", path_.str());
+  file_ = std::move(compacted);
+  ++generation_;
+  format_ = kFormatVersion;
+  end_ = history.size();
+  synced_ = history.frames().synced;
+  summary_ = history.summary();
+  // Without this a power cut could bring the old journal back, without what is synced to the new one.
+  sync_directory(path_.parent());
 }
 
 void Journal::clear() {
@@ -228,21 +141,13 @@ void Journal::clear() {
   check(storage::sync_data(file()), "cannot sync {}", path_.str());
 }
 
-void Journal::replace_with(const std::string& bytes) {
-  file_ = replace_file(path_, path_.parent() / "journal.compact", bytes);
-  ++generation_;
-  format_ = kFormatVersion;
-  end_ = synced_ = bytes.size();
-  at_checkpoint_ = false;
-  // Without this a power cut could bring the old journal back, without what is synced to the new one.
+void Journal::replace_with(std::string_view frames) {
+  replace_file(path_, path_.parent() / kReplacing, sealed_file(frames));
+  file_.reset();
   sync_directory(path_.parent());
 }
 
-std::string Journal::holding(const Update& state, const std::optional<SavedState>& checkpoint) {
-  return sealed_file(frames_for(state, checkpoint));
-}
-
-void Journal::append_frames(const std::string& frames) {
+void Journal::append(const std::string& frames) {
   if (!writable_) fail("{} is open for reading only", path_.str());
   // Every record of an older format is one of the present format too.
   if (format_ < kFormatVersion) write_header(synced_);
@@ -256,6 +161,7 @@ void Journal::append_frames(const std::string& frames) {
     }
     done += count;
   }
+  for (const Frame& frame : split_frames(frames, end_)) summary_.add(frame);
   end_ += frames.size();
 }
 

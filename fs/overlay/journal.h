@@ -1,91 +1,71 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "fs/overlay/records.h"
+#include "fs/overlay/history.h"
 
 namespace escrow::fs {
 
-// The append-only record of an overlay. Whatever is appended survives the death of the process at once,
-// and a power cut after `sync`. A failed append leaves no trace. Not safe for several threads.
+// The append-only file that records an overlay. Whatever is appended survives the death of the process at
+// once, and a power cut after `sync`. A failed append leaves no trace. Not safe for several threads.
 class Journal {
  public:
-  using Apply = std::function<void(const Update&)>;
-
-  struct PlacedCheckpoint : CheckpointRecord {
-    uint64_t position = 0;
-  };
-
-  // A checkpoint with all that it holds.
-  struct SavedState {
-    CheckpointRecord record;
-    Update state;
-  };
-
-  // How far the file had got when a sync began.
+  // How far the file had got at some moment.
   struct Extent {
-    uint64_t generation = 0;
+    uint64_t generation = 0;  // of the file, which a compaction replaces
     uint64_t end = 0;
+  };
+
+  // That part of the file, for use without the overlay's mutex.
+  struct Prefix {
+    std::string bytes() const;
+
+    Fd file;
+    Extent extent;
   };
 
   Journal(AbsolutePath path, bool writable) : path_(std::move(path)), writable_(writable) {}
 
   // Opens the file, anew if need be, and passes on the updates that make up the present state.
-  void load(const Apply& apply);
+  void load(const History::Apply& apply);
 
   // Whether the file is missing or has no header, so that `load` would begin a new one.
   bool is_blank() const;
 
-  // Passes on the updates that make up the state at a checkpoint.
-  void replay(const PlacedCheckpoint& checkpoint, const Apply& apply) const;
+  // Whether another process has appended to the file or replaced it since `load`.
+  bool is_outdated() const;
 
-  void append(const Update& update);
+  const HistorySummary& summary() const { return summary_; }
+  const std::vector<PlacedCheckpoint>& checkpoints() const { return summary_.checkpoints; }
+  Prefix prefix() const;
 
-  // It takes the place of an earlier checkpoint of its name.
-  void append(const CheckpointRecord& checkpoint);
-  void forget_checkpoint(std::string_view name);
-
-  // Marks the present state if there is a `checkpoint`, makes the state the empty one, and forgets all
-  // checkpoints but the one named `kept`, in one write. Call `load` next.
-  void start_over(const std::optional<CheckpointRecord>& checkpoint, std::string_view kept);
+  // Appends frames of history.h, in one write. A crash can keep the first ones alone.
+  void append(const std::string& frames);
 
   // Makes all that is appended survive a power cut. From then on, a file that lacks any of it is damaged.
   void sync();
   bool is_synced() const { return synced_ >= end_; }
 
-  // The same for a caller that syncs `file` itself, while others append.
-  Extent extent() const { return {generation_, end_}; }
+  // The same for a caller that has synced a `prefix` itself, while others appended.
   void note_synced(const Extent& extent);
 
-  // Makes the state at `checkpoint` the present one. Call `load` next.
-  void return_to(const PlacedCheckpoint& checkpoint);
+  // Whether it has grown far beyond a state of `records` records. Once it has said so, it waits for as much
+  // growth again, so that a compaction that fails is not tried at every change.
+  bool take_outgrown(size_t records);
 
-  const std::vector<PlacedCheckpoint>& checkpoints() const { return checkpoints_; }
+  // A compaction has two steps. The first writes a shorter file with the same states as a prefix, and needs
+  // no mutex. The second adds what was appended since and puts the file in place, atomically and durably.
+  Fd write_compacted(const Prefix& prefix) const;
+  void install_compacted(Fd compacted, const Extent& extent);
 
-  // Whether the present state is that of a checkpoint.
-  bool is_at_checkpoint() const { return at_checkpoint_; }
-
-  // For a reader: whether another process has changed the state since `load`.
-  bool is_outdated() const;
-
-  // Whether what follows the last checkpoint has grown far beyond a snapshot of `records` records.
-  bool outgrew(size_t records) const;
-
-  // Replaces all that follows the last checkpoint by `state`, atomically and durably. With a `checkpoint` to
-  // add before it, call `load` next.
-  void compact(const Update& state, const std::optional<SavedState>& checkpoint = std::nullopt);
-
-  // The bytes of a journal that holds `state`, and no checkpoint but `checkpoint`.
-  static std::string holding(const Update& state, const std::optional<SavedState>& checkpoint);
-
-  // Becomes such bytes, atomically and durably. Call `load` next.
-  void replace_with(const std::string& bytes);
+  // Becomes a journal of these frames, atomically and durably. Call `load` next.
+  void replace_with(std::string_view frames);
 
   // Forgets everything, checkpoints too, durably and with no need of free space. Call `load` next.
   void clear();
@@ -94,21 +74,16 @@ class Journal {
   int file() const { return file_.get(); }
 
  private:
-  void append_frames(const std::string& frames);
   void write_header(uint64_t synced);
-  void erase_checkpoint(std::string_view name);
 
-  AbsolutePath path_;
-  bool writable_;
+  const AbsolutePath path_;
+  const bool writable_;
   Fd file_;
-  uint64_t generation_ = 0;  // of the file, which a compaction replaces
+  uint64_t generation_ = 0;
   uint32_t format_ = 0;
   uint64_t synced_ = 0;
   uint64_t end_ = 0;
-  uint64_t checkpoints_end_ = 0;  // of the last frame about a checkpoint, or of the header
-  size_t updates_ = 0;            // since then
-  std::vector<PlacedCheckpoint> checkpoints_;
-  bool at_checkpoint_ = false;
+  HistorySummary summary_;
 };
 
 }  // namespace escrow::fs

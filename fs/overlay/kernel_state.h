@@ -6,6 +6,8 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <functional>
+#include <vector>
 
 #include "base/fd.h"
 #include "fs/overlay/records.h"
@@ -17,6 +19,9 @@ namespace escrow::fs {
 struct KernelInode {
   uint64_t lookups = 0;  // references that the kernel holds
   uint32_t opens = 0;
+  uint32_t writers = 0;            // those of the opens that may write
+  bool replaced = false;           // it lost its names behind the kernel's back, so a lookup must be repeated
+  bool rewritten = false;          // its bytes changed behind the kernel's back, since it was last opened
   bool bytes_cached = false;       // the page cache may hold some of its bytes
   bool name_cached = false;        // its dentry and attributes stay cached until they are invalidated
   uint64_t cached_version = 0;     // of the host's file whose bytes the page cache may hold
@@ -38,6 +43,17 @@ struct KernelDirectory {
 struct Invalidation {
   NodeId node = kNoNode;
   std::string name;
+};
+
+struct Node;
+
+// What a server does when the overlay has changed beneath its mount.
+struct MountHooks {
+  // With the mutex held: the directory shows another of the host's than before, or none.
+  std::function<void(Node& directory)> rewatch;
+
+  // Without the mutex. Returns when the kernel has forgotten.
+  std::function<void(const std::vector<Invalidation>&)> invalidate;
 };
 
 }  // namespace escrow::fs

@@ -37,6 +37,7 @@ Lower::Found Lower::find(const AbsolutePath& path, int parent) const {
   if (const auto generated = generated_.find(path); generated != generated_.end()) {
     return {made_up(path, S_IFREG | 0644, stat_of(file_of(generated->second)).size), class_of(path, false)};
   }
+  if (host::is_temporary(path.name())) return {std::nullopt, class_of(path, false)};
   const AbsolutePath source = rules_.source_of(path);
   const bool beside = parent >= 0 && source == path;
   std::optional<Stat> real = beside ? stat_at(parent, path.name().data()) : std::nullopt;

@@ -202,7 +202,7 @@ void Inodes::link_node(const Actor& actor, Node& node, Place place) {
   if (node.directory) refuse(EPERM);
   state_.resolver.refresh(node);
   const std::optional<AbsolutePath> source = Tree::path_of(node);
-  if (!source) refuse(ENOENT);
+  if (!source) refuse(node.kernel.replaced ? ESTALE : ENOENT);
   // One inode has one class. Programs that link from a cache fall back on copying.
   if (state_.lower.class_of(*source, false) != state_.lower.class_of(slot.path, false)) refuse(EXDEV);
   if (node.stat().links >= kMostLinks) refuse(EMLINK);

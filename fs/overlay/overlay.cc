@@ -1,17 +1,22 @@
 #include "fs/overlay/overlay.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "fs/overlay/contents.h"
-#include "fs/overlay/kept.h"
 #include "fs/overlay/state.h"
+#include "fs/overlay/adoption.h"
+#include "fs/overlay/writer.h"
+#include "base/at_exit.h"
+#include "base/diagnostics.h"
 
 namespace escrow::fs {
 namespace {
 
 constexpr size_t kLongestCheckpointName = 64;
+constexpr std::chrono::milliseconds kClosingTime(50);
 
 void check_checkpoint_name(std::string_view name) {
   const auto allowed = [](unsigned char c) {
@@ -39,29 +44,67 @@ bool touches_stage(const Lower& lower, const Node& directory, const AbsolutePath
   });
 }
 
-std::string add_checkpoint(OverlayState& state, std::string_view name) {
-  const auto& checkpoints = state.journal.checkpoints();
-  const auto taken = [&](std::string_view wanted) {
-    return std::ranges::find(checkpoints, wanted, &CheckpointRecord::name) != checkpoints.end();
-  };
-  if (taken(name)) fail_usage("there is already a checkpoint named '{}': choose another name", name);
-  std::string chosen(name);
-  for (size_t number = checkpoints.size() + 1; chosen.empty() || taken(chosen); ++number) {
-    chosen = std::to_string(number);
+std::unique_ptr<OverlayState> open_state(const AbsolutePath& place, Lower lower, Overlay::Access access,
+                                         Mutex& mutex, const std::optional<Lender>& lender) {
+  const ContentId first = lender ? lender->pause(true) : kNoContent;
+  const AtExit resume([&] {
+    if (lender) lender->resume(Rewrite::replace);
+  });
+  auto state = std::make_unique<OverlayState>(place, std::move(lower), access == Overlay::Access::read_write,
+                                              mutex, lender);
+  state->store.reserve_below(first);
+  state->store.freeze_below(first);
+  return state;
+}
+
+void hold_contents(OverlayState& state, const std::shared_ptr<const Tree>& snapshot) {
+  state.store.freeze_below(state.store.next());
+  std::erase_if(state.snapshots, [](const auto& each) { return each.expired(); });
+  state.snapshots.push_back(snapshot);
+}
+
+// The kernel tells of a closed file a moment after `close` has returned.
+void await_closing_files(OverlayState& state) REQUIRES(state.mutex) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<NodeId> open;
+  for (const auto& [id, node] : state.tree.nodes()) {
+    const std::optional<AbsolutePath> path = node->kernel.writers > 0 ? Tree::path_of(*node) : std::nullopt;
+    if (path && state.lower.class_of(*path, false) == rules::FileClass::stage) open.push_back(id);
   }
-  const ContentId frozen_below = state.store.next();
-  state.journal.append(CheckpointRecord{chosen, Time::now().seconds, frozen_below});
-  state.store.freeze_below(frozen_below);
-  return chosen;
+  for (const auto deadline = Clock::now() + kClosingTime; !open.empty() && Clock::now() < deadline;) {
+    state.copied.wait_until(state.mutex, Clock::now() + std::chrono::milliseconds(1));
+    std::erase_if(open, [&](NodeId id) {
+      const Node* node = state.tree.find(id);
+      return node == nullptr || node->kernel.writers == 0;
+    });
+  }
+}
+
+// Writes make no records, so the journal lags behind the files that are open.
+void record_open_files(OverlayState& state) {
+  Update update;
+  for (const auto& [id, node] : state.tree.nodes()) {
+    if (node->content() == kNoContent || node->removed() || !node->kernel.file) continue;
+    if (!node->staged->writing && node->kernel.writers == 0) continue;
+    Version& version = update.versions.emplace_back(*node->staged);
+    version.stat.size = stat_of(node->kernel.file->get()).size;
+    version.writing = node->kernel.writers > 0;
+  }
+  try {
+    if (!update.empty()) state.record(update);
+  } catch (const Error& error) {
+    diagnose("open files' sizes and times will come from their contents: {}", error.what());
+  }
 }
 
 }  // namespace
 
 Overlay::Overlay(const AbsolutePath& directory, rules::FileRules rules, Access access,
-                 std::vector<GeneratedFile> generated, std::shared_ptr<const Mask> mask)
-    : state_(std::make_unique<OverlayState>(real_place(directory, access),
-                                            Lower(std::move(rules), std::move(generated), std::move(mask)),
-                                            access == Access::read_write, mutex_)) {}
+                 std::vector<GeneratedFile> generated, std::shared_ptr<const Mask> mask,
+                 const std::optional<Lender>& lender)
+    : state_(open_state(real_place(directory, access),
+                        Lower(std::move(rules), std::move(generated), std::move(mask)), access, mutex_,
+                        lender)) {}
 
 Overlay::~Overlay() = default;
 
@@ -72,8 +115,12 @@ bool Overlay::untouched() const {
 
 Snapshot Overlay::snapshot() const {
   const MutexLock lock(mutex_);
-  if (state_->writable)
-    return {std::make_shared<const Tree>(state_->tree.copy()), state_->lower, state_->store};
+  if (state_->writable) {
+    if (state_->mount) record_open_files(*state_);
+    auto tree = std::make_shared<const Tree>(state_->tree.copy());
+    if (state_->mount) hold_contents(*state_, tree);
+    return {std::move(tree), state_->lower, state_->store};
+  }
   // A reader's tree never changes, so it needs no copy.
   return {std::shared_ptr<const Tree>(std::shared_ptr<const Tree>(), &state_->tree), state_->lower,
           state_->store, [&journal = state_->journal] { return journal.is_outdated(); }};
@@ -81,8 +128,9 @@ Snapshot Overlay::snapshot() const {
 
 Snapshot Overlay::snapshot(std::string_view checkpoint) const {
   const MutexLock lock(mutex_);
-  return {std::make_shared<const Tree>(state_->tree_at(state_->checkpoint(checkpoint))), state_->lower,
-          state_->store};
+  auto tree = std::make_shared<const Tree>(state_->tree_at(state_->checkpoint(checkpoint)));
+  if (state_->mount) hold_contents(*state_, tree);
+  return {std::move(tree), state_->lower, state_->store};
 }
 
 void Overlay::read_file(const AbsolutePath& path, const Output& output) const {
@@ -100,8 +148,19 @@ void Overlay::read_file(const AbsolutePath& path, const Output& output) const {
 
 std::string Overlay::checkpoint(std::string_view name) {
   check_checkpoint_name(name);
+  OverlayWriter writer(*this);
+  writer.pause();
   const MutexLock lock(mutex_);
-  return add_checkpoint(*state_, name);
+  return state_->add_checkpoint(name);
+}
+
+void Overlay::delete_checkpoint(std::string_view name) {
+  OverlayWriter writer(*this);
+  writer.pause();
+  const MutexLock lock(mutex_);
+  state_->journal.append(forget_frame(state_->checkpoint(name).name));
+  // Or a power cut could bring the checkpoint back, without the contents that are removed next.
+  state_->journal.sync();
 }
 
 std::vector<Checkpoint> Overlay::checkpoints() const {
@@ -113,6 +172,8 @@ std::vector<Checkpoint> Overlay::checkpoints() const {
 }
 
 void Overlay::sync() {
+  OverlayWriter writer(*this);
+  writer.pause();
   const MutexLock lock(mutex_);
   state_->sync();
 }
@@ -127,18 +188,38 @@ void Overlay::limit_to(Room room) {
   state_->quota.limit_to(std::move(room));
 }
 
-std::optional<std::string> Overlay::rewind(std::string_view name) {
+bool Overlay::is_borrowed() const {
   const MutexLock lock(mutex_);
-  OverlayState& state = *state_;
-  const Journal::PlacedCheckpoint checkpoint = state.checkpoint(name);
-  std::optional<std::string> left;
-  if (!state.journal.is_at_checkpoint()) left = add_checkpoint(state, "");
-  state.journal.return_to(checkpoint);
-  state.load();
-  // A discard saved them just before, so those that it dropped are saved nowhere.
-  if (name != kDiscarded) forget_kept(state);
-  state.sync();
-  return left;
+  return state_->lender.has_value();
+}
+
+void Overlay::lend(bool freeze, const std::function<Rewrite(ContentId first)>& meanwhile) {
+  std::vector<Invalidation> stale;
+  std::function<void(const std::vector<Invalidation>&)> invalidate;
+  {
+    const MutexLock lock(mutex_);
+    OverlayState& state = *state_;
+    state.mutex.assert_held();
+    invalidate = state.mount.value().invalidate;
+    if (freeze) await_closing_files(state);
+    record_open_files(state);
+    const ContentId first = state.store.lend_numbers();
+    if (freeze) state.store.freeze_below(first);
+    const Rewrite rewrite = meanwhile(first);
+    if (!state.journal.is_outdated()) return;
+
+    state.renumbered = true;
+    ++state.adoptions;
+    adopt(state, state.read_journal(), rewrite);
+    try {
+      state.git_pins.resume();
+    } catch (const Error& error) {
+      diagnose("git's state is not pinned yet: {}", error.what());
+    }
+    state.collect();
+    stale = std::exchange(state.invalidations, {});
+  }
+  invalidate(stale);
 }
 
 }  // namespace escrow::fs

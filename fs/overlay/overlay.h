@@ -12,6 +12,7 @@
 #include "base/mutex.h"
 #include "base/path.h"
 #include "rules/file_rules.h"
+#include "fs/overlay/handover.h"
 
 namespace escrow::fs {
 
@@ -26,7 +27,7 @@ using Output = std::function<void(std::string_view bytes)>;
 // Told how far a long job is. `total` is 0 while it is unknown. May be empty.
 using Progress = std::function<void(std::string_view activity, uint64_t done, uint64_t total)>;
 
-// The checkpoint that a discard leaves. Alone among checkpoints it outlasts a commit.
+// The checkpoint that a discard leaves. Alone among checkpoints it outlasts a commit of everything.
 inline constexpr std::string_view kDiscarded = "discarded";
 
 struct Checkpoint {
@@ -47,9 +48,11 @@ class Overlay {
   };
 
   // `generated` files replace or add to the host's. The rules may differ from those of an earlier run.
-  // If they mask files, there must be a `mask`.
+  // If they mask files, there must be a `mask`. With a `lender`, it is open for writing although another
+  // process serves it, and is as of the opening until something is written.
   Overlay(const AbsolutePath& directory, rules::FileRules rules, Access access,
-          std::vector<GeneratedFile> generated = {}, std::shared_ptr<const Mask> mask = {});
+          std::vector<GeneratedFile> generated = {}, std::shared_ptr<const Mask> mask = {},
+ const std::optional<Lender>& lender = std::nullopt);
   Overlay(const Overlay&) = delete;
   Overlay& operator=(const Overlay&) = delete;
   ~Overlay();
@@ -59,6 +62,7 @@ class Overlay {
   bool untouched() const;
 
   // The present state, or that of a checkpoint. Throws `UsageError` if there is none of that name.
+  // Under a `Server` of this process, the snapshot's contents are frozen, and stay as long as it does.
   Snapshot snapshot() const;
   Snapshot snapshot(std::string_view checkpoint) const;
 
@@ -70,9 +74,17 @@ class Overlay {
   std::string checkpoint(std::string_view name);
   std::vector<Checkpoint> checkpoints() const;
 
-  // Goes back to a checkpoint. All checkpoints stay, later ones too, and a present state that has none gets
-  // one, whose name it returns. Not while a `Server` runs.
-  std::optional<std::string> rewind(std::string_view name);
+  // The contents that only it needed go with the next `remove_leftovers` (fs/commit/commit.h). Throws
+  // `UsageError` if there is none of that name.
+  void delete_checkpoint(std::string_view name);
+
+  // Whether it was opened with a `lender`.
+  bool is_borrowed() const;
+
+  // The server's side of fs/overlay/handover.h. No request is answered while `meanwhile` runs, which gets the
+  // first of the content numbers that the other process may use. Returns when the kernel shows what the
+  // journal then holds. For any thread but the server's own, while a `Server` runs.
+  void lend(bool freeze, const std::function<Rewrite(ContentId first)>& meanwhile);
 
   // Makes the staged names and modes survive a power cut, as the command's own `fsync` does.
   void sync();

@@ -28,6 +28,11 @@ void Reads::note(const AbsolutePath& path, const Stat& version, pid_t reader) {
   if (std::ranges::count(newer.readers, reader) == 0) newer.readers.push_back(reader);
 }
 
+void Reads::restart(const AbsolutePath& path, const Stat& version) {
+  first_[key_of(path)] = bytes_version(version);
+  newer_.erase(key_of(path));
+}
+
 bool Reads::missed(const AbsolutePath& path, const Stat& version, pid_t writer) const {
   const uint64_t now = bytes_version(version);
   const auto first = first_.find(key_of(path));

@@ -17,6 +17,9 @@ class Reads {
  public:
   void note(const AbsolutePath& path, const Stat& version, pid_t reader);
 
+  // Forgets the earlier reads of `path`, as if the run had first read this version.
+  void restart(const AbsolutePath& path, const Stat& version);
+
   // Whether the run has read another version of `path`, and `writer` has not read this one.
   bool missed(const AbsolutePath& path, const Stat& version, pid_t writer) const;
 

@@ -33,4 +33,13 @@ void Base::get_from(Decoder& decoder) {
   for (size_t bit = 0; bit < kFlags.size(); ++bit) this->*kFlags[bit] = (flags >> bit & 1) != 0;
 }
 
+void for_each_content(const Update& update, const std::function<void(ContentId)>& visit) {
+  for (const Version& version : update.versions) {
+    if (version.content != kNoContent) visit(version.content);
+  }
+  for (const BaseRecord& record : update.bases) {
+    if (record.base && record.base->content != kNoContent) visit(record.base->content);
+  }
+}
+
 }  // namespace escrow::fs

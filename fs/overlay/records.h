@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 #include <vector>
+#include <functional>
 
 #include "base/path.h"
 #include "fs/overlay/stat.h"
@@ -113,11 +114,17 @@ struct Update {
   static auto fields(auto& self) { return std::tie(self.versions, self.bases, self.entries); }
 };
 
+// Calls `visit` for each content that an update refers to.
+void for_each_content(const Update& update, const std::function<void(ContentId)>& visit);
+
 // A checkpoint: the state at this record's place in the journal.
 struct CheckpointRecord {
   std::string name;
   int64_t time = 0;
   ContentId frozen_below = kNoContent;  // contents with lower numbers never change again
+
+  // Whether it may hold kept files that a later save has overtaken. Stored as the frame's letter.
+  bool has_unsaved_kept = false;
 
   static auto fields(auto& self) { return std::tie(self.name, self.time, self.frozen_below); }
 };

@@ -21,25 +21,26 @@ constexpr std::string_view kSynced = "synced";
 
 }  // namespace
 
-OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard)
+OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard, std::optional<Lender> server)
     : mutex(guard),
       directory(place),
       writable(for_writing),
+      lender(std::move(server)),
       lower(std::move(beneath)),
       store(place / "contents", for_writing),
       journal(place / "journal", for_writing) {
   // A journal is begun before the first content, perhaps by another process between the two looks.
   if (journal.is_blank() && (host::try_stat(place / kSynced) || store.holds_bytes()) && journal.is_blank())
     fail_lost(journal.path());
-  load();
+  tree = read_journal();
 }
 
-void OverlayState::load() {
-  tree = Tree();
+Tree OverlayState::read_journal() {
+  Tree loaded;
   std::set<NodeId> writing;
   journal.load([&](const Update& update) {
-    tree.apply(update);
-    tree.collect();
+    loaded.apply(update);
+    loaded.collect();
     for_each_content(update, [&](ContentId id) { store.reserve_below(id + 1); });
     for (const Version& version : update.versions) {
       if (version.writing) {
@@ -49,33 +50,43 @@ void OverlayState::load() {
       }
     }
   });
-  const ContentId frozen_below =
-      journal.checkpoints().empty() ? kNoContent : journal.checkpoints().back().frozen_below;
-  store.reserve_below(frozen_below);
-  store.freeze_below(frozen_below);
+  store.reserve_below(journal.summary().frozen_below);
+  store.freeze_below(journal.summary().frozen_below);
 
   // These were open when the journal ended, so the contents know better.
   for (const NodeId id : writing) {
-    Node* node = tree.find(id);
+    Node* node = loaded.find(id);
     if (const auto bytes = node != nullptr ? store.stat(node->content()) : std::nullopt) {
       Stat& stat = node->staged->stat;
       stat.size = bytes->size;
       if (bytes->modified > stat.changed) stat.modified = stat.changed = bytes->modified;
-      node->staged->writing = !writable;  // a reader may have the running session beside it
+      node->staged->writing = !writable || lender;  // the command may be running
     }
   }
+  return loaded;
 }
 
 void OverlayState::record(const Update& update) {
   if (!writable) return tree.apply(update);
-  journal.append(update);
+  if (renumbered) journal.append(state_frame(tree.as_update()));
+  renumbered = false;
+  journal.append(update_frame(update));
   tree.apply(update);
-  if (!journal.outgrew(tree.size())) return;
+  compaction_due = compaction_due || journal.take_outgrown(tree.size());
+}
+
+void OverlayState::compact_if_due(const std::function<void(const std::function<void()>&)>& unlocked) {
+  if (compacting || !std::exchange(compaction_due, false)) return;
+  compacting = true;
   try {
-    journal.compact(tree.as_update());
-  } catch (const Error& error) {
+    const Journal::Prefix prefix = journal.prefix();
+    Fd compacted;
+    unlocked([&] { compacted = journal.write_compacted(prefix); });
+    journal.install_compacted(std::move(compacted), prefix.extent);
+  } catch (const std::exception& error) {
     diagnose("the journal stays as long as it is: {}", error.what());
   }
+  compacting = false;
 }
 
 void OverlayState::collect() {
@@ -91,9 +102,9 @@ Snapshot OverlayState::present() const {
   return {std::shared_ptr<const Tree>(std::shared_ptr<const Tree>(), &tree), lower, store};
 }
 
-const Journal::PlacedCheckpoint& OverlayState::checkpoint(std::string_view name) const {
+const PlacedCheckpoint& OverlayState::checkpoint(std::string_view name) const {
   std::vector<std::string> names;
-  for (const Journal::PlacedCheckpoint& each : journal.checkpoints()) {
+  for (const PlacedCheckpoint& each : journal.checkpoints()) {
     if (each.name == name) return each;
     names.push_back(each.name);
   }
@@ -102,19 +113,29 @@ const Journal::PlacedCheckpoint& OverlayState::checkpoint(std::string_view name)
       names.empty() ? "make one with: escrow checkpoint NAME" : "the session has: " + join(names, ", "));
 }
 
-Tree OverlayState::tree_at(const Journal::PlacedCheckpoint& checkpoint) const {
+Tree OverlayState::tree_at(const PlacedCheckpoint& checkpoint) const {
   Tree then;
-  journal.replay(checkpoint, [&](const Update& update) {
+  History(journal.prefix().bytes(), journal.path()).replay(checkpoint.position, [&](const Update& update) {
     then.apply(update);
     then.collect();
   });
   return then;
 }
 
-std::optional<Journal::SavedState> OverlayState::saved_state(std::string_view name) const {
-  const auto found = std::ranges::find(journal.checkpoints(), name, &CheckpointRecord::name);
-  if (found == journal.checkpoints().end()) return std::nullopt;
-  return Journal::SavedState{*found, tree_at(*found).as_update()};
+std::string OverlayState::add_checkpoint(std::string_view name) {
+  const auto& checkpoints = journal.checkpoints();
+  const auto taken = [&](std::string_view wanted) {
+    return std::ranges::find(checkpoints, wanted, &CheckpointRecord::name) != checkpoints.end();
+  };
+  if (taken(name)) fail_usage("there is already a checkpoint named '{}': choose another name", name);
+  std::string chosen(name);
+  for (size_t number = checkpoints.size() + 1; chosen.empty() || taken(chosen); ++number) {
+    chosen = std::to_string(number);
+  }
+  const ContentId frozen_below = store.next();
+  journal.append(checkpoint_frame({chosen, Time::now().seconds, frozen_below}));
+  store.freeze_below(frozen_below);
+  return chosen;
 }
 
 void OverlayState::sync() {
@@ -133,15 +154,6 @@ void OverlayState::sync_place() const {
   sync_directory_and_parents(directory);
   // Without it a lost journal is still noticed wherever a content has bytes, so a full disk is no failure.
   const Fd made(storage::open(directory / kSynced, O_WRONLY | O_CREAT));
-}
-
-void for_each_content(const Update& update, const std::function<void(ContentId)>& visit) {
-  for (const Version& version : update.versions) {
-    if (version.content != kNoContent) visit(version.content);
-  }
-  for (const BaseRecord& record : update.bases) {
-    if (record.base && record.base->content != kNoContent) visit(record.base->content);
-  }
 }
 
 }  // namespace escrow::fs

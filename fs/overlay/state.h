@@ -3,6 +3,8 @@
 #include <functional>
 #include <optional>
 #include <vector>
+#include <memory>
+#include <set>
 
 #include "base/mutex.h"
 #include "fs/overlay/git_pins.h"
@@ -16,16 +18,19 @@
 #include "fs/overlay/store.h"
 #include "fs/overlay/sweeper.h"
 #include "fs/overlay/tree.h"
+#include "fs/overlay/aliases.h"
+#include "fs/overlay/handover.h"
 
 namespace escrow::fs {
 
 // The parts of an open overlay, private to fs/overlay. The rest of fs/ reads a `Snapshot`, serves `Inodes` or
 // goes through an `OverlayWriter`. Whoever has a reference to it holds `mutex`.
 struct OverlayState {
-  OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard);
+  OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard,
+               std::optional<Lender> server);
 
-  // Builds the tree from the journal, forgetting the one in memory.
-  void load();
+  // Builds a tree from the journal.
+  Tree read_journal();
 
   // Journals an update and then applies it, so that a failure changes nothing. A reader only applies it.
   void record(const Update& update);
@@ -40,11 +45,15 @@ struct OverlayState {
   Snapshot present() const;
 
   // Throws `UsageError` if there is none of that name.
-  const Journal::PlacedCheckpoint& checkpoint(std::string_view name) const;
+  const PlacedCheckpoint& checkpoint(std::string_view name) const;
 
-  // What a checkpoint holds. Nothing if there is none of that name.
-  std::optional<Journal::SavedState> saved_state(std::string_view name) const;
-  Tree tree_at(const Journal::PlacedCheckpoint& checkpoint) const;
+  Tree tree_at(const PlacedCheckpoint& checkpoint) const;
+
+  // Makes a checkpoint, and returns its name: a number, if `name` is empty.
+  std::string add_checkpoint(std::string_view name);
+
+  // Shortens the journal if it has outgrown the tree. `unlocked` runs the slow part.
+  void compact_if_due(const std::function<void(const std::function<void()>&)>& unlocked);
 
   // Makes every name and mode survive a power cut, and from then on a cut or lost journal count as damage.
   void sync();
@@ -55,6 +64,7 @@ struct OverlayState {
   Mutex& mutex;
   const AbsolutePath directory;
   const bool writable;
+  const std::optional<Lender> lender;  // if another process serves the overlay
   std::vector<AbsolutePath> companions;  // files without which it cannot be opened
   Lower lower;
   Store store;
@@ -66,6 +76,21 @@ struct OverlayState {
   Reads reads;
   GitPins git_pins{*this};
   uint64_t digested = 0;  // bytes, as `Draft` counts them
+
+  // Set when the tree has other node numbers than the journal, which must then be given the whole state
+  // before the next update.
+  bool renumbered = false;
+  bool compaction_due = false;
+  bool compacting = false;
+
+  // What else refers to contents, besides the tree and the checkpoints.
+  std::vector<std::weak_ptr<const Tree>> snapshots;
+  std::set<ContentId> unfinished_copies;
+
+  // The rest is the kernel's side of a mount.
+  std::optional<MountHooks> mount;
+  Aliases aliases;
+  uint64_t adoptions = 0;
 
   // For changes to the view that the kernel did not ask for. The server passes them on.
   std::vector<Invalidation> invalidations;
@@ -85,8 +110,5 @@ class LockedState {
   const MutexLock lock_;
   OverlayState& state_;
 };
-
-// Calls `visit` for each content that an update refers to.
-void for_each_content(const Update& update, const std::function<void(ContentId)>& visit);
 
 }  // namespace escrow::fs

@@ -40,7 +40,7 @@ Store::Created Store::copy_of(int source, uint64_t limit) {
   try {
     if (limit > 0) copy_contents(source, created.file.get(), limit);
   } catch (const Error&) {
-    remove(created.id);
+    remove_unused(created.id);
     throw;
   }
   return created;
@@ -50,6 +50,18 @@ ContentId Store::take_number() {
   ContentId id{next_++};
   while (stat(id)) id = ContentId{next_++};
   return id;
+}
+
+ContentId Store::lend_numbers() {
+  constexpr uint64_t kLentNumbers = 1 << 24;  // a commit needs two for each of at most 2,000,000 names
+  return ContentId{next_.fetch_add(kLentNumbers)};
+}
+
+ContentId Store::renumber(ContentId id) {
+  const ContentId fresh = take_number();
+  check(storage::rename({directory(), file_name(id).c_str()}, {directory(), file_name(fresh).c_str()}),
+        "cannot rename {}", path_of(id).str());
+  return fresh;
 }
 
 Fd Store::open(ContentId id) const {
@@ -98,14 +110,8 @@ void Store::remove(ContentId id) {
 }
 
 void Store::remove_unused(ContentId id) {
-  // A failure only wastes space, until `remove_all_but` comes by.
+  // A failure only wastes space, until the next sweep.
   storage::remove({directory(), file_name(id).c_str()});
-}
-
-void Store::remove_all_but(const std::unordered_set<ContentId>& live, ContentId kept_below) {
-  for (const ContentId id : list()) {
-    if (id >= kept_below && !live.contains(id)) remove_unused(id);
-  }
 }
 
 void Store::sync_names() const {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
-#include <unordered_set>
 #include <vector>
 
 #include "base/fd.h"
@@ -44,15 +44,22 @@ class Store {
   // A number that no content has, for one that the caller makes.
   ContentId take_number();
 
-  // What a checkpoint may refer to is frozen: it must be copied before a write, and `remove` spares it.
-  void freeze_below(ContentId id) { frozen_below_ = id; }
-  bool frozen(ContentId id) const { return id < frozen_below_; }
+  // Reserves numbers for another process to make contents with, and returns the first.
+  ContentId lend_numbers();
+
+  // Gives a content that nothing refers to yet a new number, which is not frozen.
+  ContentId renumber(ContentId id);
+
+  // A frozen content may be shared: with a checkpoint, a snapshot, the undo record or another session. It is
+  // copied before a write, `remove` spares it, and it never thaws.
+  void freeze_below(ContentId id) { frozen_below_ = std::max(frozen_below(), id); }
+  ContentId frozen_below() const { return frozen_below_; }
+  bool frozen(ContentId id) const { return id < frozen_below(); }
 
   void remove(ContentId id);
 
-  // Even if it is frozen: for a content that no checkpoint can refer to.
+  // Even if it is frozen: for a content that nothing refers to.
   void remove_unused(ContentId id);
-  void remove_all_but(const std::unordered_set<ContentId>& live, ContentId kept_below);
 
   // Makes the names of the contents survive a power cut.
   void sync_names() const;

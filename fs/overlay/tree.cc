@@ -144,6 +144,14 @@ void Tree::uncache(Node& directory, std::string_view name) {
   set_entry(directory, name, std::nullopt);
 }
 
+void Tree::unstage(Node& node, const Stat& stat) {
+  shared_.erase({node.stat().id(), node.id});
+  node.staged.reset();
+  node.seen = stat;
+  if (stat.has_other_names()) shared_.emplace(stat.id(), node.id);
+  suspect(node);
+}
+
 std::vector<Node*> Tree::sharing(const Stat& stat) const {
   std::vector<Node*> nodes;
   for (auto at = shared_.lower_bound({stat.id(), kNoNode}); at != shared_.end() && at->first == stat.id();

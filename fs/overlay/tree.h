@@ -57,7 +57,7 @@ auto beneath(Map& paths, const AbsolutePath& directory) {
                                paths.lower_bound(AbsolutePath(directory.str() + '0')));
 }
 
-// The inodes in memory. The staged part changes through `apply` alone, live as in a replay.
+// The inodes in memory. The command changes the staged part through `apply` alone, live as in a replay.
 // It does no I/O, and is not safe for several threads.
 class Tree {
  public:
@@ -94,6 +94,9 @@ class Tree {
   Node& add_host_node(const Stat& stat);
   void cache(Node& directory, std::string_view name, Node& node);
   void uncache(Node& directory, std::string_view name);
+
+  // Makes a node one of those, for a host entry with these attributes. Its content is not released.
+  void unstage(Node& node, const Stat& stat);
 
   // The nodes that stand for a host file with several names.
   std::vector<Node*> sharing(const Stat& stat) const;

@@ -1,83 +1,155 @@
 #include "fs/overlay/writer.h"
 
+#include <vector>
 #include <algorithm>
 
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/storage.h"
+#include "fs/overlay/kept.h"
 #include "fs/overlay/state.h"
 
 namespace escrow::fs {
 namespace {
 
-CheckpointRecord discarded_now(const OverlayState& state) {
-  return {std::string(kDiscarded), Time::now().seconds, state.store.next()};
+using Discarded = OverlayWriter::Discarded;
+using Others = OverlayWriter::Others;
+
+std::string discarded_frame(const OverlayState& state, Discarded discarded) {
+  if (discarded != Discarded::renew) return "";
+  return checkpoint_frame({std::string(kDiscarded), Time::now().seconds, state.store.next(), state.lender.has_value()});
+}
+
+// The frames of a journal with the state `next`, and with the checkpoints that stay.
+std::string frames_with(const OverlayState& state, const Update& next, Discarded discarded, Others others) {
+  const auto stays = [&](const CheckpointRecord& checkpoint) {
+    return checkpoint.name == kDiscarded ? discarded != Discarded::forget : others == Others::keep;
+  };
+  std::string frames;
+  if (discarded == Discarded::renew || std::ranges::any_of(state.journal.checkpoints(), stays)) {
+    const History history(state.journal.prefix().bytes() + discarded_frame(state, discarded), state.journal.path());
+    frames = history.compacted(stays, false);
+  }
+  if (state.store.frozen_below() != kNoContent) frames += freeze_frame(state.store.frozen_below());
+  return frames + (next.empty() ? restart_frame(0) : state_frame(next));
 }
 
 }  // namespace
 
-OverlayWriter::OverlayWriter(Overlay& overlay)
-    : overlay_(overlay), directory_(LockedState(overlay)->directory), store_(LockedState(overlay)->store) {}
+OverlayWriter::OverlayWriter(Overlay& overlay, Rewrite rewrite)
+    : overlay_(overlay),
+      rewrite_(rewrite),
+      directory_(LockedState(overlay)->directory),
+      store_(LockedState(overlay)->store) {}
+
+OverlayWriter::~OverlayWriter() {
+  if (paused_ != nullptr) paused_->resume(rewrite_);
+}
+
+void OverlayWriter::pause() {
+  const LockedState state(overlay_);
+  if (!state->lender || paused_ != nullptr) return;
+  state->store.reserve_below(state->lender->pause(false));
+  paused_ = &*state->lender;
+  if (state->journal.is_outdated()) state->tree = state->read_journal();
+}
 
 void OverlayWriter::sync_directory() const {
   LockedState(overlay_)->sync_place();
 }
 
-std::string OverlayWriter::next_journal(const Update& state) const {
-  return Journal::holding(state, LockedState(overlay_)->saved_state(kDiscarded));
+std::string OverlayWriter::next_journal(const Update& next, Others others) {
+  pause();
+  const LockedState state(overlay_);
+  return sealed_file(frames_with(*state, next, Discarded::keep, others));
 }
 
 void OverlayWriter::reload() {
-  LockedState(overlay_)->load();
+  pause();
+  const LockedState state(overlay_);
+  state->tree = state->read_journal();
 }
 
 void OverlayWriter::amend(const Update& update) {
+  pause();
   const LockedState state(overlay_);
   if (!update.empty()) state->record(update);
   check(storage::sync_data(state->journal.file()), "cannot sync {}", state->journal.path().str());
 }
 
-void OverlayWriter::replace(const Update& next, Discarded discarded) {
+void OverlayWriter::replace(const Update& next, Discarded discarded, Others others) {
+  pause();
   const LockedState state(overlay_);
-  std::optional<Journal::SavedState> before;
-  if (discarded == Discarded::renew) before = {discarded_now(*state), state->tree.as_update()};
-  if (discarded == Discarded::forget) state->journal.forget_checkpoint(kDiscarded);
-  state->journal.compact(next, before);
-  state->load();
+  state->journal.replace_with(frames_with(*state, next, discarded, others));
+  state->tree = state->read_journal();
 }
 
 void OverlayWriter::clear(Discarded discarded) {
+  pause();
   const LockedState state(overlay_);
   if (discarded == Discarded::forget) {
     state->journal.clear();
-    return state->load();
+  } else {
+    std::string frames = discarded_frame(*state, discarded) + restart_frame(0);
+    for (const CheckpointRecord& other : state->journal.checkpoints()) {
+      if (other.name != kDiscarded) frames += forget_frame(other.name);
+    }
+    state->journal.append(frames);
+    state->sync();
+    try {
+      state->journal.replace_with(frames_with(*state, {}, Discarded::keep, Others::forget));
+    } catch (const Error& error) {
+      diagnose("the journal stays as long as it is: {}", error.what());
+    }
   }
-  state->journal.start_over(
-      discarded == Discarded::renew ? std::optional(discarded_now(*state)) : std::nullopt, kDiscarded);
+  state->tree = state->read_journal();
+}
+
+std::optional<std::string> OverlayWriter::checkpoint_if_new() {
+  pause();
+  const LockedState state(overlay_);
+  if (state->journal.summary().is_at_checkpoint()) return std::nullopt;
+  return state->add_checkpoint("");
+}
+
+void OverlayWriter::return_to(std::string_view checkpoint) {
+  pause();
+  const LockedState state(overlay_);
+  const PlacedCheckpoint target = state->checkpoint(checkpoint);
+  state->journal.append(restart_frame(target.position));
+  state->tree = state->read_journal();
+  // A discard after a run saves the kept files just before, so those that it dropped are saved nowhere.
+  if (target.name != kDiscarded || target.has_unsaved_kept) forget_kept(*state);
   state->sync();
-  state->load();
-  try {
-    state->journal.replace_with(Journal::holding({}, state->saved_state(kDiscarded)));
-  } catch (const Error& error) {
-    diagnose("the journal stays as long as it is: {}", error.what());
-  }
-  state->load();
 }
 
 void OverlayWriter::remove_unused_contents(std::unordered_set<ContentId> spared) {
-  const LockedState state(overlay_);
-  const auto spare = [&](ContentId id) { spared.insert(id); };
-  for_each_content(state->tree.as_update(), spare);
-  ContentId kept_below{1};
-  for (const Journal::PlacedCheckpoint& checkpoint : state->journal.checkpoints()) {
-    // One replay for each checkpoint would take long, but this one must not keep all that came before it.
-    if (checkpoint.name == kDiscarded) {
-      for_each_content(state->tree_at(checkpoint).as_update(), spare);
-    } else {
-      kept_below = std::max(kept_below, checkpoint.frozen_below);
-    }
+  const auto spare = [&](const Update& update) {
+    for_each_content(update, [&](ContentId id) { spared.insert(id); });
+  };
+  std::optional<Journal::Prefix> journal;
+  std::vector<std::shared_ptr<const Tree>> snapshots;
+  ContentId first_later = kNoContent;
+  {
+    const LockedState state(overlay_);
+    if (state->lender) return;
+    for (const auto& [id, node] : state->tree.nodes()) spared.insert(node->content());
+    for (const auto& [path, base] : state->tree.bases()) spared.insert(base.content);
+    spared.insert(state->unfinished_copies.begin(), state->unfinished_copies.end());
+    for (const auto& snapshot : state->snapshots) snapshots.push_back(snapshot.lock());
+    if (!state->journal.checkpoints().empty()) journal = state->journal.prefix();
+    first_later = state->mount ? state->store.next() : ContentId{UINT64_MAX};
   }
-  state->store.remove_all_but(spared, kept_below);
+  for (const std::shared_ptr<const Tree>& snapshot : snapshots) {
+    if (snapshot) spare(snapshot->as_update());
+  }
+  if (journal) History(journal->bytes(), journal_path()).compacted([](const auto&) { return true; }, false, spare);
+
+  std::vector<ContentId> unused = store_.list();
+  std::erase_if(unused, [&](ContentId id) { return id >= first_later || spared.contains(id); });
+  for (const ContentId id : unused) store_.remove_unused(id);
+  const LockedState state(overlay_);
+  for (const ContentId id : unused) state->quota.forget(id);
 }
 
 }  // namespace escrow::fs

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 
 #include "fs/overlay/overlay.h"
@@ -8,17 +10,25 @@
 
 namespace escrow::fs {
 
-// How a commit, an undo or a discard replaces the staged state of an overlay that is open for writing and
-// has no `Server`. Every function throws `Error`.
+// How a commit, an undo, a discard or a rewind replaces the staged state of an overlay that is open for
+// writing. If another process serves the overlay, that one is paused from the first change until the writer
+// is destroyed. Every function throws `Error`.
 class OverlayWriter {
  public:
-  // What becomes of the checkpoint `kDiscarded` when the state is replaced.
+  // What becomes of the checkpoint `kDiscarded` when the state is replaced, and of the other checkpoints.
   enum class Discarded { keep, renew, forget };
+  enum class Others { keep, forget };
 
-  explicit OverlayWriter(Overlay& overlay);
+  explicit OverlayWriter(Overlay& overlay, Rewrite rewrite = Rewrite::replace);
+  OverlayWriter(const OverlayWriter&) = delete;
+  OverlayWriter& operator=(const OverlayWriter&) = delete;
+  ~OverlayWriter();
 
   const AbsolutePath& directory() const { return directory_; }
   Snapshot snapshot() const { return overlay_.snapshot(); }
+
+  // Pauses the server now, if there is one, and catches up with what the command has done.
+  void pause();
 
   // For new contents, which a later state will refer to.
   Store& store() const { return store_; }
@@ -26,9 +36,9 @@ class OverlayWriter {
   // Makes the overlay's directory survive a power cut.
   void sync_directory() const;
 
-  // The bytes of a journal that has `state`, and no checkpoint but `kDiscarded`. A transaction renames them
-  // to `journal_path`, and then calls `reload`.
-  std::string next_journal(const Update& state) const;
+  // The bytes of a journal that has the state `next`. A transaction renames them to `journal_path`, and then
+  // calls `reload`.
+  std::string next_journal(const Update& next, Others others);
   AbsolutePath journal_path() const { return directory_ / "journal"; }
   void reload();
 
@@ -36,19 +46,28 @@ class OverlayWriter {
   void amend(const Update& update);
 
   // Replaces the state, atomically and durably.
-  void replace(const Update& next, Discarded discarded);
+  void replace(const Update& next, Discarded discarded, Others others);
 
-  // The same with the empty state, and drops the other checkpoints. It needs next to no free space, and with
-  // `forget` none.
+  // The same with the empty state, and forgets the other checkpoints. It needs next to no free space, and
+  // with `forget` none.
   void clear(Discarded discarded);
 
-  // Removes the contents that neither the state nor a checkpoint refers to, but for those in `spared`.
+  // Makes a checkpoint of the present state unless it has one, and then returns its name.
+  std::optional<std::string> checkpoint_if_new();
+
+  // Makes a checkpoint's state the present one, scratch files included.
+  void return_to(std::string_view checkpoint);
+
+  // Removes the contents that no name, open file, checkpoint or snapshot refers to, but for those in `spared`.
+  // Safe under a `Server` of this process. Under another's it does nothing, since only that one can tell.
   void remove_unused_contents(std::unordered_set<ContentId> spared);
 
  private:
   Overlay& overlay_;
+  const Rewrite rewrite_;
   const AbsolutePath directory_;
   Store& store_;
+  const Lender* paused_ = nullptr;
 };
 
 }  // namespace escrow::fs

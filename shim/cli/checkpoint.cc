@@ -11,12 +11,17 @@ namespace {
 int checkpoint(const Arguments& arguments) {
   const std::vector<std::string>& names = arguments.operands;
   if (arguments.has("--list") && !names.empty()) fail_usage("give --list or a name, not both");
+  if (arguments.has("--delete") && (arguments.has("--list") || names.empty()))
+    fail_usage("--delete needs the name of one checkpoint; `escrow checkpoint --list` shows them");
   if (names.size() > 1) fail_usage("a checkpoint has one name, and {} were given", names.size());
   const session::Session session = session_to_read(arguments);
   terminal::Output out({});
   if (arguments.has("--list")) {
     for (const fs::Checkpoint& each : review::list_checkpoints(session, terminal::observer()))
       out.line(fmt::format("{}  {}", review::to_local_time(each.time * 1000), printable(each.name)));
+  } else if (arguments.has("--delete")) {
+    review::delete_checkpoint(session, names[0], terminal::observer());
+    out.line(fmt::format("session {}: deleted checkpoint {}", session.name(), printable(names[0])));
   } else {
     const std::string name = review::checkpoint(session, names.empty() ? "" : names[0], terminal::observer());
     out.line(fmt::format("session {}: made checkpoint {}", session.name(), printable(name)));
@@ -44,8 +49,8 @@ Verb checkpoint_verb() {
           .summary = "Mark what is staged now, also while the command runs",
           .operands = Verb::Operands::names,
           .operands_help = "[NAME]",
-          .examples = {"tests-pass", "--list"},
-          .flags = session_flags({{"--list", "", "Show the session's checkpoints instead"}}),
+          .examples = {"tests-pass", "--list", "--delete tests-pass"},
+          .flags = session_flags({{"--list", "", "Show the session's checkpoints instead"}, {"--delete", "", "Drop the checkpoint NAME, and free what only it holds"}}),
           .act = checkpoint};
 }
 

@@ -167,10 +167,22 @@ def test_a_checkpoint_is_made_while_the_command_writes(escrow):
     assert escrow.host("cat open kept; ls").stdout == "one\ntwo\nhost\nagent\nkept\nopen\n"
 
 
+def test_a_deleted_checkpoint_frees_its_files_and_leaves_the_others(escrow):
+    for name in "one", "two":
+        escrow.sh(f"echo version-{name} > file", "-s", "s")
+        escrow("checkpoint", name)
+    assert "deleted checkpoint one" in escrow("checkpoint", "--delete", "one").stdout
+    assert b"version-one\n" not in [path.read_bytes() for path in escrow.state.glob("**/contents/*")]
+    escrow("discard", "file")
+    escrow("rewind", "two")
+    assert escrow("cat", "file").stdout == "version-two\n"
+
+
 @pytest.mark.parametrize("words, reason", [
     (["rewind"], "needs the name"), (["rewind", "nope"], "the session has: 1"),
     (["diff", "--since", "nope"], "no checkpoint named 'nope'"), (["checkpoint", "a/b"], "cannot name"),
-    (["checkpoint", "a", "b"], "one name")])
+    (["checkpoint", "a", "b"], "one name"), (["checkpoint", "--delete"], "needs the name"),
+    (["checkpoint", "--delete", "nope"], "the session has: 1")])
 def test_a_wrong_checkpoint_is_explained(escrow, words, reason):
     escrow.sh("touch new")
     escrow("checkpoint")

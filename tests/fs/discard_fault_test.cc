@@ -40,7 +40,7 @@ class DiscardScene : public Staging {
   }
 
   Listing discarded() {
-    overlay().rewind(fs::kDiscarded);
+    fs::rewind(overlay(), fs::kDiscarded);
     return view();
   }
 

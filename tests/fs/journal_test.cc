@@ -139,9 +139,9 @@ TEST_F(Journal, ItIsCompactedAndKeepsItsCheckpoints) {
   const Listing latest = scene_.view();
   scene_.reopen();
   EXPECT_EQ(scene_.view(), latest);
-  const std::optional<std::string> left = scene_.overlay().rewind("early");
+  const std::optional<std::string> left = fs::rewind(scene_.overlay(), "early");
   EXPECT_EQ(scene_.view(), marked);
-  EXPECT_EQ(scene_.overlay().rewind(left.value()), std::nullopt);
+  EXPECT_EQ(fs::rewind(scene_.overlay(), left.value()), std::nullopt);
   EXPECT_EQ(scene_.view(), latest);
 }
 

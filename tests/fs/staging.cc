@@ -125,6 +125,8 @@ void Staging::remove(std::string_view name) {
 
 void Staging::chmod(std::string_view name, mode_t permissions) {
   files_of(inodes()).set_attributes({}, node(name), {.permissions = permissions});
+  const MutexLock lock(inodes().mutex());
+  files_of(inodes()).compact_if_due();
 }
 
 Listing Staging::view() {

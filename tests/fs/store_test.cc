@@ -84,7 +84,7 @@ TEST_F(Store, ACheckpointCostsOnlyWhatChangesAfterIt) {
   write_into(files(), "7", "I", 1);
   scene_.remove("8");
   EXPECT_EQ(scene_.stored(), 21);
-  scene_.overlay().rewind("mark");
+  fs::rewind(scene_.overlay(), "mark");
   EXPECT_EQ(scene_.view(), marked);
 }
 

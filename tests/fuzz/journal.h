@@ -34,10 +34,10 @@ inline void journal(std::string_view input) {
   const auto state =
       load_journal(input.starts_with("escrowfs") ? std::string(input) : fs::sealed_file(frames));
   if (!state) return;
-  const auto again = load_journal(fs::Journal::holding(*state, std::nullopt));
+  const auto again = load_journal(fs::sealed_file(fs::state_frame(*state)));
   expect(again && again->versions.size() == state->versions.size() &&
              again->entries.size() == state->entries.size() && again->bases.size() == state->bases.size(),
-         "what was loaded survives a compaction");
+         "what was loaded survives being written as one state");
 }
 
 }  // namespace escrow::fuzz

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/path.h"
+#include "fs/overlay/frames.h"
+#include "fs/overlay/records.h"
+
+// What the frames of a journal mean, apart from the file that holds them. docs/overlay.md has the format.
+namespace escrow::fs {
+
+std::string update_frame(const Update& update);
+std::string state_frame(const Update& state);  // the state becomes this one, whatever it was
+std::string checkpoint_frame(const CheckpointRecord& checkpoint);
+std::string forget_frame(std::string_view checkpoint);
+std::string restart_frame(uint64_t position);  // the state becomes what it was there; 0 is the empty one
+std::string freeze_frame(ContentId below);
+
+struct PlacedCheckpoint : CheckpointRecord {
+  uint64_t position = 0;
+};
+
+// All that a journal says besides the staged state itself.
+struct HistorySummary {
+  // Takes in the next frame. Throws if it is malformed.
+  void add(const Frame& frame);
+
+  // Whether the present state is a checkpoint's, or was emptied.
+  bool is_at_checkpoint() const;
+
+  std::vector<PlacedCheckpoint> checkpoints;  // oldest first
+  ContentId frozen_below = kNoContent;        // never falls, not even when a checkpoint goes
+  size_t updates = 0;
+  std::optional<uint64_t> restored;  // the position whose state is still the present one
+};
+
+// The frames of a whole journal. Every function throws `Error` for damage, and names `path`.
+class History {
+ public:
+  using Apply = std::function<void(const Update&)>;
+  using Keep = std::function<bool(const CheckpointRecord&)>;
+
+  static constexpr uint64_t kPresent = UINT64_MAX;
+
+  History(std::string bytes, AbsolutePath path);
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
+
+  const Frames& frames() const { return frames_; }
+  const HistorySummary& summary() const { return summary_; }
+  size_t size() const { return bytes_.size(); }
+
+  // Passes on the updates that make up the state at a position.
+  void replay(uint64_t position, const Apply& apply) const;
+
+  // The frames of a journal with the checkpoints that `keep` accepts, and perhaps the present state. Between
+  // any two of those it has one update, with only what differs. Each such update is also shown to `visit`.
+  std::string compacted(const Keep& keep, bool with_present, const Apply& visit = {}) const;
+
+ private:
+  size_t restart_target(size_t index) const;
+
+  const std::string bytes_;
+  const AbsolutePath path_;
+  const Frames frames_;  // points into `bytes_`
+  HistorySummary summary_;
+};
+
+}  // namespace escrow::fs

@@ -1,0 +1,156 @@
+// Checkpoints keep their states and no more than those, through deletions, compactions and commits.
+#include <gtest/gtest.h>
+
+#include <iterator>
+#include <map>
+#include <random>
+#include <string>
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "fs/overlay/history.h"
+#include "tests/fs/staging.h"
+
+namespace escrow::test {
+namespace {
+
+class Checkpoints : public testing::Test, protected Staging {
+ protected:
+  AbsolutePath journal() const { return store() / "journal"; }
+
+  void compact() {
+    const fs::History history(*read_file(journal(), SIZE_MAX), journal());
+    publish_file(journal(), fs::sealed_file(history.compacted([](const auto&) { return true; }, true)));
+    reopen();
+  }
+
+  void drop(std::string_view name) {
+    overlay().delete_checkpoint(name);
+    fs::remove_leftovers(overlay());
+  }
+
+  void change_at_random() {
+    const std::string first = random_path();
+    const std::string second = random_path();
+    try {
+      switch (dice_() % 7) {
+        case 0:
+        case 1:
+          return make(first, S_IFDIR | 0755);
+        case 2:
+          return remove(first);
+        case 3:
+          return link(first, second);
+        case 4:
+          if (!view()[first].starts_with("40")) write(first, std::to_string(dice_()));
+          return;
+        default:
+          return rename(first, second);
+      }
+    } catch (const Error&) {
+      // Many such changes are impossible, as on any disk.
+    }
+  }
+
+  std::string random_path() {
+    std::string path(1, "abc"[dice_() % 3]);
+    while (dice_() % 2 == 0 && path.size() < 5) path += {'/', "abc"[dice_() % 3]};
+    return path;
+  }
+
+  std::mt19937 dice_{1};
+};
+
+TEST_F(Checkpoints, RandomHistoriesSurviveCompactionsAndDeletions) {
+  for (const char* name : {"a/a", "a/b/c", "b"}) host_write(name, name);
+  std::map<std::string, Listing> states;
+  for (int round = 0; round < 300 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    for (int i = 0; i < 12; ++i) change_at_random();
+    const Listing present = view();
+    states[overlay().checkpoint("c" + std::to_string(round))] = present;
+    while (states.size() > 6) {
+      const auto doomed = std::next(states.begin(), dice_() % states.size());
+      drop(doomed->first);
+      states.erase(doomed);
+    }
+    if (dice_() % 4 == 0) compact();
+    EXPECT_EQ(view(), present);
+    if (dice_() % 3 != 0) continue;
+    const auto& [name, state] = *std::next(states.begin(), dice_() % states.size());
+    if (const auto left = fs::rewind(overlay(), name)) states[*left] = present;
+    EXPECT_EQ(view(), state);
+  }
+}
+
+TEST_F(Checkpoints, DeletingOneFreesWhatOnlyItHolds) {
+  write("shared", "in all of them");
+  for (const char* name : {"one", "two", "three"}) {
+    write("file", name);
+    overlay().checkpoint(name);
+  }
+  remove("file");
+  EXPECT_EQ(stored(), 4);
+  drop("two");
+  EXPECT_EQ(stored(), 3);
+  drop("three");
+  EXPECT_EQ(stored(), 2);
+  fs::rewind(overlay(), "one");
+  EXPECT_EQ(view(), (Listing{{"file", "100644 1 one"}, {"shared", "100644 1 in all of them"}}));
+}
+
+TEST_F(Checkpoints, ARewindSavesAStateWhoseCheckpointWasDeleted) {
+  overlay().checkpoint("empty");
+  write("file", "precious");
+  overlay().checkpoint("full");
+  drop("full");
+  fs::rewind(overlay(), fs::rewind(overlay(), "empty").value());
+  EXPECT_EQ(view()["file"], "100644 1 precious");
+}
+
+TEST_F(Checkpoints, FrequentOnesDoNotHoldOffCompaction) {
+  write("file", "text");
+  size_t longest = 0;
+  for (int round = 0; round < 21; ++round) {
+    for (int i = 0; i < 1000; ++i) chmod("file", 0600 + round);
+    overlay().checkpoint("");
+    longest = std::max(longest, read_file(journal(), SIZE_MAX)->size());
+  }
+  EXPECT_LT(read_file(journal(), SIZE_MAX)->size(), longest / 4);
+  fs::rewind(overlay(), "4");
+  EXPECT_EQ(view()["file"], "100603 1 text");
+}
+
+TEST_F(Checkpoints, APartialCommitKeepsThemAndTheirCommittedRenamesStillShow) {
+  for (const char* name : {"file", "directory/inner"}) host_write(name, name);
+  rename("file", "moved");
+  rename("directory", "elsewhere");
+  write("staying", "first");
+  const Listing before = view();
+  overlay().checkpoint("before");
+  write("staying", "second");
+  commit({.paths = {*this / "moved", *this / "elsewhere"}});
+
+  fs::rewind(overlay(), "before");
+  EXPECT_EQ(view(), before);
+  const fs::CommitResult rest = commit();
+  ASSERT_EQ(rest.applied.size(), 1);
+  EXPECT_EQ(host(), before);
+  EXPECT_TRUE(overlay().checkpoints().empty());
+}
+
+TEST_F(Checkpoints, AContentThatWasFrozenIsNeverWrittenAgain) {
+  write("file", "first");
+  const AbsolutePath shared = inodes().store().path_of(node("file").content());
+  overlay().checkpoint("fork");
+  drop("fork");
+  write("other", "text");
+  commit({.paths = {*this / "other"}});
+  reopen();
+  write("file", "second");
+  EXPECT_EQ(read_file(shared, SIZE_MAX), "first");
+}
+
+}  // namespace
+}  // namespace escrow::test
