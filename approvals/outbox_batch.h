@@ -8,10 +8,11 @@
 
 namespace escrow::approvals {
 
-// Sends a session's held requests as part of a commit. The caller holds the session's lock.
+// Sends a session's held requests as part of a commit. The caller holds the session's lock, unless the
+// session `is_live`: then its supervisor sends them.
 class OutboxBatch {
  public:
-  explicit OutboxBatch(const session::Session& session);
+  OutboxBatch(const session::Session& session, bool is_live);
 
   const BatchResult& result() const { return result_; }
 
@@ -35,8 +36,9 @@ class OutboxBatch {
     std::optional<audit::LogWriter> writer_;
   };
 
+  const session::Session session_;
   LazyLog log_;
-  OutboxSender sender_;
+  std::optional<OutboxSender> sender_;
   BatchResult result_;
 };
 

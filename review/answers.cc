@@ -42,6 +42,7 @@ AnswersResult apply_to_files(Review& review, const Answers& answers) {
   size_t rejected = 0;
   for (const auto& [id, answer] : answers) {
     const Item* const item = review.find(id);
+    if (item == nullptr && !has(answer, Choice::accept) && !has(answer, Choice::reject)) continue;
     if (item == nullptr) throw Stale();
     if (item->kind == Item::Kind::request && answer.choices.size() != 1)
       fail_usage("{} takes one answer", item->name);
@@ -90,7 +91,9 @@ AnswersResult apply_answers(const session::Session& session, const AnswersReques
     // Closed before the replies, which take the session's lock themselves.
     session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
     Review review(opened);
-    review.require_version(request.version);
+    // A running command may change other items all the time. Those that were answered are checked by their
+    // ids.
+    if (!opened.is_live()) review.require_version(request.version);
     result = apply_to_files(review, request.answers);
     if (result.status == ReviewStatus::stopped) return result;
     replies = replies_for(review, request.answers);

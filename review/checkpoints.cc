@@ -1,9 +1,9 @@
 #include "review/checkpoints.h"
 
 #include "approvals/outbox.h"
+#include "fs/commit/commit.h"
 #include "session/control.h"
 #include "session/open_session.h"
-#include "fs/commit/commit.h"
 
 namespace escrow::review {
 

@@ -40,7 +40,7 @@ CommitResult commit(Review& review, const CommitRequest& request) {
                          .work_tree_notes = work_tree_notes(review)};
 
   std::optional<approvals::OutboxBatch> batch;
-  if (request.paths.empty() && !request.picks) batch.emplace(opened.session());
+  if (request.paths.empty() && !request.picks) batch.emplace(opened.session(), opened.is_live());
   const bool needs_acceptance = batch && !batch->result().due.empty() && !request.accept_risky;
   const bool may_send = request.accept_risky && !request.dry_run;
   // A missing credential must stop the commit before any file changes.

@@ -25,14 +25,14 @@ DiscardResult discard(const session::Session& session, const DiscardRequest& req
   session::OpenSession opened(session, fs::Overlay::Access::read_write, observer);
   if (request.version) Review(opened).require_version(*request.version);
   const approvals::Outbox outbox(session);
-  DiscardResult result = {.session = std::string(session.name()),
-                          .workspace = opened.workspace(),
-                          .requests = request.paths.empty() ? outbox.size() : 0};
+  DiscardResult result = {.session = std::string(session.name()), .workspace = opened.workspace()};
+  // A running session's outbox is its supervisor's to change.
+  if (request.paths.empty()) (opened.is_live() ? result.requests_left : result.requests) = outbox.size();
   observer.run("discarding", [&](const fs::Progress&) {
     result.files = discard_files(opened, request, result.requests > 0);
   });
   // The requests that are set aside belong to the checkpoint, so they are replaced or dropped with it.
-  if (result.files.kept && request.paths.empty()) {
+  if (result.files.kept && request.paths.empty() && !opened.is_live()) {
     outbox.set_aside();
   } else {
     if (result.files.kept || request.keep == fs::Keep::nothing) outbox.drop_set_aside();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -12,12 +13,15 @@
 
 namespace escrow::session {
 
+class Loan;
+
 // A session opened for review. A commit that was cut short is finished or rolled back first.
 class OpenSession {
  public:
-  // To write, it waits for the workspace's lock and takes the session's, and throws if the session is
-  // running. `observer` must outlive it, and also serves the operations on it.
+  // To write, it waits for the workspace's lock and takes the session's, or borrows a running
+  // session's overlay from its supervisor. `observer` must outlive it, and also serves the operations on it.
   OpenSession(Session session, fs::Overlay::Access access, Observer& observer);
+  ~OpenSession();
 
   const Session& session() const { return session_; }
   const Metadata& metadata() const { return metadata_; }
@@ -25,23 +29,28 @@ class OpenSession {
   fs::Overlay& overlay() { return *overlay_; }
   Observer& observer() const { return observer_; }
 
+  // Whether it is open to write while its command runs.
+  bool is_live() const { return loan_ != nullptr; }
+
   // Releases the workspace lock early, so that other sessions can commit.
   void release_workspace() { workspace_lock_.reset(); }
 
-  // Closes a session that is open to write, and keeps its lock.
-  Lock take_lock() && { return std::move(*lock_); }
+  // Closes a session that is open to write, and keeps its lock. Throws if the session is running.
+  Lock take_lock() &&;
 
   // Adds to the log of a session that is open to write. A failure is only a warning: a full or damaged
   // log must not stop a commit or a discard.
   void record(const audit::Event& event) const;
 
  private:
+  void lock_or_borrow();
   void open_overlay(fs::Overlay::Access access);
 
   Session session_;
   Observer& observer_;
   Fd workspace_lock_;
   std::optional<Lock> lock_;
+  std::unique_ptr<Loan> loan_;
   Metadata metadata_;
   std::optional<fs::Overlay> overlay_;
 };

@@ -15,6 +15,10 @@ namespace escrow::session {
 
 // The right to change a session. The kernel releases it however its holder ends.
 class Lock {
+ public:
+  // Whoever is passed this descriptor shares the lock.
+  const Fd& file() const { return file_; }
+
  private:
   friend class Session;
   explicit Lock(Fd file) : file_(std::move(file)) {}

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "session/loan.h"
 #include "supervisor/acp/editor_event.h"
 
 namespace escrow::supervisor {
@@ -66,6 +67,8 @@ session::ControlHandlers supervisor_calls(const LiveSession& live) {
                                     {"status", std::bind_front(status_call, live)},
                                     {"editor", std::bind_front(editor_call, live)},
                                     {"open-temporary", std::bind_front(open_temporary_call, live)}};
+  calls.emplace(session::kLoanCall, session::LoanServer{live.session, live.lock, live.plan.metadata.files,
+                                                        live.overlay, live.log, live.monitor});
   for (auto& [name, handler] : live.approvals.handlers({}, live.lock, live.proxy))
     calls[name] = session::text_call(std::move(handler));
   return calls;

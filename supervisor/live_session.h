@@ -28,6 +28,7 @@ struct LiveSession {
   const sandbox::Sandbox::Mounts& mounts;
   JobTable& jobs;
   Watchdog& watchdog;
+  FailureMonitor& monitor;
   std::optional<std::chrono::milliseconds> idle;  // the session ends after so long without a job
   int end_notice;                                 // readable once the session has ended and is unlocked
 

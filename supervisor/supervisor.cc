@@ -194,6 +194,7 @@ void Supervisor::serve(const std::function<void()>& while_live) {
                             .mounts = mounts,
                             .jobs = jobs_,
                             .watchdog = watchdog,
+                            .monitor = monitor_,
                             .idle = options_.idle,
                             .end_notice = own_process ? own_process.get() : end_notice_.read_end.get()};
   session::ControlHandlers calls = supervisor_calls(live);

@@ -8,13 +8,13 @@
 #include "fs/changes/sides.h"
 #include "fs/commit/outdated.h"
 #include "fs/commit/picks.h"
+#include "fs/commit/rebase.h"
 #include "fs/commit/restage.h"
 #include "fs/commit/selection.h"
 #include "fs/commit/undo_record.h"
 #include "fs/git/work_trees.h"
 #include "fs/overlay/codec.h"
 #include "fs/overlay/host.h"
-#include "fs/commit/rebase.h"
 
 namespace escrow::fs {
 namespace {
@@ -119,11 +119,13 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   Differences chosen = options.picks ? pick(snapshot, found.differences, *options.picks)
                                      : select(snapshot, found.differences, options.paths, Purpose::commit);
   Differences& staying = found.differences;
-  std::vector<Conflict> withheld = is_live ? withhold_busy(snapshot, chosen, staying) : std::vector<Conflict>();
+  std::vector<Conflict> withheld =
+      is_live ? withhold_busy(snapshot, chosen, staying) : std::vector<Conflict>();
   hold_back_records(inspection.set().work_trees, chosen, staying);
 
   CommitResult result{.applied = list_changes(snapshot, chosen),
- .withheld = std::move(withheld),                     .remaining = list_changes(snapshot, staying).size()};
+                      .withheld = std::move(withheld),
+                      .remaining = list_changes(snapshot, staying).size()};
   const size_t staged = result.applied.size() + result.remaining;
   const bool approved = !options.approve || options.approve(result.applied);
   settle(snapshot, chosen, options.on_conflict, result);
@@ -153,7 +155,7 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
   StagedOverTime staged_over_time;
   if (is_live) {
     staged_over_time.earlier = scan(snapshot);
-    transaction.before_applying = [&] {
+    transaction.on_pause = [&] {
       latest = writer.snapshot();
       staged_over_time.later = scan(latest);
     };

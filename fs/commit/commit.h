@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 #include "base/path.h"
 #include "fs/changes/change_set.h"
@@ -102,7 +102,8 @@ enum class Keep {
 };
 
 struct DiscardOptions {
-  std::vector<AbsolutePath> paths;  // none means everything, with other checkpoints, and with scratch files unless a command runs
+  std::vector<AbsolutePath>
+      paths;  // none means everything, with other checkpoints, and with scratch files unless a command runs
   Keep keep = Keep::dropped;
   bool has_more = false;            // the caller drops something besides, so no state counts as empty
   std::string session = "session";  // names refs/escrow/SESSION/
@@ -117,13 +118,13 @@ struct DiscardResult {
 // Drops staged changes. Throws `UsageError` for a path that has no change.
 DiscardResult discard(Overlay& overlay, const DiscardOptions& options = {});
 
-// Goes back to a checkpoint. All checkpoints stay, later ones too, and a present state that has none gets one,
-// whose name it returns. While a command runs, its scratch and kept files stay as they are. Throws
+// Goes back to a checkpoint. All checkpoints stay, later ones too, and a present state that has none gets
+// one, whose name it returns. While a command runs, its scratch and kept files stay as they are. Throws
 // `UsageError` if there is no such checkpoint.
 std::optional<std::string> rewind(Overlay& overlay, std::string_view checkpoint);
 
-// Frees the contents that nothing refers to any more: those that a killed run had removed or held open without
-// a name, or that only a deleted checkpoint needed. Safe under a `Server`, if no commit is under way.
+// Frees the contents that nothing refers to any more: those that a killed run had removed or held open
+// without a name, or that only a deleted checkpoint needed. Safe under a `Server`, if no commit is under way.
 void remove_leftovers(Overlay& overlay);
 
 // Whether a commit or an undo is under way in the overlay's directory, or was cut short. Costs one `stat`.

@@ -12,7 +12,8 @@ namespace {
 using Discarded = OverlayWriter::Discarded;
 using Others = OverlayWriter::Others;
 
-void drop_some(OverlayWriter& writer, const Snapshot& snapshot, Differences& staying, Discarded discarded, Others others) {
+void drop_some(OverlayWriter& writer, const Snapshot& snapshot, Differences& staying, Discarded discarded,
+               Others others) {
   prune(staying);
   const std::map<ContentId, AbsolutePath> copies = detach(snapshot, writer.store(), staying, {});
   for (const auto& [id, source] : copies) {
@@ -34,8 +35,8 @@ DiscardResult discard(Overlay& overlay, const DiscardOptions& options) {
   Differences staying = survey(snapshot, session).differences;
   Differences chosen = select(snapshot, staying, paths, Purpose::discard);
   DiscardResult result{.changes = list_changes(snapshot, chosen).size()};
-  result.kept =
-      keep == Keep::dropped && (has_more || result.changes > 0 || (!is_live && !find_scratch_files(snapshot).empty()));
+  result.kept = keep == Keep::dropped &&
+                (has_more || result.changes > 0 || (!is_live && !find_scratch_files(snapshot).empty()));
   const Discarded discarded = result.kept             ? Discarded::renew
                               : keep == Keep::nothing ? Discarded::forget
                                                       : Discarded::keep;

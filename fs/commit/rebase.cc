@@ -17,7 +17,7 @@ const Difference* difference_at(const Differences& differences, const AbsolutePa
   return found == differences.end() ? nullptr : &found->second;
 }
 
-// Times of change do not count: preparing a commit links the host's files, which changes those.
+// A write gives it another content, since the earlier one is frozen.
 bool is_same_version(const Version& first, const Version& second) {
   const auto essence = [](const Version& each) {
     return std::tie(each.stat.mode, each.stat.modified, each.content, each.origin, each.target);
@@ -66,10 +66,18 @@ class Rebaser {
   }
 
  private:
+  // Where the host has a file that was elsewhere.
+  struct Home {
+    AbsolutePath path;
+    Stat stat;
+    bool is_merged = false;
+  };
+
   void find_changed() {
     for (const Differences* side : {&earlier_, &later_}) {
       for (const auto& [path, difference] : *side) {
-        if (!is_same_difference(difference_at(earlier_, path), difference_at(later_, path))) changed_.insert(path);
+        if (!is_same_difference(difference_at(earlier_, path), difference_at(later_, path)))
+          changed_.insert(path);
       }
     }
     add_other_names(earlier_);
@@ -110,11 +118,22 @@ class Rebaser {
       if (!difference.after || !difference.after->origin || difference.is_directory()) continue;
       const Difference* stays = difference_at(staying_, path);
       if (is_committed(path) && edits_.at(path).result) {
-        moved_.emplace(*difference.after->origin, path);
-      } else if (difference.is_reference() && stays != nullptr && stays->after && stays->after->content != kNoContent) {
+        moved_[*difference.after->origin] = {path, *edits_.at(path).result,
+                                             static_cast<bool>(chosen_.at(path).bytes)};
+      } else if (is_untouched_link(path, difference)) {
+        moved_.try_emplace(*difference.after->origin, Home{path, difference.before->stat});
+      } else if (difference.is_reference() && stays != nullptr && stays->after &&
+                 stays->after->content != kNoContent) {
         copied_.emplace(*difference.after->origin, stays->after->content);
       }
     }
+  }
+
+  // Whether it is another name on the host of a file whose first name the commit has removed.
+  bool is_untouched_link(const AbsolutePath& path, const Difference& difference) const {
+    return difference.is_reference() && difference.before && !edits_.contains(path) &&
+           edits_.contains(*difference.after->origin) &&
+           difference.before->stat.same_file(difference.after->stat);
   }
 
   // A path that the later state does not mention is absent, or shows the host's entry: that of a directory
@@ -138,7 +157,8 @@ class Rebaser {
     const Difference& then = earlier_.at(path);
     if (!result || !then.after) return {};
     // Of a file that was taken in part, the commit has worked out the base.
-    if (const Difference* rest = difference_at(staying_, path); rest != nullptr && rest->before) return rest->before;
+    if (const Difference* rest = difference_at(staying_, path); rest != nullptr && rest->before)
+      return rest->before;
 
     // After a merge the host has edits that the command never saw. They stay edits, to be merged again.
     Base base{.stat = chosen_.at(path).bytes ? then.after->stat : *result,
@@ -162,11 +182,12 @@ class Rebaser {
     if (!version.origin || (difference.is_directory() && !difference.hidden)) return;
     const AbsolutePath origin = *version.origin;
     const auto moved = moved_.find(origin);
-    if (moved != moved_.end() && (version.content != kNoContent || !chosen_.at(moved->second).bytes)) {
-      const Stat& now = *edits_.at(moved->second).result;
-      version.origin = moved->second;
+    if (moved != moved_.end() && (version.content != kNoContent || !moved->second.is_merged)) {
+      const Stat& now = moved->second.stat;
+      version.origin = moved->second.path;
       version.shared = version.shared && now.has_other_names();
-      std::tie(version.stat.device, version.stat.inode, version.stat.born) = std::tie(now.device, now.inode, now.born);
+      std::tie(version.stat.device, version.stat.inode, version.stat.born) =
+          std::tie(now.device, now.inode, now.born);
       return;
     }
     const Difference* source = difference_at(staying_, origin);
@@ -186,13 +207,14 @@ class Rebaser {
   const Edits& edits_;
   Differences& staying_;
   std::set<AbsolutePath> changed_;
-  std::map<AbsolutePath, AbsolutePath> moved_;  // by origin: the committed path
-  std::map<AbsolutePath, ContentId> copied_;    // by origin: the copy that stays staged
+  std::map<AbsolutePath, Home> moved_;        // by origin
+  std::map<AbsolutePath, ContentId> copied_;  // by origin: the copy that stays staged
 };
 
 }  // namespace
 
-void rebase(const StagedOverTime& staged, const Differences& chosen, const Edits& edits, Differences& staying) {
+void rebase(const StagedOverTime& staged, const Differences& chosen, const Edits& edits,
+            Differences& staying) {
   Rebaser(staged, chosen, edits, staying).run();
 }
 

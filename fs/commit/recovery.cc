@@ -1,6 +1,7 @@
 #include "fs/commit/recovery.h"
 
 #include <ranges>
+#include <set>
 
 #include "base/diagnostics.h"
 #include "fs/commit/commit.h"
@@ -98,6 +99,30 @@ void refresh_fingerprints(OverlayWriter& writer, const Plan& plan) {
   disk::sync(writer.directory());
 }
 
+// Linking a file and removing one of its names change its time of change, under every other name too.
+void refresh_linked_bases(OverlayWriter& writer, const Plan& plan) {
+  std::set<uint64_t> inodes;
+  for (const auto& [path, stat] : plan.linked) inodes.insert(stat.inode);
+  for (const Step& step : plan.steps) {
+    for (const auto& [name, stat] : step.old) {
+      if (stat.has_other_names()) inodes.insert(stat.inode);
+    }
+  }
+  if (inodes.empty()) return;
+  Update update;
+  const Snapshot snapshot = writer.snapshot();
+  for (const auto& [path, base] : snapshot.tree().bases()) {
+    const std::optional<Stat> now = inodes.contains(base.stat.inode) ? host::try_stat(path) : std::nullopt;
+    if (!now || !is_same_inode(*now, base.stat) || !now->same_bytes(base.stat) ||
+        now->changed == base.stat.changed)
+      continue;
+    update.bases.push_back({path, base});
+    update.bases.back().base->stat.changed = now->changed;
+    update.bases.back().base->stat.links = now->links;
+  }
+  if (!update.empty()) writer.amend(update);
+}
+
 }  // namespace
 
 void remove_temporaries(const Plan& plan) {
@@ -150,6 +175,7 @@ void finish(OverlayWriter& writer, const Plan& plan) {
   writer.reload();
 
   remove_temporaries(plan);
+  refresh_linked_bases(writer, plan);
   for (const ContentId id : plan.contents) {
     // A displaced file is kept by a link, and comes with its mode.
     const std::optional<Stat> kept = disk::stat(writer.store().path_of(id));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/storage.h"
@@ -68,6 +69,11 @@ class Builder {
     // All that a renamed directory holds is listed, so it no longer needs its origin.
     name.version->origin = difference.was_directory() ? std::optional(path) : std::nullopt;
     name.version->subdirectories = 0;
+    // Nor that one's inode number: `find` takes two directories with one number for a loop.
+    Stat& stat = name.version->stat;
+    if (stat.device == 0) return;
+    const Stat there = difference.was_directory() ? difference.before->stat : Stat();
+    std::tie(stat.device, stat.inode, stat.born) = std::tie(there.device, there.inode, there.born);
   }
 
   void place(const AbsolutePath& path, const Name& name) {

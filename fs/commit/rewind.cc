@@ -21,10 +21,11 @@ Update follow_committed_renames(const Tree& tree) {
     if (!path || path == version->origin) continue;
     const std::optional<Stat> there = host::try_stat(*path);
     const std::optional<Stat> source = host::try_stat(*version->origin);
-    if (!there || there->type() != version->stat.type() || (source && is_same_inode(*source, version->stat)))
-      continue;
-    // A commit makes a renamed directory anew, and copies a file that it renames over another.
-    if (!there->is_directory() && !is_same_inode(*there, version->stat) && (source || there->size != version->stat.size))
+    if (!there || there->type() != version->stat.type()) continue;
+    // A commit moves a file's inode, but copies one that replaces another, and makes a directory anew.
+    const bool has_left = !source || source->type() != there->type();
+    const bool has_arrived = there->is_directory() || there->size == version->stat.size;
+    if (!(has_left && has_arrived) && (there->is_directory() || !is_same_inode(*there, version->stat)))
       continue;
     update.versions.emplace_back(*version).origin = path;
     update.bases.push_back({*path, Base{.stat = *there, .target = version->target}});
@@ -47,7 +48,8 @@ std::optional<std::string> rewind(Overlay& overlay, std::string_view checkpoint)
   }
   Tree tree = target.tree().copy();
   tree.apply(renames);
-  const Differences staged = scan({std::make_shared<const Tree>(std::move(tree)), target.lower(), target.store()});
+  const Differences staged =
+      scan({std::make_shared<const Tree>(std::move(tree)), target.lower(), target.store()});
   writer.replace(restage(writer.snapshot(), staged, host::stat), OverlayWriter::Discarded::keep,
                  OverlayWriter::Others::keep);
   return left;

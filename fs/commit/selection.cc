@@ -131,9 +131,11 @@ std::vector<Conflict> withhold_busy(const Snapshot& snapshot, Differences& chose
     if (!difference.after || difference.is_directory()) continue;
     const bool is_lock = !difference.before && path.name().ends_with(".lock");
     const bool is_open = difference.after->writing && difference.live();
-    const std::optional<GitPlace> place = is_lock || is_open ? git_place_of(snapshot, chosen, path) : std::nullopt;
+    const std::optional<GitPlace> place =
+        is_lock || is_open ? git_place_of(snapshot, chosen, path) : std::nullopt;
     if (place) {
-      busy.try_emplace(place->repository, fmt::format("git is at work in it, on {}", *path.relative_to(place->repository)));
+      busy.try_emplace(place->repository,
+                       fmt::format("git is at work in it, on {}", *path.relative_to(place->repository)));
     } else if (is_open) {
       busy.try_emplace(path, "it is open for writing");
     }

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <utility>
 
 #include "fs/commit/planner.h"
 #include "fs/commit/recovery.h"
@@ -38,7 +40,7 @@ class Executor {
   std::optional<AbsolutePath> run() {
     try {
       begin();
-      for (Step& step : plan_.steps) prepare(step);
+      prepare_all();
       apply();
       conclude();
     } catch (const Overtaken& overtaken) {
@@ -76,8 +78,30 @@ class Executor {
     disk::make_directory(files_.directory);
     publish(files_.preparing, encode(plan_));
     disk::sync(writer_.directory());
+    if (!plan_.unlocked.empty()) pause_command();
     for (const ModeChange& change : plan_.unlocked) disk::set_permissions(change.path, change.permissions);
     for (const auto& [id, source] : transaction_.copies) copy_to_store(source, id);
+  }
+
+  // Comes before the first change that a running command could see.
+  void pause_command() {
+    writer_.pause();
+    if (const auto on_pause = std::exchange(transaction_.on_pause, nullptr)) on_pause();
+  }
+
+  // A renamed file is prepared as another link to it, which shows in its attributes. So those come last.
+  void prepare_all() {
+    const auto is_link = [](const auto& each) { return each.second.fresh && each.second.fresh->linked; };
+    std::vector<Step*> linking;
+    for (Step& step : plan_.steps) {
+      if (is_link(*edits_.find(step.path)) || std::ranges::any_of(beneath(edits_, step.path), is_link)) {
+        linking.push_back(&step);
+      } else {
+        prepare(step);
+      }
+    }
+    if (!linking.empty()) pause_command();
+    for (Step* step : linking) prepare(*step);
   }
 
   void copy_to_store(const AbsolutePath& source, ContentId id) {
@@ -149,8 +173,7 @@ class Executor {
     sync(made_directories_);
     applying_ = true;
     publish(files_.applying, encode(plan_));
-    writer_.pause();
-    if (transaction_.before_applying) transaction_.before_applying();
+    pause_command();
 
     for (const Step& step : plan_.steps) {
       report("applying", displaced_.size(), plan_.steps.size());
@@ -198,8 +221,10 @@ class Executor {
     for (const AbsolutePath& path : transaction_.touched) disk::touch(path);
     Transaction::Sequel sequel =
         transaction_.sequel(edits_, [this](const auto& path) { return examine(path); });
-    const auto others = transaction_.keep_checkpoints ? OverlayWriter::Others::keep : OverlayWriter::Others::forget;
-    disk::make_file(files_.next_journal, {.bytes = writer_.next_journal(sequel.state, others), .durable = true});
+    const auto others =
+        transaction_.keep_checkpoints ? OverlayWriter::Others::keep : OverlayWriter::Others::forget;
+    disk::make_file(files_.next_journal,
+                    {.bytes = writer_.next_journal(sequel.state, others), .durable = true});
     publish(files_.next_undo, std::move(sequel.undo));
     // The journal is about to forget the staged files, so the host must have them for good.
     std::set<AbsolutePath> changed = directories_of(plan_);

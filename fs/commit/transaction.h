@@ -33,8 +33,8 @@ struct Transaction {
   // Host files that get a later time than any that is written. That is not taken back.
   std::vector<AbsolutePath> touched;
 
-  // Called when the new files are ready and a running command is paused, before any path changes.
-  std::function<void()> before_applying;
+  // Called once, when a running command has been paused, and before anything that it could see has changed.
+  std::function<void()> on_pause;
 
   // Called when the edits are made, and can still be taken back.
   std::function<Sequel(const Edits&, const Examine&)> sequel;

@@ -159,7 +159,8 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
   if (!result.conflicts.empty()) return result;
   result.restored = list_changes(snapshot, inverse).size();
 
-  Transaction transaction{.edits = edits_for(snapshot, inverse), .keep_displaced = false, .keep_checkpoints = true};
+  Transaction transaction{
+      .edits = edits_for(snapshot, inverse), .keep_displaced = false, .keep_checkpoints = true};
   transaction.sequel = [&](const Edits& edits, const Transaction::Examine& examine) {
     for (auto& [path, difference] : restaged) {
       if (difference.after) difference.after->id = NodeId{number_of(difference.after->id) | kRestagedInode};

@@ -162,8 +162,8 @@ void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fu
       return true;
     };
     const Node& parent = directory.links.empty() ? directory : *directory.links.back().parent;
-    if (offset < 1) add(".", {.attr = request.identity(directory.stat())}, 1);
-    if (offset < 2) add("..", {.attr = request.identity(parent.stat())}, 2);
+    if (offset < 1) add(".", {.attr = request.identity(directory)}, 1);
+    if (offset < 2) add("..", {.attr = request.identity(parent)}, 2);
 
     const bool searchable = permits(directory.stat(), X_OK);
     std::optional<Fd> origin;
@@ -173,7 +173,7 @@ void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fu
       fuse_entry_param entry{};
       try {
         if (node != nullptr) {
-          entry.attr = request.identity(node->stat());
+          entry.attr = request.identity(*node);
         } else {
           if (!origin) origin = open_origin(directory);
           node = resolver.child(directory, at->second, origin->get()).node;

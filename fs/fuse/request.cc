@@ -78,8 +78,8 @@ void Request::answer_failure(const std::exception& error) noexcept {
   fuse_reply_err(raw, code == ENOSYS || code >= kFirstInternalErrno ? EIO : code);
 }
 
-struct stat Request::identity(const Stat& stat) {
-  return numbered(inodes.as_shown(stat));
+struct stat Request::identity(const Node& node) {
+  return numbered(inodes.as_shown(node, node.stat()));
 }
 
 struct stat Request::numbered(const Stat& stat) {
@@ -92,7 +92,7 @@ struct stat Request::numbered(const Stat& stat) {
 }
 
 struct stat Request::attributes(const Node& node) {
-  const Stat stat = inodes.as_shown(inodes.resolver().describe(node));
+  const Stat stat = inodes.as_shown(node, inodes.resolver().describe(node));
   struct stat shown = numbered(stat);
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;

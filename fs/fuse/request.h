@@ -65,7 +65,7 @@ class Request {
   void log_denial();
 
   // The inode number and the mode alone, which is all that a listing needs.
-  struct stat identity(const Stat& stat);
+  struct stat identity(const Node& node);
   struct stat attributes(const Node& node);
 
   // Describes a node that has a name in `directory`. The caller counts the lookup once the kernel has it.

@@ -79,8 +79,10 @@ class Server::Session {
     mount_.session = session_.get();
     {
       const MutexLock lock(mount_.mutex);
-      mount_.inodes.mounted({.rewatch = [this](Node& directory) { mount_.watcher.rewatch(directory); },
- .invalidate = [this](const std::vector<Invalidation>& stale) { mount_.watcher.invalidate(stale); }});
+      mount_.inodes.mounted(
+          {.rewatch = [this](Node& directory) { mount_.watcher.rewatch(directory); },
+           .invalidate =
+               [this](const std::vector<Invalidation>& stale) { mount_.watcher.invalidate(stale); }});
     }
     mount_.workers.start(mount_.session, monitor);
     mount_.watcher.start(mount_.session, monitor);

@@ -60,7 +60,8 @@ void Watcher::watch(Node& directory) {
   mutex_.assert_held();
   if (!directory.directory) return;
   int& watch = directory.directory->kernel.watch;
-  if (directory.directory->kernel.is_own && directory.staged && directory.staged->origin) return recheck_merged(directory);
+  if (directory.directory->kernel.is_own && directory.staged && directory.staged->origin)
+    return recheck_merged(directory);
   if (watch != kNotTried) return;
   std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {

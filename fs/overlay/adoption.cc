@@ -1,10 +1,17 @@
 #include "fs/overlay/adoption.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
+#include <string>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
+#include <vector>
 
 #include "base/diagnostics.h"
 #include "base/error.h"
@@ -24,6 +31,7 @@ class Adoption {
     match_entries(tree_.root(), next_.root(), AbsolutePath());
     const Update update = renumbered();
     find_other_affected(update);
+    if (rewrite_ == Rewrite::in_place) update_reads();
 
     unlink_affected(update);
     tree_.apply(update);
@@ -31,6 +39,7 @@ class Adoption {
       if (!directory->directory->entries.contains(name)) tree_.cache(*directory, name, *node);
     }
     for (auto& [id, pairing] : pairings_) refresh_kernel_state(pairing);
+    state_.aliases.update(aliases_);
     for (Node* directory : rewatched_) state_.mount->rewatch(*directory);
   }
 
@@ -40,9 +49,8 @@ class Adoption {
     Node* node = nullptr;
     const Node* successor = nullptr;
     bool same_bytes = false;
-    Stat before;
+    Stat shown_before;
     ContentId content_before = kNoContent;
-    std::optional<AbsolutePath> origin_before;  // of a node with no content
   };
 
   struct Name {
@@ -57,7 +65,8 @@ class Adoption {
     const auto is_pinned_anew = [&](const AbsolutePath& each) {
       return tree_.is_pinned(each) != next_.is_pinned(each);
     };
-    if (!same_origin || is_pinned_anew(path) || is_pinned_anew(path / "HEAD")) rewatched_.push_back(&directory);
+    if (!same_origin || is_pinned_anew(path) || is_pinned_anew(path / "HEAD"))
+      rewatched_.push_back(&directory);
 
     std::set<std::string, std::less<>> staged_next;
     for (const auto& [name, entry] : successor.directory->entries) {
@@ -105,14 +114,15 @@ class Adoption {
 
   void pair(Node& node, const Node& heir, bool same_bytes) {
     numbers_[heir.id] = node.id;
-    pairings_[node.id] = {&node, &heir, same_bytes, node.stat(), node.content(),
- node.content() == kNoContent ? Tree::origin_of(node) : std::nullopt};
+    pairings_[node.id] = {&node, &heir, same_bytes, state_.aliases.shown(node.id, node.stat()),
+                          node.content()};
   }
 
   bool has_same_bytes(const Node& node, const Node& heir) {
     try {
       if (node.stat().is_symlink()) {
-        return node.staged ? node.staged->target == resolver_.target_of(heir) : node.seen.same_file(heir.stat());
+        return node.staged ? node.staged->target == resolver_.target_of(heir)
+                           : node.seen.same_file(heir.stat());
       }
       if (!node.stat().is_regular()) return true;
       if (node.content() == kNoContent) {
@@ -197,38 +207,80 @@ class Adoption {
 
   void refresh_kernel_state(const Pairing& pairing) {
     Node& node = *pairing.node;
-    const Stat& before = pairing.before;
+    if (node.id == kRootNode) return;
     const bool same_source = node.content() != kNoContent && node.content() == pairing.content_before;
-    if (node.id == kRootNode || (same_source && before.same_version(node.stat()) && before.links == node.stat().links))
-      return;
+    Aliases::Alias alias{node.staged ? node.id : kNoNode, node.stat(), pairing.shown_before};
     try {
-      if (!same_source && node.stat().is_regular()) switch_bytes(node, pairing);
-      state_.aliases.carry_over(before, state_.resolver.describe(node), pairing.same_bytes);
+      if (!same_source && node.stat().is_regular()) switch_bytes(node);
+      if (node.content() == kNoContent) alias.real = state_.resolver.describe(node);
     } catch (const Error& error) {
       diagnose("a file keeps its old bytes until it is opened again: {}", error.what());
     }
+    if (!pairing.same_bytes)
+      std::tie(alias.shown.modified, alias.shown.changed) = std::tie(alias.real.modified, alias.real.changed);
+    aliases_.push_back(alias);
+    if (same_source && alias.real.mode == alias.shown.mode && alias.real.links == alias.shown.links) return;
     node.kernel.name_cached = false;
     if (node.kernel.lookups > 0) state_.invalidations.push_back({node.id, ""});
   }
 
-  void switch_bytes(Node& node, const Pairing& pairing) {
+  void switch_bytes(Node& node) {
     node.kernel.cached_version = 0;
     node.kernel.rewritten = true;
-    const std::optional<AbsolutePath> origin = Tree::origin_of(node);
-    if (origin && node.content() == kNoContent && rewrite_ == Rewrite::in_place) {
-      // The command knows what was committed as it wrote it, and not what was merged into that.
-      const Stat host = state_.lower.stat(*origin).value_or(Stat());
-      if (pairing.content_before != kNoContent) {
-        state_.reads.restart(*origin, pairing.same_bytes ? host : Stat());
-      } else if (pairing.origin_before && pairing.origin_before != origin) {
-        state_.reads.restart(*origin, host);
-      }
-    }
     if (!node.kernel.file) return;
-    Fd file = node.content() != kNoContent ? state_.store.open_for_writing(node.content()) : state_.resolver.open(node);
+    Fd file = node.content() != kNoContent ? state_.store.open_for_writing(node.content())
+                                           : state_.resolver.open(node);
     if (!file) return;
     node.kernel.masked = state_.resolver.masked(node, file.get());
     node.kernel.file = std::make_shared<const Fd>(std::move(file));
+  }
+
+  // Overwriting a host file in a version that the command never read is a conflict. What a commit or an undo
+  // has put there is no such version, unless the person's edits were merged into it.
+  void update_reads() {
+    for (const auto& [path, base] : tree_.bases()) {
+      if (base.stat.is_regular() && next_.base(path) == nullptr && !host::try_stat(path))
+        state_.reads.forget(path);
+    }
+    for (const auto& [path, base] : next_.bases()) {
+      if (base.stat.is_regular() && !base.unread && !is_old_base(path, base.stat))
+        note_known(path, base.stat);
+    }
+    for (const auto& [id, pairing] : pairings_) {
+      const std::optional<AbsolutePath> origin = Tree::origin_of(*pairing.successor);
+      const Node& node = *pairing.node;
+      if (!origin || (pairing.successor->staged && !node.directory)) continue;
+      const Stat& host = pairing.successor->seen;
+      if (node.directory && Tree::origin_of(node) != origin) {
+        forget_reads(*origin, node.directory.get());
+      } else if (host.is_regular() && !is_old_base(*origin, host) &&
+                 (node.staged || Tree::origin_of(node) != origin)) {
+        note_known(*origin, pairing.same_bytes || node.content() == kNoContent ? host : Stat());
+      }
+    }
+  }
+
+  bool is_old_base(const AbsolutePath& path, const Stat& stat) const {
+    const Base* old = tree_.base(path);
+    return old != nullptr && old->stat.inode == stat.inode && old->stat.same_bytes(stat);
+  }
+
+  void note_known(const AbsolutePath& path, const Stat& version) {
+    state_.reads.forget(path);
+    // Git overwrites files of its own unread, such as COMMIT_EDITMSG.
+    const auto holds_it = [&](const AbsolutePath& directory) { return directory.contains(path); };
+    if (std::ranges::none_of(tree_.pins(), holds_it) && path.str().find("/.git/") == std::string::npos)
+      state_.reads.note_own(path, version);
+  }
+
+  // Of what a renamed directory has brought along, but for the names in `known`.
+  void forget_reads(const AbsolutePath& directory, const Directory* known) {
+    if (!host::try_open(directory, O_RDONLY | O_DIRECTORY)) return;
+    for (const host::Name& each : host::list(directory)) {
+      if (known != nullptr && known->entries.contains(each.name)) continue;
+      state_.reads.forget(directory / each.name);
+      if (each.type != DT_REG) forget_reads(directory / each.name, nullptr);
+    }
   }
 
   void invalidate_name(const Node& directory, const std::string& name) {
@@ -241,7 +293,8 @@ class Adoption {
   Tree& tree_;
   Tree next_;
   const Rewrite rewrite_;
-  Resolver resolver_{next_, state_.lower, state_.store, [this](const Update& update) { next_.apply(update); }};
+  Resolver resolver_{next_, state_.lower, state_.store,
+                     [this](const Update& update) { next_.apply(update); }};
 
   std::unordered_map<NodeId, NodeId> numbers_;  // from those of `next_` to those of the mounted tree
   std::map<NodeId, Pairing> pairings_;          // by the latter
@@ -249,6 +302,7 @@ class Adoption {
   std::vector<Name> cleared_;                   // the entries that go, whiteouts among them
   std::vector<Name> kept_names_;                // those that come back with the same node
   std::vector<Node*> rewatched_;
+  std::vector<Aliases::Alias> aliases_;
   std::set<std::pair<NodeId, std::string>> invalidated_;
 };
 

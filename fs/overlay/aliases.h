@@ -2,8 +2,10 @@
 
 #include <map>
 #include <set>
+#include <unordered_map>
+#include <vector>
 
-#include "fs/overlay/stat.h"
+#include "fs/overlay/records.h"
 
 namespace escrow::fs {
 
@@ -11,20 +13,22 @@ namespace escrow::fs {
 // lasts, the command goes on seeing those that it knew. Not safe for several threads.
 class Aliases {
  public:
-  // The attributes to show for a file that really has `stat`.
-  Stat shown(Stat stat) const;
-
-  // The file that had `before` now has `after`. Its times are kept only with `same_bytes`, and until they
-  // change again.
-  void carry_over(const Stat& before, const Stat& after, bool same_bytes);
-
- private:
+  // An inode number to show in place of the real one, and times to show until the real ones change.
   struct Alias {
+    NodeId staged = kNoNode;  // none for a file of the host's
     Stat real;
     Stat shown;
   };
 
-  std::map<FileId, Alias> aliases_;  // by the real inode
+  // The attributes to show for a node that really has `stat`.
+  Stat shown(NodeId node, Stat stat) const;
+
+  // Takes new aliases. Those of staged nodes replace all earlier ones of staged nodes.
+  void update(const std::vector<Alias>& aliases);
+
+ private:
+  std::unordered_map<NodeId, Alias> of_staged_;
+  std::map<FileId, Alias> of_host_;  // by the real inode, since the kernel may forget the node
   std::set<FileId> borrowed_;        // the numbers that aliases show, which the host may give out again
 };
 

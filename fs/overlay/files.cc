@@ -139,7 +139,10 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
     if (limit > 0) state_.quota.require(std::min(copied.blocks * 512, limit));
     const Fd masked = limit > 0 ? state_.resolver.masked(node, source->get()) : Fd();
     const uint64_t adoptions = state_.adoptions;
-    Store::Created copy = copy_of(masked ? masked.get() : source ? source->get() : -1, std::min(copied.size, limit), limit);
+    Store::Created copy = copy_of(masked   ? masked.get()
+                                  : source ? source->get()
+                                           : -1,
+                                  std::min(copied.size, limit), limit);
 
     Draft draft(state_);
     draft.adopt(copy.id);
@@ -260,7 +263,8 @@ void Files::sync(const Node& node) {
 }
 
 void Files::compact_if_due() noexcept {
-  if (state_.compaction_due) state_.compact_if_due([this](const std::function<void()>& work) { unlocked(work); });
+  if (state_.compaction_due)
+    state_.compact_if_due([this](const std::function<void()>& work) { unlocked(work); });
 }
 
 void Files::unlocked(const std::function<void()>& work) {

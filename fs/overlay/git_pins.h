@@ -26,8 +26,8 @@ class GitPins {
  public:
   explicit GitPins(OverlayState& state) : state_(state) {}
 
-  // At the start of a run, and after another process has replaced the state: pins the work trees that have staged changes and no pin, as after a partial
-  // commit.
+  // At the start of a run, and after another process has replaced the state: pins the work trees that have
+  // staged changes and no pin, as after a partial commit.
   void resume();
 
   // Around the recording of a change of the command's. The first adds the marks to it, and throws while a pin

@@ -50,8 +50,8 @@ const Store& Inodes::store() const {
   return state_.store;
 }
 
-Stat Inodes::as_shown(const Stat& stat) const {
-  return state_.aliases.shown(stat);
+Stat Inodes::as_shown(const Node& node, const Stat& stat) const {
+  return state_.aliases.shown(node.id, stat);
 }
 
 bool Inodes::has_base(const AbsolutePath& path) const {

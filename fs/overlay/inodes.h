@@ -39,7 +39,7 @@ class Inodes {
   const Store& store() const;
 
   // A file's attributes as the command is to see them: a commit does not change its inode number or times.
-  Stat as_shown(const Stat& stat) const;
+  Stat as_shown(const Node& node, const Stat& stat) const;
 
   // Whether the command has changed, moved or removed the host's entry at `path`.
   bool has_base(const AbsolutePath& path) const;

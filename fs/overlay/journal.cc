@@ -6,13 +6,13 @@
 #include <array>
 #include <exception>
 
+#include "base/at_exit.h"
 #include "base/durable.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/storage.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/frames.h"
-#include "base/at_exit.h"
 
 namespace escrow::fs {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/error.h"
-#include "base/file.h"
-#include "fs/overlay/contents.h"
-#include "fs/overlay/state.h"
-#include "fs/overlay/adoption.h"
-#include "fs/overlay/writer.h"
 #include "base/at_exit.h"
 #include "base/diagnostics.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "fs/overlay/adoption.h"
+#include "fs/overlay/contents.h"
+#include "fs/overlay/state.h"
+#include "fs/overlay/writer.h"
 
 namespace escrow::fs {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/generated_file.h"
 #include "base/mutex.h"
 #include "base/path.h"
-#include "rules/file_rules.h"
 #include "fs/overlay/handover.h"
+#include "rules/file_rules.h"
 
 namespace escrow::fs {
 
@@ -52,7 +52,7 @@ class Overlay {
   // process serves it, and is as of the opening until something is written.
   Overlay(const AbsolutePath& directory, rules::FileRules rules, Access access,
           std::vector<GeneratedFile> generated = {}, std::shared_ptr<const Mask> mask = {},
- const std::optional<Lender>& lender = std::nullopt);
+          const std::optional<Lender>& lender = std::nullopt);
   Overlay(const Overlay&) = delete;
   Overlay& operator=(const Overlay&) = delete;
   ~Overlay();

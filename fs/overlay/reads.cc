@@ -28,15 +28,20 @@ void Reads::note(const AbsolutePath& path, const Stat& version, pid_t reader) {
   if (std::ranges::count(newer.readers, reader) == 0) newer.readers.push_back(reader);
 }
 
-void Reads::restart(const AbsolutePath& path, const Stat& version) {
-  first_[key_of(path)] = bytes_version(version);
+void Reads::note_own(const AbsolutePath& path, const Stat& version) {
+  note(path, version, 0);
+  own_.insert(bytes_version(version));
+}
+
+void Reads::forget(const AbsolutePath& path) {
+  first_.erase(key_of(path));
   newer_.erase(key_of(path));
 }
 
 bool Reads::missed(const AbsolutePath& path, const Stat& version, pid_t writer) const {
   const uint64_t now = bytes_version(version);
   const auto first = first_.find(key_of(path));
-  if (first == first_.end() || first->second == now) return false;
+  if (first == first_.end() || first->second == now || own_.contains(now)) return false;
   const auto newer = newer_.find(first->first);
   return newer == newer_.end() || newer->second.version != now ||
          std::ranges::count(newer->second.readers, writer) == 0;

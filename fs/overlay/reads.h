@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/path.h"
@@ -17,8 +18,9 @@ class Reads {
  public:
   void note(const AbsolutePath& path, const Stat& version, pid_t reader);
 
-  // Forgets the earlier reads of `path`, as if the run had first read this version.
-  void restart(const AbsolutePath& path, const Stat& version);
+  // Notes a version that a commit or an undo has made of what the command knows, under any name.
+  void note_own(const AbsolutePath& path, const Stat& version);
+  void forget(const AbsolutePath& path);
 
   // Whether the run has read another version of `path`, and `writer` has not read this one.
   bool missed(const AbsolutePath& path, const Stat& version, pid_t writer) const;
@@ -32,6 +34,8 @@ class Reads {
   // Both by a hash of the path.
   std::unordered_map<size_t, uint64_t> first_;
   std::unordered_map<size_t, Newer> newer_;
+
+  std::unordered_set<uint64_t> own_;
 };
 
 }  // namespace escrow::fs

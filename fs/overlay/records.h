@@ -2,12 +2,12 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
-#include <functional>
 
 #include "base/path.h"
 #include "fs/overlay/stat.h"

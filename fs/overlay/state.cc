@@ -21,7 +21,8 @@ constexpr std::string_view kSynced = "synced";
 
 }  // namespace
 
-OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard, std::optional<Lender> server)
+OverlayState::OverlayState(const AbsolutePath& place, Lower beneath, bool for_writing, Mutex& guard,
+                           std::optional<Lender> server)
     : mutex(guard),
       directory(place),
       writable(for_writing),

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <vector>
 #include <memory>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "base/mutex.h"
+#include "fs/overlay/aliases.h"
 #include "fs/overlay/git_pins.h"
+#include "fs/overlay/handover.h"
 #include "fs/overlay/journal.h"
 #include "fs/overlay/lower.h"
 #include "fs/overlay/overlay.h"
@@ -18,8 +20,6 @@
 #include "fs/overlay/store.h"
 #include "fs/overlay/sweeper.h"
 #include "fs/overlay/tree.h"
-#include "fs/overlay/aliases.h"
-#include "fs/overlay/handover.h"
 
 namespace escrow::fs {
 
@@ -64,7 +64,7 @@ struct OverlayState {
   Mutex& mutex;
   const AbsolutePath directory;
   const bool writable;
-  const std::optional<Lender> lender;  // if another process serves the overlay
+  const std::optional<Lender> lender;    // if another process serves the overlay
   std::vector<AbsolutePath> companions;  // files without which it cannot be opened
   Lower lower;
   Store store;

@@ -1,7 +1,7 @@
 #include "fs/overlay/writer.h"
 
-#include <vector>
 #include <algorithm>
+#include <vector>
 
 #include "base/diagnostics.h"
 #include "base/error.h"
@@ -17,7 +17,8 @@ using Others = OverlayWriter::Others;
 
 std::string discarded_frame(const OverlayState& state, Discarded discarded) {
   if (discarded != Discarded::renew) return "";
-  return checkpoint_frame({std::string(kDiscarded), Time::now().seconds, state.store.next(), state.lender.has_value()});
+  return checkpoint_frame(
+      {std::string(kDiscarded), Time::now().seconds, state.store.next(), state.lender.has_value()});
 }
 
 // The frames of a journal with the state `next`, and with the checkpoints that stay.
@@ -27,7 +28,8 @@ std::string frames_with(const OverlayState& state, const Update& next, Discarded
   };
   std::string frames;
   if (discarded == Discarded::renew || std::ranges::any_of(state.journal.checkpoints(), stays)) {
-    const History history(state.journal.prefix().bytes() + discarded_frame(state, discarded), state.journal.path());
+    const History history(state.journal.prefix().bytes() + discarded_frame(state, discarded),
+                          state.journal.path());
     frames = history.compacted(stays, false);
   }
   if (state.store.frozen_below() != kNoContent) frames += freeze_frame(state.store.frozen_below());
@@ -143,7 +145,8 @@ void OverlayWriter::remove_unused_contents(std::unordered_set<ContentId> spared)
   for (const std::shared_ptr<const Tree>& snapshot : snapshots) {
     if (snapshot) spare(snapshot->as_update());
   }
-  if (journal) History(journal->bytes(), journal_path()).compacted([](const auto&) { return true; }, false, spare);
+  if (journal)
+    History(journal->bytes(), journal_path()).compacted([](const auto&) { return true; }, false, spare);
 
   std::vector<ContentId> unused = store_.list();
   std::erase_if(unused, [&](ContentId id) { return id >= first_later || spared.contains(id); });

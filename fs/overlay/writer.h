@@ -58,8 +58,9 @@ class OverlayWriter {
   // Makes a checkpoint's state the present one, scratch files included.
   void return_to(std::string_view checkpoint);
 
-  // Removes the contents that no name, open file, checkpoint or snapshot refers to, but for those in `spared`.
-  // Safe under a `Server` of this process. Under another's it does nothing, since only that one can tell.
+  // Removes the contents that no name, open file, checkpoint or snapshot refers to, but for those in
+  // `spared`. Safe under a `Server` of this process. Under another's it does nothing, since only that one can
+  // tell.
   void remove_unused_contents(std::unordered_set<ContentId> spared);
 
  private:

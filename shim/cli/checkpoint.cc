@@ -50,7 +50,8 @@ Verb checkpoint_verb() {
           .operands = Verb::Operands::names,
           .operands_help = "[NAME]",
           .examples = {"tests-pass", "--list", "--delete tests-pass"},
-          .flags = session_flags({{"--list", "", "Show the session's checkpoints instead"}, {"--delete", "", "Drop the checkpoint NAME, and free what only it holds"}}),
+          .flags = session_flags({{"--list", "", "Show the session's checkpoints instead"},
+                                  {"--delete", "", "Drop the checkpoint NAME, and free what only it holds"}}),
           .act = checkpoint};
 }
 

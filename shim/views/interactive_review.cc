@@ -55,8 +55,6 @@ class InteractiveReview {
     out_.line(fmt::format("session {}: {}", out_.styled(Style::bold, session_.name()),
                           printable(headline(review().open_session().workspace(), review().set().changes,
                                              review().set().branches))));
-    if (session_.running())
-      out_.line(out_.painted(Style::yellow, "It is running: nothing can be committed until it ends."));
     if (!options_.is_patch && options_.paths.empty()) ask_questions();
     while (true) {
       while (position_.step < items_.size()) ask_about_item();

@@ -153,6 +153,7 @@ StyledText report(const review::CommitResult& result) {
   for (const fs::BranchChange& branch : files.branches) add_branch(text, result.workspace, branch, took_all);
   for (const std::string& work_tree : result.work_tree_notes) text.add("  git:     ").line(work_tree);
   add_outdated(text, result.workspace, files.outdated);
+  for (const fs::Conflict& busy : files.withheld) note(busy.path, "stays staged: " + busy.reason);
   if (files.remaining > 0) text.add("  still staged: ").line(counted(files.remaining, "change"));
   add_outbox(text, result.outbox, result.dry_run);
   return text;
@@ -164,6 +165,10 @@ StyledText report(const review::DiscardResult& result) {
                         result.requests > 0 ? " and " + counted(result.requests, "held request") : ""));
   if (result.files.kept)
     text.line(fmt::format("  To bring that back: escrow rewind {} -s {}", fs::kDiscarded, result.session));
+  if (result.requests_left > 0) {
+    text.line(fmt::format("  Still held, since the session is running: {}. See `escrow pending`.",
+                          counted(result.requests_left, "request")));
+  }
   add_outdated(text, result.workspace, result.files.outdated);
   return text;
 }
@@ -199,12 +204,12 @@ StyledText report(const review::AnswersResult& result) {
 }
 
 void print_json(terminal::Output& out, const review::CommitResult& result) {
-  std::vector<JsonObject> conflicts;
-  for (const fs::Conflict& conflict : result.files.conflicts) {
-    conflicts.emplace_back()
-        .text("path", session::name_in(result.workspace, conflict.path))
-        .text("reason", conflict.reason);
-  }
+  const auto with_reasons = [&](const std::vector<fs::Conflict>& paths) {
+    std::vector<JsonObject> objects;
+    for (const auto& [path, reason] : paths)
+      objects.emplace_back().text("path", session::name_in(result.workspace, path)).text("reason", reason);
+    return objects;
+  };
   const approvals::BatchResult& outbox = result.outbox;
   std::vector<JsonObject> requests(outbox.due.size());
   for (size_t i = 0; i < requests.size(); ++i) {
@@ -219,7 +224,8 @@ void print_json(terminal::Output& out, const review::CommitResult& result) {
   json.text("session", result.session).text("workspace", result.workspace.str());
   json.flag("committed", !result.dry_run && !result.stopped());
   json.objects("requests", requests).objects("skipped", skipped);
-  json.objects("conflicts", conflicts).number("remaining", result.files.remaining);
+  json.objects("conflicts", with_reasons(result.files.conflicts));
+  json.objects("withheld", with_reasons(result.files.withheld)).number("remaining", result.files.remaining);
   print_with_changes(out, json, {{"risky", result.risky}, {"changes", result.files.applied}},
                      result.workspace, result.risks);
 }

@@ -153,8 +153,6 @@ def test_a_checkpoint_is_made_while_the_command_writes(escrow):
     assert escrow("diff", "--since", "half", "--name-status").stdout == "D\tdir/file\nM\tkept\nM\topen\n"
     assert escrow("diff", "--since", "half", "open").stdout.endswith(" one\n+two\n")
     assert "already" in escrow("checkpoint", "half", code=2).stderr
-    for verb in ["commit"], ["discard"], ["undo"], ["rewind", "half"]:
-        assert "is running" in escrow(*verb, code=1).stderr
     shell.finish()
 
     assert "What you left is checkpoint 2" in escrow("rewind", "half").stdout

@@ -40,8 +40,7 @@ def test_two_runs_cannot_hold_one_session(escrow):
     assert escrow.status()["running"]
     assert escrow.changes() == {"file": "added"}
     assert "is running" in escrow.sh("true", "-s", "one", code=125).stderr
-    for verb in ["commit", "discard", "rm"]:
-        assert "is running" in escrow(verb, "-s", "one", code=1).stderr
+    assert "is running" in escrow("rm", "-s", "one", code=1).stderr
 
 
 def test_different_sessions_run_side_by_side(escrow):

@@ -1,13 +1,12 @@
 // Checkpoints keep their states and no more than those, through deletions, compactions and commits.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <iterator>
 #include <map>
 #include <random>
 #include <string>
-#include <algorithm>
 
-#include "base/error.h"
 #include "base/file.h"
 #include "fs/overlay/history.h"
 #include "tests/fs/staging.h"
@@ -30,35 +29,6 @@ class Checkpoints : public testing::Test, protected Staging {
     fs::remove_leftovers(overlay());
   }
 
-  void change_at_random() {
-    const std::string first = random_path();
-    const std::string second = random_path();
-    try {
-      switch (dice_() % 7) {
-        case 0:
-        case 1:
-          return make(first, S_IFDIR | 0755);
-        case 2:
-          return remove(first);
-        case 3:
-          return link(first, second);
-        case 4:
-          if (!view()[first].starts_with("40")) write(first, std::to_string(dice_()));
-          return;
-        default:
-          return rename(first, second);
-      }
-    } catch (const Error&) {
-      // Many such changes are impossible, as on any disk.
-    }
-  }
-
-  std::string random_path() {
-    std::string path(1, "abc"[dice_() % 3]);
-    while (dice_() % 2 == 0 && path.size() < 5) path += {'/', "abc"[dice_() % 3]};
-    return path;
-  }
-
   std::mt19937 dice_{1};
 };
 
@@ -67,7 +37,7 @@ TEST_F(Checkpoints, RandomHistoriesSurviveCompactionsAndDeletions) {
   std::map<std::string, Listing> states;
   for (int round = 0; round < 300 && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
-    for (int i = 0; i < 12; ++i) change_at_random();
+    for (int i = 0; i < 12; ++i) change_at_random(dice_, true);
     const Listing present = view();
     states[overlay().checkpoint("c" + std::to_string(round))] = present;
     while (states.size() > 6) {

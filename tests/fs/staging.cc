@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -131,12 +132,44 @@ void Staging::chmod(std::string_view name, mode_t permissions) {
 
 Listing Staging::view() {
   Listing listing;
-  add_view(node(""), "", listing);
+  add_view(inodes().resolver(), node(""), "", listing);
   return listing;
 }
 
-void Staging::add_view(fs::Node& directory, const std::string& prefix, Listing& listing) {
-  fs::Resolver& resolver = inodes().resolver();
+Listing Staging::stored_view() const {
+  fs::Overlay reader(store_, rules_, fs::Overlay::Access::read_only);
+  fs::Resolver& resolver = fs::Inodes(reader).resolver();
+  Listing listing;
+  add_view(resolver, resolver.walk(workspace_), "", listing);
+  return listing;
+}
+
+void Staging::change_at_random(std::mt19937& dice, bool may_link) {
+  const auto random_path = [&] {
+    std::string path(1, "abc"[dice() % 3]);
+    while (dice() % 5 < 3 && path.size() < 5) path += {'/', "abc"[dice() % 3]};
+    return path;
+  };
+  const std::string first = random_path();
+  const std::string second = random_path();
+  const auto kind = dice() % 12;
+  try {
+    const fs::Node* const there = inodes().look_up(place_of(inodes(), *this / first)).node;
+    if (kind < 2) return make(first, S_IFDIR | 0755);
+    if (kind < 4) return remove(first);
+    if (kind == 4 && may_link) return link(first, second);
+    if (kind == 5) return chmod(first, 0700 + dice() % 2 * 055);
+    if (kind < 8 && (there == nullptr || !there->directory)) return write(first, std::to_string(dice()));
+    if (kind < 11) return rename(first, second);
+    inodes().rename_node({}, place_of(inodes(), *this / first), place_of(inodes(), *this / second),
+                         RENAME_EXCHANGE);
+  } catch (const Error&) {
+    // It was impossible.
+  }
+}
+
+void Staging::add_view(fs::Resolver& resolver, fs::Node& directory, const std::string& prefix,
+                       Listing& listing) {
   for (const std::string& name : resolver.candidates(directory)) {
     fs::Node* child = resolver.child(directory, name).node;
     if (child == nullptr) continue;
@@ -145,7 +178,7 @@ void Staging::add_view(fs::Node& directory, const std::string& prefix, Listing& 
         line_for(stat, stat.is_regular()   ? fs::whole_contents(resolver.open(*child).get())
                        : stat.is_symlink() ? resolver.target_of(*child)
                                            : "");
-    if (child->directory) add_view(*child, prefix + name + '/', listing);
+    if (child->directory) add_view(resolver, *child, prefix + name + '/', listing);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,7 @@ class Staging {
   AbsolutePath operator/(std::string_view name) const {
     return name.empty() ? workspace_ : workspace_ / name;
   }
+  const rules::FileRules& rules() const { return rules_; }
   const AbsolutePath& store() const { return store_; }
   fs::Overlay& overlay() { return *overlay_; }
   fs::Inodes& inodes() { return *inodes_; }
@@ -54,11 +56,18 @@ class Staging {
   void chmod(std::string_view name, mode_t permissions);
   Listing view();
 
+  // One of those, on a few short paths. Many are impossible, as on any disk, and change nothing.
+  void change_at_random(std::mt19937& dice, bool may_link);
+
+  // The view as another process would find it. Unlike `view`, it leaves nothing cached.
+  Listing stored_view() const;
+
   // The number of files with contents in the store.
   size_t stored() const;
 
  private:
-  void add_view(fs::Node& directory, const std::string& prefix, Listing& listing);
+  static void add_view(fs::Resolver& resolver, fs::Node& directory, const std::string& prefix,
+                       Listing& listing);
 
   AbsolutePath workspace_;
   AbsolutePath store_;

@@ -14,14 +14,13 @@ let announced = '';
 const answered = letter => state.items.filter(item => state.answers.get(item.id)?.includes(letter));
 
 function updateButtons() {
-  const locked = busy || live.running;
   const counts = [[answered('y').length, 'Commit'], [answered('n').length, 'drop']].filter(([count]) => count);
   const label = counts.map(([count, verb]) => `${verb} ${count.toLocaleString('en')}`).join(', ') || 'Commit';
   byId('commit').textContent = label[0].toUpperCase() + label.slice(1);
-  byId('commit').disabled = locked || !counts.length;
-  byId('commit').title = live.running ? 'Possible once the command has ended' : counts.length ? '' : 'Accept something first';
-  byId('discard').disabled = locked || !state.items.length;
-  byId('undo').disabled = locked || !live.undoable;
+  byId('commit').disabled = busy || !counts.length;
+  byId('commit').title = counts.length ? '' : 'Accept something first';
+  byId('discard').disabled = busy || !state.items.length;
+  byId('undo').disabled = busy || !live.undoable;
   byId('running').hidden = !live.running;
   document.title = `${live.questions.length ? `(${live.questions.length} waiting) ` : ''}${byId('session').textContent} · escrow`;
 }

@@ -1,0 +1,228 @@
+"""Commit, undo, discard and rewind while the command runs."""
+import os
+import signal
+
+import pytest
+
+from support.escrow import wait_until
+from support.shell import Shell
+
+IDENTITY = "stat -c '%n %i %y %z %s %a'"
+
+
+@pytest.fixture
+def shell(escrow):
+    escrow.host("seq 30 > numbers; mkdir tree; echo leaf > tree/leaf; echo old | tee moved > gone")
+    shell = Shell(escrow, "-s", "live")
+    shell("true")
+    return shell
+
+
+@pytest.fixture
+def repository(escrow):
+    escrow.host("git init -q; seq 30 | tee a > b; git add .; git commit -qm base")
+    yield Shell(escrow, "-s", "live")
+    assert escrow.host("git fsck --strict --no-dangling 2>&1").stdout == ""
+
+
+def start_commit(escrow, shell):
+    """Returns a commit that is stopped while it prepares its files, before it has paused the command."""
+    shell("mkdir bulk; for n in {1..1000}; do echo $n > bulk/$n; done")
+    commit = escrow.start("commit", "--accept-risky")
+    while not list(escrow.workspace.glob(".escrow-*")):
+        assert commit.poll() is None, commit.communicate()
+    commit.send_signal(signal.SIGSTOP)
+    assert not list(escrow.state.glob("workspaces/*/live/overlay/commit/applying"))
+    return commit
+
+
+def end_commit(commit):
+    commit.send_signal(signal.SIGCONT)
+    output, errors = commit.communicate()
+    assert commit.returncode == 0, output + errors
+
+
+def test_a_commit_and_its_undo_keep_inodes_times_and_open_files(escrow, shell):
+    shell("""echo 31 >> numbers; mkdir new; echo fresh > new/file; mv moved new/; mv tree renamed; rm gone
+        exec 3< numbers 4< new/file; cd new""")
+    probe = f"{IDENTITY} ../numbers file; stat -c %i . moved ../renamed ../renamed/leaf; pwd -P; ls -A .. ."
+    before = shell(probe)
+    escrow("commit")
+    assert escrow.host("cat new/* renamed/leaf; ls").stdout == "fresh\nold\nleaf\nnew\nnumbers\nrenamed\n"
+    assert escrow.changes() == {}
+    assert shell(probe) == before
+    assert shell("tail -1 <&3") == "31\n"
+    escrow("undo")
+    assert escrow.host("ls").stdout == "gone\nmoved\nnumbers\ntree\n"
+    assert shell(probe) == before
+    assert shell("cat <&4") == "fresh\n"
+    assert [event["type"] for event in escrow.log("--type", "commit,undo")] == ["commit", "undo"]
+    shell.finish()
+    escrow("log", "--verify")
+
+
+def test_the_command_sees_merged_text_and_the_persons_later_edits(escrow, shell):
+    shell("sed -i 's/^1$/AGENT/' numbers; mkdir new; touch new/a; test -e new/b")
+    shell("exec 3< numbers; cat numbers")
+    inode = shell("stat -c %i numbers")
+    escrow.host("sed -i 's/^30$/MINE/' numbers")
+    assert "merged with your edit" in escrow("commit").stdout
+    assert shell("sed -n '1p;$p' numbers; tail -1 <&3; stat -c %i numbers") == "AGENT\nMINE\nMINE\n" + inode
+    escrow.host("echo later > new/b; echo again >> numbers")
+    shell.wait_for("cat new/b; tail -1 numbers", "later\nagain\n")
+
+
+def test_overwriting_a_committed_file_is_a_conflict_only_if_it_has_unseen_edits(escrow, shell):
+    shell("cat moved; echo one > moved; sed -i 's/^1$/AGENT/' numbers")
+    escrow.host("sed -i 's/^30$/MINE/' numbers")
+    escrow("commit")
+    shell("echo two > moved; seq 3 > numbers")
+    escrow("commit", "moved")
+    assert "did not read it again" in escrow("commit", code=3).stderr
+
+
+def test_a_file_that_is_open_for_writing_stays_staged_and_is_named(escrow, shell):
+    shell("exec 3> log; echo one >&3; echo done > closed")
+    assert "log  stays staged: it is open for writing" in escrow("commit").stdout
+    assert escrow.changes() == {"log": "added"}
+    shell("echo two >&3; exec 3>&-")
+    escrow("commit")
+    assert escrow.host("cat log closed").stdout == "one\ntwo\ndone\n"
+
+
+def test_git_goes_on_across_commits_and_a_locked_repository_stays_staged(escrow, repository):
+    for number in range(3):
+        repository(f"echo {number} >> a; git commit -qam agent-{number}")
+        escrow("commit")
+        assert escrow.host("git status -s; git log -1 --format=%s").stdout == f"agent-{number}\n"
+        assert repository("git status -s; git log -1 --format=%s") == f"agent-{number}\n"
+    escrow.host("echo mine >> b; git commit -qam mine")
+    repository.wait_for("git status -s; git log -1 --format=%s", "mine\n")
+
+    repository("echo more >> a; git commit -qam locked; touch .git/index.lock")
+    assert ".git  stays staged: git is at work in it" in escrow("commit").stdout
+    assert escrow.host("git log -1 --format=%s; tail -1 a").stdout == "mine\nmore\n"
+    repository("rm .git/index.lock")
+    escrow("commit")
+    assert escrow.host("git status -s; git log -1 --format=%s").stdout == "locked\n"
+
+
+def test_what_the_command_changes_during_a_commit_stays_staged_on_the_new_base(escrow, shell):
+    shell("sed -i 's/^1$/FIRST/' numbers; echo a | tee edited deleted > renamed")
+    shell("mv moved there; mv tree wood")
+    escrow.host("sed -i 's/^30$/MINE/' numbers")
+    commit = start_commit(escrow, shell)
+    assert ".escrow" not in shell("ls -A")
+    shell("""sed -i 's/^15$/SECOND/' numbers; echo b >> edited; rm deleted; mv renamed other
+        mv there further; mv wood tree; echo late > late""")
+    end_commit(commit)
+    assert escrow.host("cat edited deleted there wood/leaf; grep [A-Z] numbers").stdout.split() == [
+        "a", "a", "old", "leaf", "FIRST", "MINE"]
+    assert shell("cat edited other further tree/leaf").split() == ["a", "b", "a", "old", "leaf"]
+    escrow("commit")
+    assert escrow.host("ls; cat edited further tree/leaf; grep [A-Z] numbers").stdout.split() == [
+        "bulk", "edited", "further", "gone", "late", "numbers", "other", "tree",
+        "a", "b", "old", "leaf", "FIRST", "SECOND", "MINE"]
+
+
+@pytest.mark.parametrize("person", ["true", "echo mine >> b; git commit -qam mine"])
+def test_a_git_commit_during_a_commit_lands_with_the_next(escrow, repository, person):
+    repository("echo one >> a; git commit -qam one")
+    escrow.host(person)
+    commit = start_commit(escrow, repository)
+    repository("echo two >> a; git commit -qm two a")
+    end_commit(commit)
+    assert repository("git log --format=%s") == "two\none\nbase\n"
+    escrow("commit")
+    landed = "main" if person == "true" else "--glob=refs/escrow"
+    history = escrow.host(f"git log --topo-order --format=%s {landed}; tail -1 a").stdout
+    assert history == "two\none\nbase\ntwo\n"
+    assert person == "true" or escrow.host("git log --format=%s").stdout == "mine\nbase\n"
+
+
+def test_a_commit_ends_whole_when_the_supervisor_is_killed_or_the_command_ends(escrow, shell):
+    commit = start_commit(escrow, shell)
+    shell("echo late > late")
+    shell.process.kill()
+    shell.process.wait()
+    end_commit(commit)
+    assert len(os.listdir(escrow.workspace / "bulk")) == 1000
+    assert escrow.changes() == {"late": "added"}
+
+    escrow.host("rm -r bulk")
+    shell = Shell(escrow, "-s", "live")
+    commit = start_commit(escrow, shell)
+    shell.process.stdin.write("echo later > later; exit\n")
+    wait_until(lambda: "later" in escrow.changes(), "the last write")
+    end_commit(commit)
+    shell.finish()
+    assert escrow.changes() == {"later": "added"}
+    escrow("log", "--verify")
+
+
+@pytest.mark.parametrize("stage", ["preparing", "applying", "done"])
+@pytest.mark.parametrize("with_supervisor", [False, True])
+def test_a_commit_that_is_killed_is_whole_or_not_at_all(escrow, shell, stage, with_supervisor):
+    shell("for n in {1..300}; do echo $n > file$n; done; mv tree wood")
+    listing = "ls -A | wc -l; cat file* wood/leaf | md5sum"
+    view = shell(listing)
+    marker, = [path / "commit" / stage for path in escrow.state.glob("workspaces/*/live/overlay")]
+    commit = escrow.start("commit")
+    while not marker.exists() and commit.poll() is None:
+        pass
+    if with_supervisor:
+        shell.process.kill()
+        shell.process.wait()
+    commit.kill()
+    commit.wait()
+    if not with_supervisor:
+        wait_until(lambda: not marker.parent.exists(), "the supervisor to recover")
+        assert shell(listing) == view
+    else:
+        wait_until(lambda: not escrow.status()["running"], "the run to end")
+    assert (len(escrow.changes()), len(os.listdir(escrow.workspace))) in [(301, 4), (0, 304)]
+    escrow("commit")
+    assert escrow.host(listing).stdout == view
+
+
+def test_a_discard_replaces_files_and_can_be_taken_back(escrow, shell):
+    shell("echo agent > numbers; rm gone; mkdir new; echo a > new/a; echo note > ~/note; exec 3< numbers")
+    escrow("discard", "gone")
+    assert shell("cat gone numbers") == "old\nagent\n"
+    escrow("discard")
+    assert shell("ls; head -1 numbers; cat - ~/note <&3") == "gone\nmoved\nnumbers\ntree\n1\nagent\nnote\n"
+    shell("echo more >> ~/note")
+    escrow("rewind", "discarded")
+    assert shell("cat numbers new/a ~/note") == "agent\na\nnote\nmore\n"
+    escrow("discard", "--purge")
+    assert escrow.changes() == {} and escrow("checkpoint", "--list").stdout == ""
+
+
+def test_a_rewind_brings_back_a_deleted_file_and_gits_state(escrow, repository):
+    repository("echo precious > untracked; echo one >> a; git commit -qam one")
+    escrow("checkpoint", "good")
+    repository("rm untracked; git checkout -qb wrong; echo two >> a; git commit -qam two")
+    assert "What you left is checkpoint 2" in escrow("rewind", "good").stdout
+    state = "git branch; git log -1 --format=%s; git status -s"
+    assert repository(state + "; cat untracked") == "* main\none\n?? untracked\nprecious\n"
+    escrow("checkpoint", "--delete", "good")
+    escrow("rewind", "2")
+    assert repository(state) == "  main\n* wrong\ntwo\n"
+
+
+def test_a_review_commits_its_answers_while_other_files_keep_changing(escrow, shell):
+    shell("echo yes > a; echo no > b; while sleep 0.01; do date +%N > z; done & until test -e z; do :; done")
+    escrow("review", input="ynsy")
+    assert escrow.host("cat a; test ! -e b").stdout == "yes\n"
+    assert shell("kill $!; cat a; test -e b || echo dropped") == "yes\ndropped\n"
+
+
+def test_a_masked_file_keeps_its_real_value_outside_and_its_placeholder_inside(escrow):
+    real = "API_KEY=sk-live-8f3a9c1d7e5b2046aa19\n"
+    (escrow.workspace / ".env").write_text(real)
+    shell = Shell(escrow)
+    seen = shell("echo DEBUG=1 >> .env; exec 3< .env; cat .env")
+    assert real not in seen
+    escrow("commit", "--accept-risky")
+    assert (escrow.workspace / ".env").read_text() == real + "DEBUG=1\n"
+    assert shell("cat - .env <&3") == seen * 2
