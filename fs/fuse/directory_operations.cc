@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fs/fuse/request.h"
+#include "fs/overlay/base_ahead.h"
 
 namespace escrow::fs {
 namespace {
@@ -16,6 +17,7 @@ constexpr uint64_t kFirstPlace = 3;
 void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
+    request.files.generate_ahead(place.directory, name);
     request.mount.watcher.watch(place.directory);
     const Resolver::Child child = request.inodes.look_up(place);
     if (child.node != nullptr) return request.answer_entry(place.directory, *child.node);
@@ -77,6 +79,7 @@ void remove(fuse_req_t raw, fuse_ino_t parent, const char* name) {
     const Place place{request.node(parent), name};
     const Actor actor =
         request.attempt({audit::Type::remove, Request::path(place), std::nullopt, IsDirectory});
+    const BaseAhead removed(request.files, place, BaseAhead::Need::digest);
     request.inodes.remove_name(actor, place, IsDirectory);
     request.answer_done();
   });
@@ -87,6 +90,8 @@ void rename(fuse_req_t raw, fuse_ino_t parent, const char* name, fuse_ino_t new_
   Request::serve(raw, [&](Request& request) {
     const Place from{request.node(parent), name};
     const Place to{request.node(new_parent), new_name};
+    const BaseAhead source(request.files, from, BaseAhead::Need::digest);
+    const BaseAhead replaced(request.files, to, BaseAhead::Need::bytes);
     const Node* const moved = request.inodes.look_up(from).node;
     const Actor actor = request.attempt({audit::Type::rename, Request::path(from), Request::path(to),
                                          moved != nullptr && moved->directory, flags == RENAME_EXCHANGE});
@@ -104,6 +109,7 @@ void open_directory(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
         warms ? Actor() : request.attempt({audit::Type::read, Request::path(directory), std::nullopt, true});
     require_access(directory.stat(), R_OK);
     if (actor.announce) actor.announce();
+    request.files.generate_ahead(directory);
     request.mount.watcher.watch(directory);
     handle->cache_readdir = handle->keep_cache = Watcher::covers_listing(directory);
     if (fuse_reply_open(raw, handle) == 0) ++directory.kernel.opens;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fs/fuse/request.h"
+#include "fs/overlay/base_ahead.h"
 
 namespace escrow::fs {
 namespace {
@@ -104,6 +105,7 @@ void open(fuse_req_t raw, fuse_ino_t id, fuse_file_info* handle) {
 void create(fuse_req_t raw, fuse_ino_t parent, const char* name, mode_t mode, fuse_file_info* handle) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
+    const BaseAhead replaced(request.files, place, BaseAhead::Need::bytes);
     // The host has made one since the kernel last looked: this makes it look again.
     if ((handle->flags & O_EXCL) == 0 && request.inodes.look_up(place).node != nullptr) refuse(ESTALE);
     const Actor actor = request.attempt({audit::Type::create, Request::path(place)});
@@ -137,13 +139,8 @@ void read(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fuse_file_in
     thread_local std::vector<char> buffer;
     if (buffer.size() < size) buffer.resize(size);
     const Node& node = request.node(id);
-    const int file = file_of(node);
     // The kernel takes a short answer for the end of the file.
-    size_t done = 0;
-    for (ssize_t count = 1; done < size && count > 0; done += count) {
-      count = check(uninterrupted([&] { return ::pread(file, &buffer[done], size - done, offset + done); }),
-                    "cannot read a file");
-    }
+    const size_t done = request.files.read(node, {buffer.data(), size}, offset);
     request.pages.served(node, *handle, offset, done);
     fuse_reply_buf(raw, buffer.data(), done);
   });

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "base/at_exit.h"
+#include "base/error.h"
 #include "fs/fuse/workers.h"
+#include "fs/overlay/contents.h"
 
 namespace escrow::fs {
 namespace {
@@ -97,7 +99,11 @@ void PageCache::hand_over(const Node& node) const {
   if (node.kernel.masked || size == 0 || size > kSmallFile || (node.staged && node.content() == kNoContent))
     return;
   thread_local std::vector<char> buffer(kSmallFile + 1);
-  if (::pread(node.kernel.file->get(), buffer.data(), size + 1, 0) != static_cast<ssize_t>(size)) return;
+  try {
+    if (read_if_cached(node.kernel.file->get(), {buffer.data(), size + 1}, 0) != size) return;
+  } catch (const Error&) {
+    return;  // the read itself will report it
+  }
   fuse_bufvec bytes = {.count = 1, .buf = {{.size = size, .mem = buffer.data()}}};
   fuse_lowlevel_notify_store(session_, number_of(node.id), 0, &bytes, FUSE_BUF_NO_SPLICE);
 }

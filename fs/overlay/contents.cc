@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,6 +58,27 @@ void copy_contents(int from, int to, uint64_t limit) {
     offset = end;
   }
   check(storage::truncate(to, size), "cannot extend a file");
+}
+
+std::optional<size_t> read_if_cached(int file, std::span<char> buffer, uint64_t offset) {
+  size_t done = 0;
+  for (ssize_t count = 1; done < buffer.size() && count > 0; done += count) {
+    const iovec rest = {&buffer[done], buffer.size() - done};
+    count = ::preadv2(file, &rest, 1, static_cast<off_t>(offset + done), RWF_NOWAIT);
+    // A disk that cannot tell counts as cached, as tmpfs always is.
+    if (count < 0) return errno == EAGAIN ? std::nullopt : std::optional(read_into(file, buffer, offset));
+  }
+  return done;
+}
+
+size_t read_into(int file, std::span<char> buffer, uint64_t offset) {
+  size_t done = 0;
+  for (ssize_t count = 1; done < buffer.size() && count > 0; done += count) {
+    count = check(
+        uninterrupted([&] { return ::pread(file, &buffer[done], buffer.size() - done, offset + done); }),
+        "cannot read a file");
+  }
+  return done;
 }
 
 bool same_contents(int first, int second) {

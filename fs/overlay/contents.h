@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,6 +16,15 @@ inline constexpr uint64_t kWholeFile = std::numeric_limits<uint64_t>::max();
 
 // Larger text is neither merged nor has its base kept.
 inline constexpr uint64_t kLargestMerge = 8 << 20;
+
+// Copying less takes about as long as waking another thread.
+inline constexpr uint64_t kQuickCopy = 256 << 10;
+
+// Reads what the page cache has of a range, and never waits for the disk. Nothing if it lacks a part.
+std::optional<size_t> read_if_cached(int file, std::span<char> buffer, uint64_t offset);
+
+// Fills `buffer`, but for what lies past the end of the file.
+size_t read_into(int file, std::span<char> buffer, uint64_t offset);
 
 // Fills the empty file `to` with at most `limit` bytes of `from`. Shares blocks where the disk can, and
 // keeps holes.

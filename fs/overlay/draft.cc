@@ -12,9 +12,6 @@
 namespace escrow::fs {
 namespace {
 
-// Digests tell a `touch` of the person's from an edit. A run reads this much for them, so that removing a
-// large tree stays quick.
-constexpr uint64_t kMostDigested = 64 << 20;
 constexpr uint64_t kLeastCostOfDigest = 64 << 10;
 
 }  // namespace
@@ -92,12 +89,24 @@ Base* Draft::base(const AbsolutePath& path) {
   return known == nullptr ? nullptr : &bases_.try_emplace(path, *known).first->second;
 }
 
+BaseAhead::Result* Draft::read_ahead(const AbsolutePath& path, const Stat& version) const {
+  const auto found = state_.bases_ahead.find(path);
+  return found != state_.bases_ahead.end() && found->second.version.same_version(version) ? &found->second
+                                                                                          : nullptr;
+}
+
 void Draft::keep_base_bytes(const AbsolutePath& path) {
   const Base* known = find_base(path);
   if (known == nullptr || known->content != kNoContent || !known->stat.is_regular()) return;
   const bool index = is_git_index(path);
   if (!index && known->stat.size > kLargestMerge) return;
   if (state_.lower.class_of(path, false) != rules::FileClass::stage) return;
+  if (BaseAhead::Result* ahead = read_ahead(path, known->stat);
+      ahead != nullptr && ahead->content != kNoContent) {
+    state_.unfinished_copies.erase(ahead->content);
+    adopt(base(path)->content = std::exchange(ahead->content, kNoContent));
+    return;
+  }
   // An unreadable file can still be replaced.
   const Fd file = host::try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   const auto intact = [&] { return stat_of(file.get()).same_version(known->stat); };
@@ -119,6 +128,10 @@ void Draft::add_digest(const AbsolutePath& path, Base& base) {
     return;
   }
   state_.digested += std::max(base.stat.size, kLeastCostOfDigest);
+  if (const BaseAhead::Result* ahead = read_ahead(path, base.stat); ahead != nullptr && ahead->digest != 0) {
+    base.digest = ahead->digest;
+    return;
+  }
   const Fd file = state_.lower.open_shown(path);
   const uint64_t digest = file && stat_of(file.get()).size == base.stat.size ? digest_of(file.get()) : 0;
   if (host::try_stat(path).value_or(Stat()).same_version(base.stat)) base.digest = digest;

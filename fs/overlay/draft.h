@@ -8,6 +8,10 @@
 
 namespace escrow::fs {
 
+// Digests tell a `touch` of the person's from an edit. A run reads this much for them, so that removing a
+// large tree stays quick.
+inline constexpr uint64_t kMostDigested = 64 << 20;
+
 // Gathers one atomic change to the tree. Nothing happens until `record`, and a draft that is dropped takes
 // its new contents with it.
 //
@@ -49,6 +53,7 @@ class Draft {
 
  private:
   const Base* find_base(const AbsolutePath& path) const;
+  BaseAhead::Result* read_ahead(const AbsolutePath& path, const Stat& version) const;
   void stage_name(const Link& link, Node& node);
   void add_digest(const AbsolutePath& path, Base& base);
   Update take_update();

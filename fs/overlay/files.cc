@@ -14,9 +14,6 @@
 namespace escrow::fs {
 namespace {
 
-// Copying less takes about as long as waking another thread.
-constexpr uint64_t kQuickCopy = 256 << 10;
-
 void touch(Node& node) {
   node.staged->stat.modified = node.staged->stat.changed = Time::now();
 }
@@ -26,6 +23,7 @@ void touch(Node& node) {
 bool Files::open(const Actor& actor, Node& node, int flags, bool to_execute) {
   const bool reads = (flags & O_ACCMODE) != O_WRONLY;
   const bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) != 0;
+  mask_ahead(node);
   if (node.kernel.replaced) refuse(ESTALE);
   // The kernel walks the names that it has cached without asking.
   if (node.links.size() == 1) require_access(node.links.back().parent->stat(), X_OK);
@@ -75,6 +73,31 @@ void Files::release(Node& node) noexcept {
   node.kernel.file.reset();
   node.kernel.masked.reset();
   state_.tree.suspect(node);
+}
+
+void Files::mask_ahead(const Node& node) {
+  const std::optional<AbsolutePath> origin =
+      node.content() == kNoContent ? Tree::origin_of(node) : std::nullopt;
+  if (origin && state_.lower.rules().masks(*origin)) unlocked([&] { state_.lower.mask_ahead(*origin); });
+}
+
+void Files::generate_ahead(const Node& directory, std::string_view name) {
+  const std::optional<AbsolutePath> origin =
+      state_.lower.has_ungenerated() ? Tree::origin_of(directory) : std::nullopt;
+  if (!origin) return;
+  while (const std::optional<AbsolutePath> path = state_.lower.find_ungenerated(*origin, name))
+    unlocked([&] { state_.lower.stat(*path); });
+}
+
+size_t Files::read(const Node& node, std::span<char> buffer, uint64_t offset) {
+  const std::shared_ptr<const Fd> file = node.kernel.file;
+  if (!file) refuse(EBADF);
+  if (node.kernel.masked) return read_into(node.kernel.masked.get(), buffer, offset);
+  // Beside a writer the mutex stays held, since `PageCache` relies on the order of reads and direct writes.
+  if (node.kernel.writers > 0) return read_into(file->get(), buffer, offset);
+  std::optional<size_t> size = read_if_cached(file->get(), buffer, offset);
+  if (!size) unlocked([&] { size = read_into(file->get(), buffer, offset); });
+  return *size;
 }
 
 Files::Bytes Files::bytes_of(Node& node) {
@@ -133,6 +156,7 @@ void Files::copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter)
       node.copying = false;
       state_.copied.notify_all();
     });
+    const BaseAhead base_ahead(*this, node, BaseAhead::Need::bytes);
     const std::shared_ptr<const Fd> source =
         limit == 0 && node.content() != kNoContent ? nullptr : bytes_of(node).file;
     const Stat copied = source ? stat_of(source->get()) : Stat();
@@ -217,6 +241,8 @@ void Files::truncate(const Actor& actor, Node& node, uint64_t size) {
 }
 
 void Files::set_attributes(const Actor& actor, Node& node, const Attributes& wanted) {
+  std::optional<BaseAhead> base_ahead;
+  if (!wanted.size) base_ahead.emplace(*this, node, BaseAhead::Need::digest);
   if (node.kernel.replaced && node.kernel.opens == 0) refuse(ESTALE);
   require_writable(state_.lower, node);
   state_.resolver.refresh(node);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "fs/overlay/access.h"
@@ -13,7 +14,7 @@ namespace escrow::fs {
 // What a command can do to one inode. State belongs to the inode and not to a handle, so every handle and
 // mapping sees a copy-up. Failures throw `Error` with the system call's errno.
 //
-// The caller holds the mutex. Whatever can copy up or sync lets go of it for a while.
+// The caller holds the mutex. Whatever can copy, mask, sync or wait for the disk lets go of it for a while.
 class Files {
  public:
   // Runs work that may take long, so that the caller can let other requests be served meanwhile.
@@ -37,6 +38,7 @@ class Files {
   void release(Node& node) noexcept;
 
   // These need an open node.
+  size_t read(const Node& node, std::span<char> buffer, uint64_t offset);
   uint64_t end_for_append(Node& node);  // once the bytes are the command's own
   size_t write(Node& node, std::string_view bytes, uint64_t offset);
   void allocate(Node& node, int mode, uint64_t offset, uint64_t length);
@@ -49,6 +51,10 @@ class Files {
   // As a write does, by a process without privilege. Whether there were any.
   bool drop_privilege_bits(Node& node);
 
+  // Lets go of the mutex to make the generated files that a look into a directory, or at one name, would
+  // meet.
+  void generate_ahead(const Node& directory, std::string_view name = {});
+
   // Call it between requests. It lets go of the mutex while it shortens a journal that has grown long.
   void compact_if_due() noexcept;
 
@@ -56,11 +62,14 @@ class Files {
   void unlocked(const std::function<void()>& work) NO_THREAD_SAFETY_ANALYSIS;
 
  private:
+  friend class BaseAhead;
+
   struct Bytes {
     std::shared_ptr<const Fd> file;
     Stat stat;  // of the host's file; not looked at for a content
   };
 
+  void mask_ahead(const Node& node);
   Bytes bytes_of(Node& node);
   Store::Created copy_of(int source, uint64_t size, uint64_t limit);
   void copy_up(Node& node, uint64_t limit, std::optional<pid_t> overwriter);

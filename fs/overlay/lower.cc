@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/at_exit.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "fs/overlay/contents.h"
@@ -31,6 +32,7 @@ Lower::Lower(rules::FileRules rules, std::vector<GeneratedFile> generated, std::
     : rules_(std::move(rules)), mask_(std::move(mask)) {
   if (!mask_ && !rules_.masks().empty()) fail("the rules mask files, and there is no mask");
   for (GeneratedFile& file : generated) generated_[file.path].contents = std::move(file.contents);
+  slow_->ungenerated = generated_.size();
 }
 
 Lower::Found Lower::find(const AbsolutePath& path, int parent) const {
@@ -61,8 +63,28 @@ host::Opened Lower::open_and_stat(const AbsolutePath& path) const {
 
 Fd Lower::masked(const AbsolutePath& path, int file) const {
   if (!rules_.masks(path) || generated_.contains(path)) return {};
+  {
+    const Stat now = stat_of(file);
+    const MutexLock lock(slow_->mutex);
+    if (slow_->masked_file && slow_->masked_version.same_file(now) && slow_->masked_version.same_version(now))
+      return Fd(check(::fcntl(slow_->masked_file.get(), F_DUPFD_CLOEXEC, 0), "cannot open {}", path.str()));
+  }
+  return mask_now(path, file);
+}
+
+void Lower::mask_ahead(const AbsolutePath& path) const {
+  if (generated_.contains(path)) return;
+  const auto [file, version] = open_and_stat(path);
+  Fd copy = file ? mask_now(path, file.get()) : Fd();
+  const MutexLock lock(slow_->mutex);
+  slow_->masked_version = version;
+  slow_->masked_file = std::move(copy);
+}
+
+Fd Lower::mask_now(const AbsolutePath& path, int file) const {
   const std::optional<std::string> text = maskable_text(file);
   if (!text) throw Error(path.str() + " is masked, and is too large or not text", EACCES);
+  const MutexLock lock(slow_->working);
   return file_in_memory(mask_->apply(*text));
 }
 
@@ -80,6 +102,7 @@ Fd Lower::open_shown(const AbsolutePath& path) const {
 std::string Lower::unmasked(const AbsolutePath& path, std::string_view text) const {
   const Fd file = host::open_regular(path);
   const std::optional<std::string> original = file ? maskable_text(file.get()) : std::nullopt;
+  const MutexLock lock(slow_->working);
   return original ? mask_->restore(text, *original) : std::string(text);
 }
 
@@ -108,11 +131,27 @@ Stat Lower::made_up(const AbsolutePath& path, mode_t mode, uint64_t size) const 
           .changed = started_};
 }
 
-int Lower::file_of(Generated& generated) {
-  if (!generated.file) {
-    if (!generated.contents) throw Error("a generated file could not be made", EIO);
-    generated.file = file_in_memory(std::exchange(generated.contents, nullptr)());
+std::optional<AbsolutePath> Lower::find_ungenerated(const AbsolutePath& directory,
+                                                    std::string_view name) const {
+  for (const auto& [path, generated] : generated_) {
+    if (generated.is_made || (!name.empty() && path.name() != name)) continue;
+    if (path.relative_to(directory) == path.name()) return path;
   }
+  return std::nullopt;
+}
+
+int Lower::file_of(Generated& generated) const {
+  if (!generated.is_made) {
+    const MutexLock lock(slow_->working);
+    if (!generated.is_made) {
+      const AtExit finish([&] {
+        generated.is_made = true;
+        --slow_->ungenerated;
+      });
+      generated.file = file_in_memory(std::exchange(generated.contents, nullptr)());
+    }
+  }
+  if (!generated.file) throw Error("a generated file could not be made", EIO);
   return generated.file.get();
 }
 

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/fd.h"
 #include "base/generated_file.h"
+#include "base/mutex.h"
 #include "fs/overlay/host.h"
 #include "fs/overlay/mask.h"
 #include "fs/overlay/stat.h"
@@ -16,7 +20,7 @@
 namespace escrow::fs {
 
 // The layer beneath the staged changes: the host's files as the rules show them, the made-up directories
-// that lead to them, and generated files. Paths are the host's. Not safe for several threads.
+// that lead to them, and generated files. Paths are the host's. Safe for several threads.
 class Lower {
  public:
   struct Found {
@@ -55,6 +59,13 @@ class Lower {
   // Every name that `find` may show in a directory, and perhaps others, some twice.
   std::vector<std::string> candidates(const AbsolutePath& directory) const;
 
+  // Masking a file and generating one can take long, so a server has them done ahead without its mutex. The
+  // last file that was masked ahead serves `masked` for as long as the host has that version.
+  void mask_ahead(const AbsolutePath& path) const;
+  std::optional<AbsolutePath> find_ungenerated(const AbsolutePath& directory,
+                                               std::string_view name = {}) const;
+  bool has_ungenerated() const { return slow_->ungenerated > 0; }
+
   // Whether `stat` is that of a made-up directory or a generated file, which never change.
   static bool is_made_up(const Stat& stat) { return stat.device == kMadeUpDevice; }
 
@@ -64,14 +75,26 @@ class Lower {
   struct Generated {
     std::function<std::string()> contents;
     Fd file;
+    std::atomic<bool> is_made = false;  // or has failed. From then on `file` never changes
+  };
+
+  struct SlowWork {
+    Mutex working;  // the mask and the generators get one call at a time
+    std::atomic<size_t> ungenerated = 0;
+
+    Mutex mutex;
+    Stat masked_version GUARDED_BY(mutex);
+    Fd masked_file GUARDED_BY(mutex);
   };
 
   Stat made_up(const AbsolutePath& path, mode_t mode, uint64_t size) const;
-  static int file_of(Generated& generated);
+  int file_of(Generated& generated) const;
+  Fd mask_now(const AbsolutePath& path, int file) const;
 
   rules::FileRules rules_;
   std::shared_ptr<const Mask> mask_;
   mutable std::map<AbsolutePath, Generated> generated_;  // each is made at its first use
+  std::unique_ptr<SlowWork> slow_ = std::make_unique<SlowWork>();
   Time started_ = Time::now();
 };
 

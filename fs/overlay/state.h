@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -8,6 +9,7 @@
 
 #include "base/mutex.h"
 #include "fs/overlay/aliases.h"
+#include "fs/overlay/base_ahead.h"
 #include "fs/overlay/git_pins.h"
 #include "fs/overlay/handover.h"
 #include "fs/overlay/journal.h"
@@ -86,6 +88,8 @@ struct OverlayState {
   // What else refers to contents, besides the tree and the checkpoints.
   std::vector<std::weak_ptr<const Tree>> snapshots;
   std::set<ContentId> unfinished_copies;
+
+  std::map<AbsolutePath, BaseAhead::Result> bases_ahead;
 
   // The rest is the kernel's side of a mount.
   std::optional<MountHooks> mount;

@@ -52,16 +52,34 @@ TEST_F(Store, OtherChangesGoOnWhileALargeFileIsCopiedUp) {
   scene_.host_write("large", large);
   int slow_jobs = 0;
   const auto meanwhile = [&](const Work& work) {
-    ++slow_jobs;
+    if (++slow_jobs == 1) return work();  // its base
     scene_.write("other", "takes the mutex");
     scene_.rename("large", "moved");
     scene_.overlay().checkpoint("");
     work();
   };
   write_into(files(meanwhile), "large", "x", large.size());
-  EXPECT_EQ(slow_jobs, 1);
+  EXPECT_EQ(slow_jobs, 2);
   EXPECT_EQ(scene_.view(),
             (Listing{{"moved", "100644 1 " + large + 'x'}, {"other", "100644 1 takes the mutex"}}));
+}
+
+TEST_F(Store, ALargeBaseIsReadWithoutTheMutexAndStillServesAMerge) {
+  std::string text;
+  for (int line = 0; line < 100'000; ++line) text += std::to_string(line) + '\n';
+  scene_.host_write("large", text);
+  int slow_jobs = 0;
+  const auto meanwhile = [&](const Work& work) {
+    scene_.write("other", std::to_string(++slow_jobs));
+    work();
+    fs::remove_leftovers(scene_.overlay());
+  };
+  write_into(files(meanwhile), "large", "A", 0);
+  EXPECT_EQ(slow_jobs, 2);
+  EXPECT_EQ(scene_.stored(), 3);
+  scene_.host_write("large", text + "mine\n");
+  scene_.commit();
+  EXPECT_TRUE(read_file(scene_ / "large", SIZE_MAX) == 'A' + text.substr(1) + "mine\n");
 }
 
 TEST_F(Store, HolesSurviveACopyUpAndACommit) {
