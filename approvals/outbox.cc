@@ -117,7 +117,7 @@ void Outbox::add(const Entry& entry) const {
     if (::stat(path_of(file).c_str(), &status) == 0) total += status.st_size;
   }
   if (held.size() >= kMostHeld || total > kMostBytes) {
-    throw netproxy::Refusal(403, "full",
+    throw netproxy::Refusal(403, audit::Reason::full,
                             fmt::format("the outbox is full: it takes {} and {}",
                                         counted(kMostHeld, "request"), byte_size(kMostBytes)));
   }

@@ -78,7 +78,7 @@ std::unique_ptr<netproxy::Question> Queue::ask(Pending pending, std::vector<Reas
   uint64_t bytes = pending.size;
   for (const Slot& each : slots_) bytes += each.pending.size;
   if (slots_.size() >= kMostWaiting || bytes > kMostWaitingBytes) {
-    throw netproxy::Refusal(403, "full",
+    throw netproxy::Refusal(403, audit::Reason::full,
                             fmt::format("too much waits for a person already: there is room for {} and {}",
                                         counted(kMostWaiting, "question"), byte_size(kMostWaitingBytes)));
   }

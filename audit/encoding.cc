@@ -27,6 +27,14 @@ static_assert(kWords<Type>.size() == static_cast<size_t>(Type::unknown));
 template <>
 constexpr std::array kWords<Decision> = {"allow"sv, "deny"sv, "hold"sv};
 template <>
+constexpr auto kWords<Reason> = std::to_array<std::string_view>(
+    {"",           "address",  "budget",      "busy",       "cancelled", "certificate", "credential",
+     "declined",   "dns",      "exclusive",   "full",       "login",     "malformed",   "mismatch",
+     "protocol",   "proxy",    "rule",        "sensitive",  "size",      "timeout",     "tls",
+     "unanswered", "unlisted", "unreachable", "unreadable", "upstream"});
+static_assert(kWords<Reason>.size() == static_cast<size_t>(Reason::upstream) + 1);
+
+template <>
 constexpr std::array kWords<Scrub::Direction> = {"outbound"sv, "inbound"sv};
 template <>
 constexpr std::array kWords<Scrub::Action> = {"replace"sv, "refuse"sv, "log"sv};
@@ -454,6 +462,10 @@ std::string_view name_of(Type type) {
 
 std::string_view name_of(Decision decision) {
   return word_for(decision);
+}
+
+std::string_view name_of(Reason reason) {
+  return word_for(reason);
 }
 
 std::string_view name_of(Limit::Resource resource) {

@@ -22,6 +22,7 @@ Type type_named(std::string_view name);
 
 std::string_view name_of(Type type);
 std::string_view name_of(Decision decision);
+std::string_view name_of(Reason reason);  // empty for `none`
 std::string_view name_of(Limit::Resource resource);
 
 }  // namespace escrow::audit

@@ -13,7 +13,7 @@
 // keys. No value may hold a credential.
 namespace escrow::audit {
 
-// An event's `type`. The first six share `FileEvent`.
+// An event's `type`. The first six share `FileEvent`. The two predicates below rest on the order.
 enum class Type {
   read,
   write,
@@ -102,16 +102,41 @@ inline constexpr std::string_view kUnlistedRule = "unlisted";
 inline constexpr std::string_view kQuietRule = "quiet";    // telemetry that a profile denies
 inline constexpr std::string_view kOutboxRule = "outbox";  // a held request that the person has released
 
-// Values of `Completion::reason` that readers of the log tell apart. docs/network.md lists all.
-inline constexpr std::string_view kNotListed = "unlisted";
-inline constexpr std::string_view kDeniedByRule = "rule";
-inline constexpr std::string_view kWrongProtocol = "protocol";
+// Why a request or a connection did not go through. docs/network.md explains each.
+enum class Reason {
+  none,
+  address,
+  budget,
+  busy,
+  cancelled,
+  certificate,
+  credential,
+  declined,
+  dns,
+  exclusive,
+  full,
+  login,
+  malformed,
+  mismatch,
+  protocol,
+  proxy,
+  rule,
+  sensitive,
+  size,
+  timeout,
+  tls,
+  unanswered,
+  unlisted,
+  unreachable,
+  unreadable,
+  upstream,
+};
 
 // How a request or a connection ended.
 struct Completion {
   uint64_t sent = 0;
   uint64_t received = 0;
-  std::string reason;  // one word, if it did not go through
+  Reason reason = Reason::none;
   std::string error;
   std::string fix;  // the flag that would let it pass, with its value as a shell word
 

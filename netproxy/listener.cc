@@ -78,7 +78,7 @@ Task<> Listener::log_refused_packets(Fd socket) {
           ConnectionRecord record{.host = self.names_.host_at(packet.destination),
                                   .port = packet.port,
                                   .protocol = std::move(packet.protocol)};
-          record.refuse(Refusal(403, "protocol", "only TCP can leave the sandbox"));
+          record.refuse(Refusal(403, audit::Reason::protocol, "only TCP can leave the sandbox"));
           self.pipeline_.access_log.connection_end(record);
         }
       }
@@ -105,7 +105,7 @@ Task<> Listener::accept_for_gateway(Fd listener, rules::Origin gateway) {
 bool Listener::refuse_if_busy(LoggedConnection& logged) const {
   if (connections_ <= kMostConnections && !is_among_last_descriptors(logged.fd(), kSpareDescriptors))
     return false;
-  logged.refuse(Refusal(503, "busy", "too many connections are open; make fewer at once"));
+  logged.refuse(Refusal(503, audit::Reason::busy, "too many connections are open; make fewer at once"));
   return true;
 }
 
@@ -148,10 +148,10 @@ Task<> Listener::tunnel(LoggedConnection& logged, rules::NetVerdict verdict) {
   logged.record.rule = verdict.rule;
   if (!verdict.allowed()) {
     co_return logged.refuse(
-        Refusal(403, "rule", fmt::format("the rule '{}' forbids the tunnel", verdict.rule)));
+        Refusal(403, audit::Reason::rule, fmt::format("the rule '{}' forbids the tunnel", verdict.rule)));
   }
   if (pipeline_.credentials.redact_host(target.host.str()) != target.host.str()) {
-    co_return logged.refuse(Refusal(403, "credential", "the host's name holds a credential"));
+    co_return logged.refuse(Refusal(403, audit::Reason::credential, "the host's name holds a credential"));
   }
   BufferedRequest buffered = {
       .origin = {target.host, target.port}, .pid = target.caller.pid, .program = target.caller.program};
@@ -214,9 +214,9 @@ void Listener::refuse_raw(LoggedConnection& logged, std::string_view why) const 
     fix = "--allow " + shell_word(origin.as_rule());
   if (record.host.is_local() || (!verdict.allowed() && !verdict.source.empty())) fix.clear();
   logged.refuse(Refusal(403,
-                        verdict.allowed() ? "protocol"
-                        : fix.empty()     ? "rule"
-                                          : "unlisted",
+                        verdict.allowed() ? audit::Reason::protocol
+                        : fix.empty()     ? audit::Reason::rule
+                                          : audit::Reason::unlisted,
                         fmt::format("the connection to {} was refused: {}", target, why), fix));
 }
 

@@ -19,7 +19,9 @@ constexpr Duration kLongestDelivery{120'000};
 constexpr Duration kLongestAfterRun{5'000};
 
 // The errors that occur before any of the request is sent.
-constexpr std::string_view kDialFailures[] = {"dns", "unreachable", "proxy", "tls", "certificate"};
+constexpr audit::Reason kDialFailures[] = {audit::Reason::dns, audit::Reason::unreachable,
+                                           audit::Reason::proxy, audit::Reason::tls,
+                                           audit::Reason::certificate};
 
 // Feeds a stored request to the pipeline in the command's place, and collects the answer.
 class StoredClient : public Downstream {
@@ -29,7 +31,13 @@ class StoredClient : public Downstream {
   Task<RequestHead> read_head() override { co_return request_; }
   Task<std::string_view> read() override { return body_.read(); }
   Fields trailers() override { return {}; }
-  std::string_view protocol() const override { return kOutbox; }
+  std::string_view protocol() const override { return audit::kOutboxRule; }
+  bool is_replay() const override { return true; }
+
+  void note_refusal(const Refusal& refusal) override {
+    const bool is_unsent = refusal.status() < 500 || std::ranges::count(kDialFailures, refusal.reason()) > 0;
+    fate_ = is_unsent ? Delivery::Fate::not_sent : Delivery::Fate::unknown;
+  }
 
   void send_head(const ResponseHead& head) override {
     if (!head.is_interim()) response_ = head;
@@ -41,13 +49,8 @@ class StoredClient : public Downstream {
   void end(const Fields& /*trailers*/) override {}
 
   Delivery result() const {
-    const std::string_view error = response_.fields.get("escrow-error");
-    const std::string text(trim(text_));
     if (response_.status == 0) return {Delivery::Fate::unknown, 0, "no answer came in time"};
-    if (response_.fields.count("escrow-denied") > 0 || std::ranges::count(kDialFailures, error) > 0)
-      return {Delivery::Fate::not_sent, 0, text};
-    if (!error.empty()) return {Delivery::Fate::unknown, 0, text};
-    return {Delivery::Fate::answered, response_.status, text};
+    return {fate_, fate_ == Delivery::Fate::answered ? response_.status : 0, std::string(trim(text_))};
   }
 
  private:
@@ -55,6 +58,7 @@ class StoredClient : public Downstream {
   BufferedBody body_;
   ResponseHead response_;
   std::string text_;
+  Delivery::Fate fate_ = Delivery::Fate::answered;
 };
 
 // A secret whose value has changed since the request was held has a new placeholder too.

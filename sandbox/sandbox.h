@@ -46,7 +46,7 @@ class Sandbox {
   Mounts build_root(std::vector<std::string> mounted_back);
   void limit_processes(uint64_t most);
 
-  // Has init list the tree beneath `directory` in its spare time, to fill the kernel's caches.
+  // Has init list the tree beneath `directory` while the command is idle, to fill the kernel's caches.
   void warm_up(const AbsolutePath& directory);
 
   // At most one job is the main one.

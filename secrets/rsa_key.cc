@@ -4,11 +4,11 @@
 #include <openssl/err.h>
 
 #include <map>
-#include <mutex>
 #include <vector>
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/mutex.h"
 
 namespace escrow::secrets {
 namespace {
@@ -103,12 +103,14 @@ std::optional<std::string> compute_rsa_key(std::string_view modulus_like, size_t
 }  // namespace
 
 std::optional<std::string> made_up_rsa_key(std::string_view modulus_like, size_t size) {
-  static std::mutex mutex;
-  static std::map<std::pair<std::string, size_t>, std::optional<std::string>> cache;
-  const std::lock_guard lock(mutex);
+  static struct {
+    Mutex mutex;
+    std::map<std::pair<std::string, size_t>, std::optional<std::string>> keys GUARDED_BY(mutex);
+  } cache;
+  const MutexLock lock(cache.mutex);
   const std::pair key(std::string(modulus_like), size);
-  const auto found = cache.find(key);
-  return found != cache.end() ? found->second : cache[key] = compute_rsa_key(modulus_like, size);
+  const auto found = cache.keys.find(key);
+  return found != cache.keys.end() ? found->second : cache.keys[key] = compute_rsa_key(modulus_like, size);
 }
 
 }  // namespace escrow::secrets

@@ -75,7 +75,7 @@ void Scanner::add(Literal literal) {
 // Calls `found` with each literal and the position of its end.
 template <typename Found>
 void Scanner::search(std::string_view text, Found found) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   searched_ += text.size() + kCostOfOneSearch;
   if (searched_ < kSlowSearchBudget) {
     for (size_t id = 0; id < literals_.size(); ++id) {

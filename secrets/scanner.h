@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/mutex.h"
 #include "secrets/needle.h"
 #include "secrets/placeholder.h"
 
@@ -57,9 +57,9 @@ class Scanner {
   std::vector<Literal> literals_;
   size_t reach_ = 0;
 
-  mutable std::mutex mutex_;
-  mutable size_t searched_ = 0;
-  mutable std::unique_ptr<Database> database_;
+  mutable Mutex mutex_;
+  mutable size_t searched_ GUARDED_BY(mutex_) = 0;
+  mutable std::unique_ptr<Database> database_ GUARDED_BY(mutex_);
 };
 
 }  // namespace escrow::secrets

@@ -16,6 +16,7 @@ constexpr uint64_t kVersion = 2;
 
 // In the order of the enumerations.
 constexpr auto kClasses = std::to_array<std::string_view>({"stage", "scratch", "read", "hide"});
+// Format 1 spells `HostEntry::ancestor` as "passage".
 constexpr auto kHostEntries = std::to_array<std::string_view>({"absent", "passage", "visible"});
 
 std::string text_of(const nlohmann::json& value) {

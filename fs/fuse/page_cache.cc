@@ -17,7 +17,8 @@ namespace {
 constexpr size_t kSmallFile = 128 << 10;
 constexpr uint64_t kDirectHandle = 1;
 
-// Each can keep one worker waiting in `drop` for a read, which another must be free to serve.
+// Each direct handle can block a worker in `drop` until another worker serves a read, so allow only half as
+// many as there are workers.
 constexpr size_t kMostDirectHandles = kMostWorkers / 2;
 
 uint64_t page_size() {
@@ -57,7 +58,7 @@ uint64_t PageCache::size_to_show(const Node& node, uint64_t size) const {
   return direct == in_flight_.end() ? size : std::min(size, direct->second.old_size);
 }
 
-// What the kernel does for other handles is left to us here.
+// Direct I/O bypasses the kernel's setuid clearing, page invalidation and O_DSYNC, so do them here.
 size_t PageCache::write_directly(Node& node, const fuse_file_info& handle, std::string_view bytes,
                                  uint64_t offset) {
   if (files_.drop_privilege_bits(node)) fuse_lowlevel_notify_inval_inode(session_, number_of(node.id), -1, 0);
@@ -71,7 +72,8 @@ size_t PageCache::write_directly(Node& node, const fuse_file_info& handle, std::
 
 void PageCache::served(const Node& node, const fuse_file_info& handle, uint64_t offset, uint64_t size) {
   const auto direct = in_flight_.find(node.id);
-  // The kernel names an owner only for a read that passes its cache by. A page fault can carry O_DIRECT too.
+  // `lock_owner` is set only for reads that bypass the page cache. O_DIRECT cannot tell: page faults carry it
+  // too.
   if (direct == in_flight_.end() || handle.lock_owner != 0) return;
   for (uint64_t at = offset; at < offset + size; at += page_size()) direct->second.fresh_pages.insert(at);
 }
@@ -109,7 +111,7 @@ void PageCache::hand_over(const Node& node) const {
 }
 
 void PageCache::drop(Node& node, const DirectWrite& direct) {
-  // Once the readers have gone, dropping everything spares the later writes.
+  // With no other handle open, invalidate the whole file, so that later writes need no invalidation.
   node.kernel.bytes_cached = node.kernel.opens > 1;
   const auto offset = static_cast<off_t>(node.kernel.bytes_cached ? direct.offset : 0);
   const auto size = static_cast<off_t>(node.kernel.bytes_cached ? direct.bytes.size() : 0);

@@ -11,8 +11,8 @@ class PrefetchThrottle {
 
   void note_request_of_command() { command_is_busy_ = true; }
 
-  // Not if the command has made a request since the last call. Where threads wait for a processor, every
-  // other call says no, and the warm-up's pause after that keeps its share small.
+  // Whether the warm-up may list now. False if the command made a request since the last call, and on every
+  // other call while the CPUs are oversubscribed.
   bool take();
 
  private:

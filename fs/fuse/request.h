@@ -59,8 +59,8 @@ class Request {
   static AbsolutePath path(const Node& node);
   static AbsolutePath path(Place place) { return path(place.directory) / place.name; }
 
-  // Says what is attempted. It is logged as allowed when the actor announces it, and as denied if the request
-  // ends in a refusal before that.
+  // Sets the access to log: as allowed once `Actor::announce` is called, as denied if the request fails
+  // first.
   Actor attempt(Action action);
   void log_denial();
 

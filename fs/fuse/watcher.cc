@@ -65,7 +65,7 @@ void Watcher::watch(Node& directory) {
   if (watch != kNotTried) return;
   std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {
-    // Where it replaces a directory of the host's, the person may yet write in that.
+    // A staged directory that replaces a host directory still needs a watch on the host's.
     directory.directory->kernel.is_own = directory.staged != nullptr;
     origin = Tree::path_of(directory);
     if (!origin || !inodes_.has_base(*origin)) {
@@ -247,7 +247,7 @@ void Watcher::handle(const inotify_event& event) {
   }
 }
 
-// Forgetting a name detaches what is mounted beneath it and upsets getcwd, so one that still holds is left.
+// Invalidating a dentry detaches mounts beneath it and breaks getcwd, so skip names that are still valid.
 void Watcher::recheck(Node& directory, const std::string& name, bool renamed) {
   const auto& entries = directory.directory->entries;
   const auto entry = entries.find(name);

@@ -42,7 +42,8 @@ class Watcher {
   // Whether every change to the directory's names will be noticed.
   static bool covers(const Node& directory);
 
-  // Whether the kernel may keep its listing. That of a renamed file depends on another directory.
+  // Whether the kernel may cache the directory's listing. A renamed file's entry depends on another
+  // directory.
   static bool covers_listing(const Node& directory);
 
   // In seconds.
@@ -59,8 +60,8 @@ class Watcher {
   // Passes on the overlay's invalidations, soon.
   void take_invalidations();
 
-  // The same, and returns when the kernel has them, and those of any such call that is under way. Only for a
-  // request that holds no lock of the kernel's.
+  // Sends the pending invalidations and waits for them, and for any in flight. The calling request must hold
+  // no kernel lock.
   void await_invalidations(Files& files);
 
   // Makes the kernel forget now. Never with the mutex held, nor on the one thread that serves.

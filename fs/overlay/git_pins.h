@@ -30,8 +30,8 @@ class GitPins {
   // staged changes and no pin, as after a partial commit.
   void resume();
 
-  // Around the recording of a change of the command's. The first adds the marks to it, and throws while a pin
-  // that is due cannot be made.
+  // Call before and after journaling a change. `before_change` flags mixed pins in `update`, and throws if a
+  // needed pin cannot be made.
   void before_change(Update& update);
   void after_change(const Update& update) noexcept;
 

@@ -28,7 +28,7 @@ void Budget::recall(const audit::Record& record) {
   };
   const audit::Event event = record.event();
   if (const auto* request = std::get_if<audit::Request>(&event)) {
-    if (request->rule == kOutbox) return;
+    if (request->rule == audit::kOutboxRule) return;  // the person's doing costs no budget
     count(*request);
     upload_.used += request->head_size;
     tokens_.used += request->input_tokens + request->output_tokens;
@@ -50,7 +50,7 @@ void Budget::require(Account& account, uint64_t amount) {
                                      : counted(limit, name.substr(0, name.size() - 1));
   const std::string state = left == 0 ? "is used up" : fmt::format("has only {} left", byte_size(left));
   throw Refusal(
-      403, kOverBudget,
+      403, audit::Reason::budget,
       fmt::format("the session's budget of {} {}. Do not retry: only the person in charge can raise "
                   "it, with --max-{}",
                   whole, state, name));

@@ -10,12 +10,6 @@
 
 namespace escrow::netproxy {
 
-// The reason of a budget's refusals.
-inline constexpr std::string_view kOverBudget = "budget";
-
-// The `rule` and `protocol` of a held request as it is sent. That is the person's doing, and costs no budget.
-inline constexpr std::string_view kOutbox = audit::kOutboxRule;
-
 // What a session may still spend on the network. For one thread.
 class Budget {
   struct Account {

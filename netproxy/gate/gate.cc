@@ -23,7 +23,7 @@ bool has_hung_up(int socket) {
 }
 
 Refusal too_large() {
-  return {413, "size",
+  return {413, audit::Reason::size,
           fmt::format("a request that a person must review may have a body of at most {}",
                       byte_size(kLargestGatedBody))};
 }
@@ -75,7 +75,7 @@ Task<BufferedRequest> Gate::buffer(rules::Origin origin, const RequestHead& head
   if (!body) co_return buffered;
   if (head.length > kLargestGatedBody) throw too_large();
   if (buffering_ == kMostBuffering)
-    throw Refusal(403, "full", "too many requests are on their way to a person");
+    throw Refusal(403, audit::Reason::full, "too many requests are on their way to a person");
   const Counted counted(buffering_);
   co_await body->gather(kLargestGatedBody);
   if (!body->is_whole()) throw too_large();
@@ -89,7 +89,7 @@ void Pass::send(uint64_t bytes) {
   const std::optional<Reason> exposure =
       approver_ && !is_approved_ ? approver_->exposure(origin_) : std::nullopt;
   if (bytes > 0 && exposure && !approver_->is_waived(*exposure)) {
-    throw Refusal(403, kSensitive,
+    throw Refusal(403, audit::Reason::sensitive,
                   fmt::format("a sensitive file was read while data was going to {}. A new request will wait "
                               "for a person's approval",
                               origin_.authority()));
@@ -108,22 +108,24 @@ Task<std::optional<std::string>> Pass::ask(BufferedRequest buffered, std::vector
   const Clock::time_point deadline = Clock::now() + question->patience();
   for (std::optional<bool> done; !done && Clock::now() < deadline;) {
     done = co_await within(kHangUpCheck, until_readable(question->fd()));
-    if (has_hung_up(socket)) throw Refusal(400, "cancelled", "the client hung up before the answer");
+    if (has_hung_up(socket))
+      throw Refusal(400, audit::Reason::cancelled, "the client hung up before the answer");
   }
   Answer answer = question->close();
   if (answer.kind == Answer::Kind::approved) co_return std::move(answer.edited_body);
   if (answer.kind == Answer::Kind::denied)
-    throw Refusal(403, "declined", what + " was denied by the person in charge. Do not try it again");
-  throw Refusal(403, "unanswered",
+    throw Refusal(403, audit::Reason::declined,
+                  what + " was denied by the person in charge. Do not try it again");
+  throw Refusal(403, audit::Reason::unanswered,
                 what + " needs a person's approval, and none came in time. It was not sent");
 }
 
 Task<std::string> Gate::hold(BufferedRequest buffered, std::vector<Reason> reasons,
                              const secrets::Credentials& credentials) {
   if (buffered.fields.count("upgrade") > 0)
-    throw Refusal(403, "protocol", "a WebSocket cannot be held for later");
+    throw Refusal(403, audit::Reason::protocol, "a WebSocket cannot be held for later");
   if (holds_credential(buffered, credentials)) {
-    throw Refusal(403, "credential",
+    throw Refusal(403, audit::Reason::credential,
                   "the request holds a real credential, which is never stored. Bind it with --secret, or use "
                   "--ask in place of --hold");
   }

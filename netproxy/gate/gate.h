@@ -12,9 +12,6 @@
 
 namespace escrow::netproxy {
 
-// The `reason` of a transfer that is cut off because a sensitive file was read during it.
-inline constexpr std::string_view kSensitive = "sensitive";
-
 // The step of the pipeline at which a request waits for a person, or goes to the outbox. Each call throws a
 // `Refusal` for what may not pass.
 class Gate {

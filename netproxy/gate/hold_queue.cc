@@ -32,7 +32,7 @@ std::shared_ptr<HoldQueue::Job> HoldQueue::enqueue(BufferedRequest buffered, std
   Fd done(check(::eventfd(0, EFD_CLOEXEC), "cannot hold a request"));
   const MutexLock lock(mutex_);
   if (jobs_.size() == kMostJobs || bytes_ + buffered.body.size() > kMostBytes)
-    throw Refusal(403, "full", "too many requests are on their way to the outbox");
+    throw Refusal(403, audit::Reason::full, "too many requests are on their way to the outbox");
   if (!thread_.joinable()) thread_ = std::thread([this] { store_all(); });
   bytes_ += buffered.body.size();
   changed_.notify_one();

@@ -22,7 +22,7 @@ class BufferShare {
   // Throws a `Refusal` with status 503, and then keeps its size.
   void resize(size_t size) {
     if (size > size_ && taken() + (size - size_) > kTotal) {
-      throw Refusal(503, "busy",
+      throw Refusal(503, audit::Reason::busy,
                     "the requests under way have taken all of the proxy's buffers; make fewer at once");
     }
     taken() += size - size_;

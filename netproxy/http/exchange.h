@@ -37,6 +37,12 @@ class Downstream : public Exchange {
   virtual Task<RequestHead> read_head() = 0;
   virtual void send_head(const ResponseHead& head) = 0;  // any interim ones, then the final one
   virtual std::string_view protocol() const = 0;
+
+  // Whether this is a held request that the person has released.
+  virtual bool is_replay() const { return false; }
+
+  // The response that follows is the proxy's own.
+  virtual void note_refusal(const Refusal& /*refusal*/) {}
 };
 
 // The exchange with a server.

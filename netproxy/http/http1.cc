@@ -109,7 +109,7 @@ class Http1Downstream : public Http1Exchange<Downstream> {
 
   Task<RequestHead> read_head() override {
     const std::string_view text = co_await read_http1_head(connection_);
-    if (text.empty()) throw Refusal(400, "malformed", "malformed HTTP: the headers do not end");
+    if (text.empty()) throw Refusal(400, audit::Reason::malformed, "malformed HTTP: the headers do not end");
     Parsed<RequestHead> request = parse_request(text);
     decoder_ = std::move(request.body);
     keep_alive_ = request.keep_alive;

@@ -17,7 +17,7 @@ constexpr size_t npos = std::string_view::npos;
 
 // The messages never quote the input: it may hold a credential.
 Refusal malformed(const char* complaint, int status) {
-  return {status, "malformed", fmt::format("malformed HTTP: {}", complaint)};
+  return {status, audit::Reason::malformed, fmt::format("malformed HTTP: {}", complaint)};
 }
 
 void require(bool holds, const char* complaint, int status = 400) {

@@ -58,9 +58,9 @@ class Http2Downstream : public Http2Exchange<Downstream> {
   Task<RequestHead> read_head() override {
     Http2Stream::Block block = co_await stream_->read_block();
     if (block.is_too_large())
-      throw Refusal(431, "malformed", "malformed HTTP: the headers are longer than 64 KiB");
+      throw Refusal(431, audit::Reason::malformed, "malformed HTTP: the headers are longer than 64 KiB");
     if (stream_->is_surplus()) {
-      throw Refusal(503, "busy",
+      throw Refusal(503, audit::Reason::busy,
                     fmt::format("{} HTTP/2 requests are under way already; make fewer at once",
                                 with_commas(Http2Stream::kMostAccepted)));
     }
@@ -71,7 +71,8 @@ class Http2Downstream : public Http2Exchange<Downstream> {
     head.authority = fields.get(fields.count(":authority") > 0 ? ":authority" : "host");
     if (fields.count("host") > 0 &&
         !is_same_authority(fields.get("host"), head.authority, fields.get(":scheme"))) {
-      throw Refusal(400, "malformed", "malformed HTTP: :authority and Host name different servers");
+      throw Refusal(400, audit::Reason::malformed,
+                    "malformed HTTP: :authority and Host name different servers");
     }
     take_fields(std::move(block), head);
     head.fields.remove_hop_by_hop_of_request();

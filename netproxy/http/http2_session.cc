@@ -316,7 +316,7 @@ Task<std::string_view> Http2Stream::read() {
 
 Fields Http2Stream::trailers() {
   if (!blocks_.empty() && blocks_.back().is_too_large())
-    throw Refusal(431, "malformed", "malformed HTTP: the trailers are longer than 64 KiB");
+    throw Refusal(431, audit::Reason::malformed, "malformed HTTP: the trailers are longer than 64 KiB");
   Fields fields = blocks_.empty() ? Fields() : blocks_.back().fields;
   fields.remove_hop_by_hop();
   return fields;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/events.h"
 #include "base/error.h"
 
 // HTTP's messages with no wire format: what is left when framing and hop-by-hop fields are taken away.
@@ -73,16 +74,16 @@ bool is_same_authority(std::string_view one, std::string_view other, std::string
 // An answer that the proxy gives in the server's place. `what()` is its body.
 class Refusal : public Error {
  public:
-  Refusal(int status, std::string_view reason, const std::string& message, std::string fix = "")
+  Refusal(int status, audit::Reason reason, const std::string& message, std::string fix = "")
       : Error(message), status_(status), reason_(reason), fix_(std::move(fix)) {}
 
   int status() const { return status_; }
-  std::string_view reason() const { return reason_; }  // one fixed word, for headers and the log
-  const std::string& fix() const { return fix_; }      // the flag that would let it pass, if one would
+  audit::Reason reason() const { return reason_; }
+  const std::string& fix() const { return fix_; }  // the flag that would let it pass, if one would
 
  private:
   int status_;
-  std::string_view reason_;
+  audit::Reason reason_;
   std::string fix_;
 };
 

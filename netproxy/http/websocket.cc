@@ -45,8 +45,9 @@ std::string WebSocketFrame::encode(bool masked) const {
 
 void WebSocketDecoder::require(bool holds, const char* complaint) const {
   if (holds) return;
-  if (from_client_) throw Refusal(400, "malformed", fmt::format("a WebSocket frame {}", complaint));
-  throw Refusal(502, "upstream", fmt::format("a WebSocket frame from the server {}", complaint));
+  if (from_client_)
+    throw Refusal(400, audit::Reason::malformed, fmt::format("a WebSocket frame {}", complaint));
+  throw Refusal(502, audit::Reason::upstream, fmt::format("a WebSocket frame from the server {}", complaint));
 }
 
 bool WebSocketDecoder::take_header(std::string_view& input) {

@@ -83,7 +83,7 @@ Task<> AccessLog::request_start(const RequestRecord& request) {
   write_starts();
 }
 
-// After a failure they stay, so that each of their requests meets it.
+// If the write throws, `starts_` is kept, so every request in the batch retries it and sees the error.
 void AccessLog::write_starts() {
   size_t left = starts_.size();
   for (const auto& [id, event] : starts_) --left > 0 ? sink_.record(event) : sink_.record_now(event);

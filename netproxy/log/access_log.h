@@ -19,7 +19,7 @@ namespace escrow::netproxy {
 struct Outcome {
   audit::Decision decision = audit::Decision::allow;
   std::string rule;
-  std::string reason;  // one word
+  audit::Reason reason = audit::Reason::none;
   std::string error;
   std::string fix;
 

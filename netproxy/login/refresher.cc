@@ -28,7 +28,7 @@ Task<std::string> Refresher::answer(std::vector<Logins::Account*> accounts, std:
   const auto found = std::ranges::find_if(
       accounts, [&](const Logins::Account* each) { return each->refresh_stand_ins.contains(offered); });
   if (found == accounts.end() || field_of(request, "grant_type") != "refresh_token") {
-    throw Refusal(403, "login",
+    throw Refusal(403, audit::Reason::login,
                   "a new login would put real tokens in the sandbox: log in outside escrow, then run again");
   }
   Logins::Account& account = **found;
@@ -54,9 +54,9 @@ Task<> Refresher::attempt(Logins::Account& account, std::string client_secret,
   try {
     co_await renew(account, std::move(client_secret));
   } catch (const Refusal& refusal) {
-    outcome->failure.emplace(refusal.status(), "login", failed + refusal.what());
+    outcome->failure.emplace(refusal.status(), audit::Reason::login, failed + refusal.what());
   } catch (const std::exception& error) {
-    outcome->failure.emplace(502, "login", failed + error.what());
+    outcome->failure.emplace(502, audit::Reason::login, failed + error.what());
   }
   // An agent outside takes no lock of ours, and may have spent the token first.
   if (outcome->failure && is_fresh(account)) outcome->failure.reset();
@@ -71,13 +71,14 @@ Task<> Refresher::renew(Logins::Account& account, std::string client_secret) {
   LoginDraft::recover(login);
   if (is_fresh(account)) co_return record(login, audit::Login::Action::reused);
   const std::optional<Tokens> old = read_tokens(login);
-  if (!old || old->refresh.empty()) throw Refusal(401, "login", "you have logged out; log in outside escrow");
+  if (!old || old->refresh.empty())
+    throw Refusal(401, audit::Reason::login, "you have logged out; log in outside escrow");
 
   LoginDraft draft(login);
   record(login, audit::Login::Action::refresh);
   Task<std::string> posting = post(login, refresh_request(login, *old, client_secret));
   const std::optional<std::string> reply = co_await within(kPatience, std::move(posting));
-  if (!reply) throw Refusal(504, "login", "the server sent no answer");
+  if (!reply) throw Refusal(504, audit::Reason::login, "the server sent no answer");
   const Tokens tokens = parse_refresh_reply(*reply, *old);
   renewed_[&account] = Clock::now();
   logins_.set_tokens(account, tokens);
@@ -113,7 +114,7 @@ Task<std::string> Refresher::post(const rules::Login& login, std::string body) {
   while (response.is_interim()) response = co_await lease.exchange->read_head();
   if (response.status != 200) {
     const bool is_final = response.status == 400 || response.status == 401;
-    throw Refusal(is_final ? response.status : 502, "login",
+    throw Refusal(is_final ? response.status : 502, audit::Reason::login,
                   fmt::format("{} answered {}{}", head.authority, response.status,
                               is_final ? "; log in again outside escrow"
                                        : "; run the agent once outside escrow, to renew it"));

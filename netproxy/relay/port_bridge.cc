@@ -47,7 +47,7 @@ Task<std::unique_ptr<Connection>> PortBridge::dial() {
       if (failure.empty()) failure = error.what();
     }
   }
-  throw Refusal(502, "unreachable", "cannot connect to " + failure);
+  throw Refusal(502, audit::Reason::unreachable, "cannot connect to " + failure);
 }
 
 Task<> PortBridge::carry(Connection& accepted, AccessLog& access_log, Callers& callers) {

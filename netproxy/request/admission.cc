@@ -18,15 +18,15 @@ Refusal denial(const rules::NetPolicy& policy, const rules::NetVerdict& verdict,
                const rules::Origin& origin) {
   const std::string what = fmt::format("{} {}{}", request.method, origin.as_rule(), request.path());
   if (!verdict.source.empty()) {
-    return {403, audit::kDeniedByRule,
+    return {403, audit::Reason::rule,
             fmt::format("{} is denied by the rule '{}' ({}). To allow it, remove that rule", what,
                         verdict.rule, verdict.source)};
   }
-  // A host that is allowed in part was meant to be, so the fix is no wider than this request.
+  // The host has path rules, so suggest allowing only this request, not the whole host.
   if (policy.decide(origin).allowed() && rules::is_method(request.method) && request.target != "*") {
-    return {403, audit::kNotListed, what + " is not allowed", "--allow " + shell_word(what)};
+    return {403, audit::Reason::unlisted, what + " is not allowed", "--allow " + shell_word(what)};
   }
-  return {403, audit::kNotListed, origin.as_rule() + " is not allowed",
+  return {403, audit::Reason::unlisted, origin.as_rule() + " is not allowed",
           "--allow " + shell_word(origin.as_rule())};
 }
 
@@ -34,28 +34,29 @@ Refusal denial(const rules::NetPolicy& policy, const rules::NetVerdict& verdict,
 
 void normalize(RequestHead& request, const rules::Origin& origin, std::string_view server_name) {
   if (equal_ignoring_case(request.method, "CONNECT")) {
-    throw Refusal(405, "malformed",
+    throw Refusal(405, audit::Reason::malformed,
                   "CONNECT is not carried: unset the proxy variables, and connect directly");
   }
   if (!request.target.starts_with('/') && (request.target != "*" || request.method != "OPTIONS")) {
-    throw Refusal(400, "malformed", "malformed HTTP: the path does not start with a slash");
+    throw Refusal(400, audit::Reason::malformed, "malformed HTTP: the path does not start with a slash");
   }
   if (request.target.find('#') != std::string::npos) {
-    throw Refusal(400, "malformed", "malformed HTTP: the URL has a fragment");
+    throw Refusal(400, audit::Reason::malformed, "malformed HTTP: the URL has a fragment");
   }
-  if (request.path().size() > kLongestPath) throw Refusal(414, "malformed", "the path is longer than 16 KiB");
+  if (request.path().size() > kLongestPath)
+    throw Refusal(414, audit::Reason::malformed, "the path is longer than 16 KiB");
   if (request.target != "*") request.target = rules::normalize_path(request.path()).append(request.query());
 
   const std::string expected = origin.authority();
   const auto named = rules::Authority::parse(request.authority);
   if (!request.authority.empty() && !named)
-    throw Refusal(400, "malformed", "malformed HTTP: Host is not valid");
+    throw Refusal(400, audit::Reason::malformed, "malformed HTTP: Host is not valid");
   const bool host_agrees =
       !named || (named->host == origin.host && named->port.value_or(origin.port) == origin.port);
   const bool name_agrees = server_name.empty() || rules::Host::parse(server_name) == origin.host;
   // Localhost has many spellings, and its port alone decides which gateway gets the request.
   if (!origin.host.is_local() && (!host_agrees || !name_agrees)) {
-    throw Refusal(403, "mismatch",
+    throw Refusal(403, audit::Reason::mismatch,
                   fmt::format("the connection is to {}, but {} names another server", expected,
                               host_agrees ? "TLS (SNI)" : "Host"));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "audit/encoding.h"
 #include "base/text.h"
 #include "netproxy/gate/gate.h"
 #include "netproxy/gate/token_counter.h"
@@ -57,7 +58,7 @@ class ActiveRequest {
 
   ~ActiveRequest() {
     tokens_.finish(record_.traffic.sent);
-    if (!is_complete_ && record_.reason.empty()) record_.reason = "cancelled";
+    if (!is_complete_ && record_.reason == audit::Reason::none) record_.reason = audit::Reason::cancelled;
     pipeline_.access_log.request_end(record_);
   }
 
@@ -74,7 +75,7 @@ class ActiveRequest {
     } catch (const Refusal& refused) {
       refusal = refused;
     } catch (const Error& error) {
-      refusal.emplace(502, "upstream",
+      refusal.emplace(502, audit::Reason::upstream,
                       fmt::format("the request to {} failed: {}", origin_.authority(), error.what()));
     }
     server_.reset();
@@ -92,7 +93,7 @@ class ActiveRequest {
     record_.target = request_.target;
   }
 
-  // Nothing of this request leaves, so it needs no rule. One that denies it still counts.
+  // The proxy answers a token refresh itself, so no allow rule is needed. An explicit deny still applies.
   Task<> renew_login(std::vector<Logins::Account*> accounts) {
     const rules::NetVerdict verdict = pipeline_.policy.decide(origin_, request_.method, request_.path());
     if (verdict.action == rules::NetAction::deny && !verdict.source.empty())
@@ -119,10 +120,11 @@ class ActiveRequest {
       rules::NetVerdict scrubbed = apply_rules(pipeline_.policy, request_, origin_, record_.rule);
       if (scrubbed.action > verdict.action) verdict = std::move(scrubbed);
     }
-    record_.rule = record_.protocol == kOutbox ? kOutbox : verdict.rule;
+    record_.rule = client_.is_replay() ? audit::kOutboxRule : verdict.rule;
     enforce_exclusive(*credentials_, origin_, request_);
     if (is_echoed(request_) && !pipeline_.pool.company().login_sent_with(origin_).empty()) {
-      throw Refusal(403, "credential", "the answer to a TRACE would show the company proxy's password");
+      throw Refusal(403, audit::Reason::credential,
+                    "the answer to a TRACE would show the company proxy's password");
     }
     if (request_.has_body) co_await admit_body();
     if (!is_echoed(request_)) record_.secrets = secrets_used(*credentials_, origin_, request_.fields);
@@ -199,7 +201,7 @@ class ActiveRequest {
     try {
       scrubbed_ = co_await scrubber_.request_body(client_, request_);
       body_.emplace(*scrubbed_);
-      if (record_.protocol == kOutbox) {
+      if (client_.is_replay()) {
         co_await body_->gather(SIZE_MAX);  // it is all in memory anyway
       } else if (!awaits_continue_ && request_.length && *request_.length <= kShortBody) {
         co_await body_->gather(kShortBody, kStall);
@@ -207,7 +209,7 @@ class ActiveRequest {
     } catch (const Refusal&) {
       throw;
     } catch (const Error& error) {
-      throw Refusal(400, "malformed", error.what());
+      throw Refusal(400, audit::Reason::malformed, error.what());
     }
   }
 
@@ -224,7 +226,7 @@ class ActiveRequest {
     const bool can_resend = !body_ || body_->is_whole();
     // A person has approved one sending, whatever the method promises.
     const bool may_repeat =
-        can_resend && !is_buffered_ && record_.protocol != kOutbox && is_idempotent(request_.method);
+        can_resend && !is_buffered_ && !client_.is_replay() && is_idempotent(request_.method);
     for (bool is_first = true;; is_first = false) {
       const Duration max_idle = !is_first ? Duration::zero() : may_repeat ? Pool::kLongestIdle : kSurelyAlive;
       Pool::Lease lease = co_await pipeline_.pool.open(origin_, protocol, max_idle);
@@ -258,7 +260,7 @@ class ActiveRequest {
 
     while (!receiving.done() && !sending.failed()) {
       if (deadline.done() && record_.status == 0) {
-        throw Refusal(504, "timeout",
+        throw Refusal(504, audit::Reason::timeout,
                       fmt::format("{} sent no answer in {} s. To wait longer, raise --upstream-timeout",
                                   origin_.authority(), pipeline_.policy.upstream_timeout().count()));
       }
@@ -292,7 +294,7 @@ class ActiveRequest {
       } catch (const Refusal&) {
         throw;
       } catch (const Error& error) {
-        throw Refusal(400, "malformed", error.what());
+        throw Refusal(400, audit::Reason::malformed, error.what());
       }
       if (piece.empty()) break;
       awaits_continue_ = false;
@@ -322,7 +324,7 @@ class ActiveRequest {
       if (head.status != 101) co_return co_await receive_body(std::move(head));
       send_final_head(head);
     } catch (const Refusal& refusal) {
-      if (refusal.reason() == kOverBudget) throw;
+      if (refusal.reason() == audit::Reason::budget) throw;
       fail("{}", refusal.what());  // a bad response is a 502, not a refusal of the command's request
     }
     is_complete_ = true;
@@ -370,7 +372,7 @@ class ActiveRequest {
       try {
         co_await client_.write(piece);
       } catch (const Error&) {
-        record_.reason = "cancelled";
+        record_.reason = audit::Reason::cancelled;
         co_return;
       }
     }
@@ -388,9 +390,11 @@ class ActiveRequest {
     ResponseHead head;
     head.status = refusal.status();
     // Codex tries again after a 403. It gives up at a 400, and at a 426 it drops its WebSocket for a POST.
-    if (refusal.reason() == kOverBudget && request_.path().ends_with("/responses"))
+    if (refusal.reason() == audit::Reason::budget && request_.path().ends_with("/responses"))
       head.status = request_.websocket ? 426 : 400;
-    head.fields.add(refusal.status() < 500 ? "Escrow-Denied" : "Escrow-Error", refusal.reason());
+    head.fields.add(refusal.status() < 500 ? "Escrow-Denied" : "Escrow-Error",
+                    audit::name_of(refusal.reason()));
+    client_.note_refusal(refusal);
     head.fields.add("Content-Type", "text/plain; charset=utf-8");
     head.fields.add("X-Content-Type-Options", "nosniff");
     if (refusal.status() < 500)

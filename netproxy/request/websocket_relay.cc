@@ -23,19 +23,24 @@ WebSocketFrame close_frame(CloseCode code, std::string_view why) {
   return {WebSocketFrame::close, true, start + std::string(why)};
 }
 
-WebSocketFrame farewell_to_client(std::string_view reason) {
+WebSocketFrame farewell_to_client(audit::Reason reason) {
   using enum CloseCode;
-  if (reason == "malformed") return close_frame(protocol_error, "escrow: the frame is malformed");
-  if (reason == "upstream") return close_frame(protocol_error, "escrow: the server's frame is malformed");
-  if (reason == "busy") return close_frame(try_later, "escrow: the proxy's buffers are full");
-  if (reason == kOverBudget) return close_frame(against_policy, "escrow: the session's budget is used up");
-  if (reason == kSensitive) return close_frame(against_policy, "escrow: a sensitive file has been read");
+  if (reason == audit::Reason::malformed)
+    return close_frame(protocol_error, "escrow: the frame is malformed");
+  if (reason == audit::Reason::upstream)
+    return close_frame(protocol_error, "escrow: the server's frame is malformed");
+  if (reason == audit::Reason::busy) return close_frame(try_later, "escrow: the proxy's buffers are full");
+  if (reason == audit::Reason::budget)
+    return close_frame(against_policy, "escrow: the session's budget is used up");
+  if (reason == audit::Reason::sensitive)
+    return close_frame(against_policy, "escrow: a sensitive file has been read");
   return close_frame(against_policy, "escrow: the message holds a credential");
 }
 
 // The close frame carries no reason, so the server does not learn what was refused.
-WebSocketFrame farewell_to_server(std::string_view reason) {
-  return close_frame(reason == "upstream" ? CloseCode::protocol_error : CloseCode::going_away, "");
+WebSocketFrame farewell_to_server(audit::Reason reason) {
+  return close_frame(reason == audit::Reason::upstream ? CloseCode::protocol_error : CloseCode::going_away,
+                     "");
 }
 
 // Queues the frame, and does not wait for a peer that has gone or has stopped reading.

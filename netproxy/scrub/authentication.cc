@@ -99,11 +99,11 @@ void enforce_exclusive(const secrets::Credentials& credentials, const rules::Ori
       if (is_bound_alone(credentials, origin, value)) return;
       if (secret.binding.name.starts_with("login ")) {
         throw Refusal(
-            403, "exclusive",
+            403, audit::Reason::exclusive,
             fmt::format("{} takes no credential but your {}", origin.host.str(), secret.binding.name));
       }
       throw Refusal(
-          403, "exclusive",
+          403, audit::Reason::exclusive,
           fmt::format("{0} takes no credential but the one bound to it, and the {1} {2} holds another. "
                       "{4} ${3}; to allow others, set exclusive = false in [secrets.{3}]",
                       origin.host.str(), where, folded(name), secret.binding.name,

@@ -70,7 +70,7 @@ class WatchedBody : public Body {
       if (!piece.empty()) co_await yield();
     }
     if (filter_.replacements() > 0) {
-      throw Refusal(403, "credential",
+      throw Refusal(403, audit::Reason::credential,
                     "a large compressed body holds a credential, which cannot be replaced");
     }
     co_return packed;

@@ -95,7 +95,7 @@ bool Scrubber::judge_outbound(const secrets::Find& find, std::string_view where,
               find.text);
   if (!refuses) return replaces;
   const std::string host = credentials_.redact_host(origin_.host.str());
-  throw Refusal(403, "credential",
+  throw Refusal(403, audit::Reason::credential,
                 fmt::format("the request to {} holds a credential ({}) in its {}{}", host, find.name, where,
                             is_text ? "" : ", where it cannot be replaced"),
                 "--scrub-exempt " + shell_word(host));
@@ -160,7 +160,7 @@ Task<std::unique_ptr<Body>> Scrubber::request_body(Body& source, RequestHead& he
   const std::optional<Coding> coding = coding_of(head.fields);
   if (is_exempt_ || (!coding && passes_anyway)) co_return std::make_unique<BufferedBody>(source);
   if (!coding) {
-    throw Refusal(415, "unreadable",
+    throw Refusal(415, audit::Reason::unreadable,
                   "the request's Content-Encoding is not one that can be searched for credentials",
                   "--scrub-exempt " + shell_word(origin_.host.str()));
   }

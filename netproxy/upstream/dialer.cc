@@ -55,7 +55,8 @@ Dialing connect_to_any(std::vector<rules::Address> addresses, uint16_t port, std
   try {
     co_return attempts.back().result();
   } catch (const Error& error) {
-    throw Refusal(502, "unreachable", fmt::format("cannot connect to {} at {}", name, error.what()));
+    throw Refusal(502, audit::Reason::unreachable,
+                  fmt::format("cannot connect to {} at {}", name, error.what()));
   }
 }
 
@@ -70,7 +71,7 @@ Task<std::vector<rules::Address>> Dialer::addresses_of(rules::Host host) {
   try {
     if (addresses.empty()) addresses = co_await resolve(host.str());
   } catch (const Error& error) {
-    throw Refusal(502, "dns", fmt::format("cannot resolve {}: {}", host.str(), error.what()));
+    throw Refusal(502, audit::Reason::dns, fmt::format("cannot resolve {}: {}", host.str(), error.what()));
   }
   co_return addresses;
 }
@@ -79,7 +80,7 @@ void Dialer::keep_permitted(const rules::Host& host, std::vector<rules::Address>
   const rules::Address first = addresses.front();
   std::erase_if(addresses, [&](const rules::Address& each) { return !policy_.permits_address(host, each); });
   if (!addresses.empty()) return;
-  throw Refusal(403, "address",
+  throw Refusal(403, audit::Reason::address,
                 fmt::format("{} is at {}, which is not a public address ({})", host.str(), first.str(),
                             *first.special_use()),
                 "--private " + first.str());
@@ -118,7 +119,8 @@ Dialing Dialer::reach_through(const CompanyProxy::Server& proxy, rules::Origin o
     if (status == 407) fail("it answered 407; check the user and password in HTTPS_PROXY");
     if (status / 100 != 2) fail("it answered {}", status);
   } catch (const Error& error) {
-    throw Refusal(502, "proxy", fmt::format("{} does not connect to {}: {}", name, target, error.what()));
+    throw Refusal(502, audit::Reason::proxy,
+                  fmt::format("{} does not connect to {}: {}", name, target, error.what()));
   }
   co_return connection;
 }
@@ -129,11 +131,11 @@ Dialing Dialer::reach_and_verify(rules::Origin origin, bool offer_http2) {
     if (origin.tls) co_await connection->start_tls(tls_.as_client(origin.host, offer_http2));
   } catch (const Error& error) {
     if (error.code() != EKEYREJECTED) {
-      throw Refusal(502, "tls",
+      throw Refusal(502, audit::Reason::tls,
                     fmt::format("the TLS handshake with {} failed: {}", origin.authority(), error.what()));
     }
     throw Refusal(
-        502, "certificate",
+        502, audit::Reason::certificate,
         fmt::format("the certificate of {} is not trusted: {}. For a private authority, add --ca FILE",
                     origin.authority(), error.what()));
   }
@@ -145,7 +147,7 @@ Dialing Dialer::in_time(rules::Origin origin, Dialing dialing) const {
   auto connection = co_await within(limit, std::move(dialing));
   if (connection) co_return std::move(*connection);
   throw Refusal(
-      504, "timeout",
+      504, audit::Reason::timeout,
       fmt::format("connecting to {} timed out after {} s", origin.authority(), limit.count() / 1000));
 }
 

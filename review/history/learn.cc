@@ -120,7 +120,8 @@ class Usage {
     if (path.size() >= kLongestLogged) path += "...";
     if (path.starts_with('/') && profiles_.decide(origin, request.method, path).allowed()) return;
     if (!request.completion) return allowed_.add_request(origin, request.method, path);
-    if (request.completion->reason == audit::kNotListed) denied_.add_request(origin, request.method, path);
+    if (request.completion->reason == audit::Reason::unlisted)
+      denied_.add_request(origin, request.method, path);
     if (auto address = request.completion->fix_for("--private")) private_.insert(std::move(*address));
   }
 
@@ -135,7 +136,8 @@ class Usage {
       if (!profiles_.decide(origin).allowed()) allowed_.add_origin(origin);
     } else if (connection.completion->fix_for("--tunnel") && !is_web_port) {
       // No rule was against it, but only a tunnel can carry it.
-      if (connection.rule == audit::kUnlistedRule && connection.completion->reason == audit::kWrongProtocol) {
+      if (connection.rule == audit::kUnlistedRule &&
+          connection.completion->reason == audit::Reason::protocol) {
         tunnels_.try_emplace(target, "refused in this session, since it is not HTTP");
       } else {
         denied_tunnels_.insert(target);

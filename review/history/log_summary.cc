@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "audit/encoding.h"
 #include "audit/verify.h"
 #include "base/error.h"
 #include "review/history/phrases.h"
@@ -16,7 +17,8 @@ bool went_through(const audit::Traffic& traffic, LogSummary& summary) {
   const audit::Completion& end = *traffic.completion;
   if (traffic.decision == audit::Decision::hold) return false;
   if (traffic.decision == audit::Decision::allow) {
-    if (!end.error.empty()) summary.failed.add(fmt::format("{} [{}]", traffic.place(), end.reason));
+    if (!end.error.empty())
+      summary.failed.add(fmt::format("{} [{}]", traffic.place(), audit::name_of(end.reason)));
     return end.error.empty();
   }
   if (traffic.rule == audit::kQuietRule) {
@@ -24,9 +26,10 @@ bool went_through(const audit::Traffic& traffic, LogSummary& summary) {
     return false;
   }
   // A rule is the usual reason, and the fix says so already.
-  const bool is_usual =
-      end.reason.empty() || end.reason == audit::kNotListed || end.reason == audit::kDeniedByRule;
-  const std::string& why = end.reason == audit::kWrongProtocol ? traffic.protocol : end.reason;
+  const bool is_usual = end.reason == audit::Reason::none || end.reason == audit::Reason::unlisted ||
+                        end.reason == audit::Reason::rule;
+  const std::string_view why =
+      end.reason == audit::Reason::protocol ? traffic.protocol : audit::name_of(end.reason);
   summary.denied.add(is_usual ? traffic.place() : fmt::format("{} [{}]", traffic.place(), why));
   if (!end.fix.empty()) summary.fixes.add(end.fix);
   return false;

@@ -26,7 +26,7 @@ ProgressLine::ProgressLine(std::string_view activity, int stream) : stream_(stre
 }
 
 void ProgressLine::report(std::string_view activity, uint64_t done, uint64_t total) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   activity_ = activity;
   done_ = done;
   total_ = total;
@@ -35,7 +35,7 @@ void ProgressLine::report(std::string_view activity, uint64_t done, uint64_t tot
 void ProgressLine::finish() {
   if (!thread_.joinable()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     finished_ = true;
   }
   finishing_.notify_one();
@@ -45,16 +45,19 @@ void ProgressLine::finish() {
 // Spaces do the wiping, which any terminal understands.
 void ProgressLine::draw() {
   size_t width = 0;
-  std::unique_lock lock(mutex_);
-  for (auto pause = kSilence; !finishing_.wait_for(lock, pause, [&] { return finished_; }); pause = kRedraw) {
+  const MutexLock lock(mutex_);
+  for (auto pause = kSilence;; pause = kRedraw) {
+    const auto deadline = std::chrono::steady_clock::now() + pause;
+    while (!finished_ && finishing_.wait_until(mutex_, deadline)) {
+    }
+    if (finished_) break;
     if (!is_in_foreground(stream_)) continue;
     const std::string text = total_ == 0 ? activity_ + "..."
                                          : fmt::format("{}: {}% ({} of {})", activity_, done_ * 100 / total_,
                                                        with_commas(done_), with_commas(total_));
     width = std::max(width, text.size());
-    lock.unlock();
+    const MutexUnlock unlock(mutex_);
     write_through(stream_, fmt::format("\r{:{}}", text, width));
-    lock.lock();
   }
   if (width > 0) write_through(stream_, fmt::format("\r{:{}}\r", "", width));
 }

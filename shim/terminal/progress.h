@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
+
+#include "base/mutex.h"
 
 namespace escrow::terminal {
 
@@ -34,12 +34,12 @@ class ProgressLine {
   void draw();
 
   const int stream_;
-  std::mutex mutex_;
-  std::condition_variable finishing_;
-  bool finished_ = false;
-  std::string activity_;
-  uint64_t done_ = 0;
-  uint64_t total_ = 0;
+  Mutex mutex_;
+  ConditionVariable finishing_;
+  bool finished_ GUARDED_BY(mutex_) = false;
+  std::string activity_ GUARDED_BY(mutex_);
+  uint64_t done_ GUARDED_BY(mutex_) = 0;
+  uint64_t total_ GUARDED_BY(mutex_) = 0;
   std::thread thread_;
 };
 

@@ -103,15 +103,14 @@ void Paragraph::print(StoryLines& lines) {
   for (Line& line : lines_) {
     StoryAction& action = line.action;
     Group& group = *line.group;
-    const bool counts_subjects = action.noun == "file";
     if (group.subjects > action.most_lines) {
       if (group.actions == 0) continue;
       const std::string place = group.shared.substr(0, group.shared.rfind('/') + 1);
-      action.subject = counted(counts_subjects ? group.subjects : group.actions, action.noun) +
-                       after(counts_subjects ? " in " : " to ", place);
+      action.subject = counted(action.counts_subjects ? group.subjects : group.actions, action.noun) +
+                       after(action.counts_subjects ? " in " : " to ", place);
       action.detail.clear();
       group.actions = 0;
-    } else if (line.repeats > 1 && !counts_subjects) {
+    } else if (line.repeats > 1 && !action.counts_subjects) {
       action.detail = fmt::format("{} times{}", with_commas(line.repeats), after("; first: ", action.detail));
     }
     lines.action(action);

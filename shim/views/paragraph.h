@@ -26,6 +26,7 @@ struct StoryAction {
   std::string group;
   size_t most_lines = SIZE_MAX;
   std::string_view noun = "file";
+  bool counts_subjects = true;  // or else actions, with their repeats
 };
 
 // Prints a story's lines, with the date before each day's first.

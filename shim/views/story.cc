@@ -151,7 +151,8 @@ class Story : public Report {
             .subject = std::move(subject),
             .program = std::string(process.name()),
             .style = style,
-            .noun = "event"};
+            .noun = "event",
+            .counts_subjects = false};
   }
 
   static StoryAction denial(audit::Milliseconds time, const audit::Process& process, std::string subject,
@@ -304,7 +305,7 @@ class Story : public Report {
     }
     // One that failed is not folded in with those that went through.
     action.group = fmt::format("{} {} {} {} {}", verb, contact.place(), request ? request->status / 100 : 0,
-                               contact.completion().reason, audit::name_of(traffic.decision));
+                               audit::name_of(contact.completion().reason), audit::name_of(traffic.decision));
     action.most_lines = kMostAlike;
     action.noun = request ? "request" : "connection";
     tell(std::move(action));
@@ -319,7 +320,7 @@ class Story : public Report {
     if (request && request->status != 0) parts.push_back(std::to_string(request->status));
     if (end.sent > 0) parts.push_back(byte_size(end.sent) + " up");
     if (end.received > 0) parts.push_back(byte_size(end.received) + " down");
-    if (!end.reason.empty()) parts.push_back(end.reason);
+    if (end.reason != audit::Reason::none) parts.emplace_back(audit::name_of(end.reason));
     if (request && !request->secrets.empty()) parts.push_back("with " + join(request->secrets, " and "));
     return join(parts, ", ");
   }

@@ -41,7 +41,7 @@ std::string encode(const Response& response) {
 // Throws unless the request comes from the page, or from someone who has its address.
 void authorise(const netproxy::RequestHead& head, uint16_t port, std::string_view token) {
   const auto require = [](bool holds, const char* complaint, int status = 403) {
-    if (!holds) throw Refusal(status, "refused", complaint);
+    if (!holds) throw Refusal(status, audit::Reason::declined, complaint);
   };
   const std::string host = lower(head.authority);
   require(host == fmt::format("127.0.0.1:{}", port) || host == fmt::format("localhost:{}", port),

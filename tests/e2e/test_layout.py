@@ -35,6 +35,14 @@ def test_no_include_runs_against_the_table():
             if header.parts[0] not in allowed[source.parts[0]]] == []
 
 
+def test_no_library_is_linked_against_the_table():
+    allowed = table()
+    for folder in allowed:
+        text = (ROOT / folder / "CMakeLists.txt").read_text()
+        linked = re.search(rf"target_link_libraries\({folder}\b([^)]*)", text)[1].split()
+        assert set(linked) & set(allowed) <= allowed[folder], folder
+
+
 def test_the_folders_of_the_proxy_form_no_circle():
     order = graphlib.TopologicalSorter()
     for source, header in includes():

@@ -160,10 +160,10 @@ class Episode:
         self.agent(self.edit(self.fresh("agents")))
 
     def agent_renames(self):
-        # Without `git add -N`, its `git commit -a` would delete the file on purpose.
+        # Without `git add`, its `git commit -a` would delete the file on purpose.
         move, new = self.dice.choice(["mv", "git mv"]), f"{self.fresh('moved')}.txt"
         self.agent(f"{move} $(ls *.txt | sed -n {self.dice.randint(1, 4)}p) {new} 2> /dev/null && "
-                   f"git add -N {new}")
+                   f"git add {new}")
 
     def agent_commits(self):
         self.agent(self.dice.choice(["git commit -qam agent", "git add -A; git commit -qm agent",
