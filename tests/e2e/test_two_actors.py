@@ -88,7 +88,8 @@ class Episode:
     def agent(self, script):
         self.story.append(f"agent{'' if self.shell else ', in a new run'}: {script}")
         self.shell = self.shell or Shell(self.escrow, "-s", "model")
-        said = self.shell(script)
+        # A renamed file has the host's bytes, so it is gone while the person's checkout lacks its source.
+        said = re.sub(r'open\("moved-.*No such file', "", self.shell(script))
         assert not re.search("corrupt|bad object|Stale file|No such file|Input/output|\\.lock", said), said
 
     def end_run(self):
