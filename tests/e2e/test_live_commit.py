@@ -226,3 +226,17 @@ def test_a_masked_file_keeps_its_real_value_outside_and_its_placeholder_inside(e
     escrow("commit", "--accept-risky")
     assert (escrow.workspace / ".env").read_text() == real + "DEBUG=1\n"
     assert shell("cat - .env <&3") == seen * 2
+
+
+def test_a_discard_leaves_held_requests_and_an_accepted_commit_sends_them(escrow, web):
+    site = web.https()
+    shell = Shell(escrow, *web.flags, "--hold=POST api.test")
+    shell("echo a > first; curl -sS https://api.test/send -d body")
+    assert "Still held" in escrow("discard").stdout
+    shell("echo b > second")
+    escrow("commit", code=3)
+    assert not site.requests and not os.listdir(escrow.workspace)
+    escrow("commit", "--accept-risky")
+    assert len(site.requests) == 1 and os.listdir(escrow.workspace) == ["second"]
+    shell.finish()
+    escrow("log", "--verify")
