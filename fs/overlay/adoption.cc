@@ -246,16 +246,17 @@ class Adoption {
       if (base.stat.is_regular() && !base.unread && !is_old_base(path, base.stat))
         note_known(path, base.stat);
     }
-    for (const auto& [id, pairing] : pairings_) {
-      const std::optional<AbsolutePath> origin = Tree::origin_of(*pairing.successor);
-      const Node& node = *pairing.node;
-      if (!origin || (pairing.successor->staged && !node.directory)) continue;
-      const Stat& host = pairing.successor->seen;
-      if (node.directory && Tree::origin_of(node) != origin) {
-        forget_reads(*origin, node.directory.get());
-      } else if (host.is_regular() && !is_old_base(*origin, host) &&
-                 (node.staged || Tree::origin_of(node) != origin)) {
-        note_known(*origin, pairing.same_bytes || node.content() == kNoContent ? host : Stat());
+    // By name and not by node: each name of a hard link has reads of its own.
+    for (const auto& [directory, name, node] : kept_names_) {
+      const Pairing& pairing = pairings_.at(node->id);
+      const Node& heir = *pairing.successor;
+      const std::optional<AbsolutePath> above = Tree::origin_of(*pairings_.at(directory->id).successor);
+      if (node->directory) {
+        const std::optional<AbsolutePath> origin = Tree::origin_of(heir);
+        if (origin && origin != Tree::origin_of(*node)) forget_reads(*origin, node->directory.get());
+      } else if (above && !heir.staged && heir.seen.is_regular() && !is_old_base(*above / name, heir.seen) &&
+                 (node->staged || above != Tree::origin_of(*directory))) {
+        note_known(*above / name, pairing.same_bytes || node->content() == kNoContent ? heir.seen : Stat());
       }
     }
   }
