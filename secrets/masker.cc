@@ -88,6 +88,21 @@ std::vector<Span> split_at_escapes(std::string_view text, const std::vector<Span
   return parts;
 }
 
+// What stands before a value: its opening quote, or a blank if it has none.
+char quote_before(std::string_view text, size_t at) {
+  return at > 0 && (text[at - 1] == '"' || text[at - 1] == '\'') ? text[at - 1] : ' ';
+}
+
+// Whether `value` would read differently at `at` in `edited` than it did after `old_quote`. Its placeholder has
+// none of these characters, so the command could not know.
+bool needs_its_old_quotes(std::string_view value, char old_quote, std::string_view edited, size_t at) {
+  const char quote = quote_before(edited, at);
+  if (quote == old_quote) return false;
+  const bool is_shell = at >= 2 && edited[at - 2] == '=';
+  const std::string_view special = quote == ' ' ? " \t#$`;&|<>()\"'" : quote == '\'' ? "'" : is_shell ? "\"$`" : "\"";
+  return value.find_first_of(special) != std::string_view::npos;
+}
+
 }  // namespace
 
 Masker::Masked Masker::mask(std::string_view text) const {
@@ -167,6 +182,8 @@ std::string Masker::restore(std::string_view edited, std::string_view original) 
     auto& [values, taken] = found->second;
     const std::optional<std::string_view> value = values[taken++ % values.size()];
     if (!value || spans[i].start < done) continue;
+    const char old_quote = quote_before(original, value->data() - original.data());
+    if (needs_its_old_quotes(*value, old_quote, edited, spans[i].start)) continue;
     restored.replace(spans[i].start, value->size(), *value);
     done = spans[i].end;
   }

@@ -192,8 +192,8 @@ class AssignmentReader {
       if (peek(end) == '$' && is_among(end + 1, "({")) ++depth;
       if (depth > 0 && is_among(end, ")}")) --depth;
       if (peek(end) == '`' && (in_backticks || end == at_)) in_backticks = !in_backticks;
-      // Only a properties file goes on after a backslash; in a dotenv file the next line is another key's.
-      const bool continues = peek(end) == '\\' && is_among(end + 2, " \t");
+      // Properties and git's config go on after a backslash; in a dotenv file the next line is another key's.
+      const bool continues = peek(end) == '\\' && (is_spaced || is_among(end + 2, " \t"));
       const bool escapes = peek(end) == '\\' && (peek(end + 1) != '\n' || continues);
       end = is_among(end, " \t") ? skip(text_, end, " \t") : end + (escapes ? 2 : 1);
     }

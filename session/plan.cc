@@ -53,14 +53,14 @@ std::string conceal_bound(const secrets::Credentials& credentials, const MaskedV
   return text;
 }
 
-// Whether only a pattern in an agent's profile, such as CLAUDE_CODE_*, passes the variable. It may be a
-// credential that the profile does not know.
-bool is_passed_in_bulk(const Plan& plan, const std::string& name) {
+// Whether only an agent's profile or settings pass the variable. It may hold a credential that they do not
+// know of, which the user never agreed to show.
+bool is_passed_for_agent(const Plan& plan, const std::string& name) {
   bool is_matched = false;
   for (const rules::Setting& setting : plan.policy.variables) {
     const std::string pattern = setting.value.substr(0, setting.value.find('='));
     if (::fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
-    if (!setting.built_in || pattern == name || rules::is_default_source(setting.source)) return false;
+    if (!setting.built_in || rules::is_default_source(setting.source)) return false;
     is_matched = true;
   }
   return is_matched;
@@ -69,9 +69,11 @@ bool is_passed_in_bulk(const Plan& plan, const std::string& name) {
 Environment environment_for(const Plan& plan, const MaskedValues& masked, const GitSettings& git,
                             const AbsolutePath& home) {
   Environment environment = passed_variables(plan.policy.variables, own_environment());
+  std::optional<secrets::Masker> masker;
   for (auto& [name, value] : environment) {
-    if (is_passed_in_bulk(plan, name) && plan.credentials.conceal(value) == value) {
-      value = secrets::Masker(placeholder_key()).mask(name + '=' + value).text.substr(name.size() + 1);
+    if (is_passed_for_agent(plan, name) && plan.credentials.conceal(value) == value) {
+      if (!masker) masker.emplace(placeholder_key());
+      value = masker->mask_value(name, value).text;
       continue;
     }
     value = is_named(plan, name) ? conceal_bound(plan.credentials, masked, value)

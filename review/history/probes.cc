@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <pwd.h>
+#include <unistd.h>
 
 namespace escrow::review {
 namespace {
@@ -22,7 +24,14 @@ constexpr const char* kProbedPaths[] = {
 }  // namespace
 
 bool is_harmless_probe(const audit::FileEvent& event, const AbsolutePath& home) {
-  if (event.type != audit::Type::read || !event.path.starts_with(home.str() + '/')) return false;
+  if (event.type != audit::Type::read) return false;
+  // Where $HOME is not the account's home, some programs look in both.
+  static const std::string account_home = [] {
+    const passwd* const account = ::getpwuid(::geteuid());
+    return std::string(account ? account->pw_dir : "") + '/';
+  }();
+  if (account_home.starts_with(event.path + '/')) return true;
+  if (!event.path.starts_with(home.str() + '/')) return false;
   const char* const name = event.path.c_str() + home.str().size() + 1;
   return std::ranges::any_of(
       kProbedPaths, [&](const char* pattern) { return ::fnmatch(pattern, name, FNM_PATHNAME) == 0; });

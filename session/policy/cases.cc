@@ -43,7 +43,7 @@ bool is_weak(std::string_view key) {
 
 bool carries_credential(std::string_view header) {
   const std::string name = lower(header);
-  return std::ranges::any_of(std::array{"auth", "key", "token", "secret"},
+  return std::ranges::any_of(std::array{"auth", "key", "token", "secret", "pass", "cookie", "session"},
                              [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 

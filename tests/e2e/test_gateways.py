@@ -261,6 +261,18 @@ def test_a_remote_mcp_server_gets_its_token_once_it_is_allowed(escrow, remote):
     assert remote.keys == [KEY]
 
 
+@pytest.mark.parametrize("variable, value", [
+    ("SEARCH_API_KEY", KEY), ("SHOP_SESSION", KEY), ("SHOP_PASSWORD", KEY),
+    ("ANTHROPIC_BASE_URL", f"http://bob:{KEY}@localhost:4000"),
+    ("ANTHROPIC_CUSTOM_HEADERS", f"Cookie: s={KEY}"), ("ANTHROPIC_CUSTOM_HEADERS", f"X-Password: {KEY}")])
+def test_a_variable_that_only_the_agent_asks_for_brings_no_credential(escrow, variable, value):
+    write_files(escrow.home, {".claude.json": {"mcpServers": {"search": {
+        "type": "http", "url": "https://gateway.test/mcp?apiKey=${SEARCH_API_KEY}",
+        "headers": {"Cookie": "s=${SHOP_SESSION}", "X-Password": "${SHOP_PASSWORD}"}}}}})
+    shown = run_as(escrow, "claude", "env", ANTHROPIC_API_KEY=KEY[::-1], **{variable: value}).stdout
+    assert "ANTHROPIC_API_KEY=" in shown and KEY not in shown
+
+
 def test_a_held_request_finds_its_key_in_the_settings_again(escrow, local):
     write_files(escrow.home, {".claude/settings.json": {"env": {
         "ANTHROPIC_BASE_URL": local.url, "ANTHROPIC_AUTH_TOKEN": KEY}}})

@@ -264,6 +264,24 @@ TEST(Masker, MasksAnInlineTableUnderACredentialsName) {
   expect_masks("API_KEY = {prod = \"«madeupvalue1»\"}\nserver = {host = \"a.test\"}\n");
 }
 
+TEST(Masker, KnowsRarerFormsOfPropertiesGitConfigAndYaml) {
+  expect_masks("nexusPassword «madeup»\nnexusUser bob\n");
+  expect_masks("npmAuthToken: >-\n  «madeupvalue123»\n");
+  EXPECT_EQ(masker().mask("[sendemail]\n\tsmtppass = madeup1\\\nmadeup2\n").text.find("madeup"), std::string::npos);
+}
+
+TEST(Masker, PutsNoValueBackUnderQuotesThatChangeItsMeaning) {
+  const auto comes_back = [](const std::string& text, char quote, std::string_view other) {
+    std::string edited;
+    for (const char c : masker().mask(text).text) c == quote ? edited += other : edited += c;
+    return masker().restore(edited, text).find("madeup") != std::string::npos;
+  };
+  EXPECT_FALSE(comes_back("PASSWORD=\"madeup1 #abc\"\n", '"', ""));
+  EXPECT_FALSE(comes_back("PASSWORD='madeup1$abc'\n", '\'', "\""));
+  EXPECT_TRUE(comes_back("PASSWORD=\"madeup1\"\n", '"', ""));
+  EXPECT_TRUE(comes_back("password = 'madeup1$abc'\n", '\'', "\""));
+}
+
 TEST(Masker, KnowsPasswordsInDataSourceNames) {
   expect_masks("MYSQL_DSN=shop:«madeuppw123»@tcp(localhost:3306)/shop\nB=\"u:«p@ss/w»@unix(/tmp/s)/db\"\n");
   expect_masks(
