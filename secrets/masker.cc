@@ -93,13 +93,16 @@ char quote_before(std::string_view text, size_t at) {
   return at > 0 && (text[at - 1] == '"' || text[at - 1] == '\'') ? text[at - 1] : ' ';
 }
 
-// Whether `value` would read differently at `at` in `edited` than it did after `old_quote`. Its placeholder has
-// none of these characters, so the command could not know.
+// Whether `value` would read differently at `at` in `edited` than it did after `old_quote`. Its placeholder
+// has none of these characters, so the command could not know.
 bool needs_its_old_quotes(std::string_view value, char old_quote, std::string_view edited, size_t at) {
   const char quote = quote_before(edited, at);
   if (quote == old_quote) return false;
   const bool is_shell = at >= 2 && edited[at - 2] == '=';
-  const std::string_view special = quote == ' ' ? " \t#$`;&|<>()\"'" : quote == '\'' ? "'" : is_shell ? "\"$`" : "\"";
+  const std::string_view special = quote == ' '    ? " \t#$`;&|<>()\"'"
+                                   : quote == '\'' ? "'"
+                                   : is_shell      ? "\"$`"
+                                                   : "\"";
   return value.find_first_of(special) != std::string_view::npos;
 }
 

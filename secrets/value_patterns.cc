@@ -88,8 +88,10 @@ void add_from_line(std::string_view text, const std::vector<Span>& words, std::v
   // A properties file may part a key from its value by a blank alone.
   if (words.size() == 2 && words[0].of(text).find_first_of("=:\"'*#/") == std::string_view::npos) {
     const Secrecy secrecy = secrecy_of(words[0].of(text));
-    if (secrecy >= Secrecy::token && is_credential(Secrecy::if_long, words[1].of(text))) found.push_back(words[1]);
-    if (secrecy == Secrecy::password && is_credential(secrecy, words[1].of(text)) && text[words[1].start] != '=' && words[1].size() > 1)
+    if (secrecy >= Secrecy::token && is_credential(Secrecy::if_long, words[1].of(text)))
+      found.push_back(words[1]);
+    if (secrecy == Secrecy::password && is_credential(secrecy, words[1].of(text)) &&
+        text[words[1].start] != '=' && words[1].size() > 1)
       found.push_back(words[1]);
   }
   bool is_netrc = words.size() == 2;
@@ -203,7 +205,8 @@ std::vector<Span> find_by_patterns(std::string_view text, Extent extent) {
   // YAML's `|` or `>-` only says that the value follows on the next lines.
   std::erase_if(candidates, [&](Span span) {
     const std::string_view value = span.of(text);
-    return (value.starts_with('|') || value.starts_with('>')) && value.size() <= 3 && value.find_first_not_of("+-123456789", 1) == std::string_view::npos;
+    return (value.starts_with('|') || value.starts_with('>')) && value.size() <= 3 &&
+           value.find_first_not_of("+-123456789", 1) == std::string_view::npos;
   });
 
   std::vector<Span> found;

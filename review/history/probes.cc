@@ -2,9 +2,9 @@
 
 #include <fnmatch.h>
 
-#include <algorithm>
 #include <pwd.h>
 #include <unistd.h>
+#include <algorithm>
 
 namespace escrow::review {
 namespace {

@@ -267,7 +267,8 @@ TEST(Masker, MasksAnInlineTableUnderACredentialsName) {
 TEST(Masker, KnowsRarerFormsOfPropertiesGitConfigAndYaml) {
   expect_masks("nexusPassword «madeup»\nnexusUser bob\n");
   expect_masks("npmAuthToken: >-\n  «madeupvalue123»\n");
-  EXPECT_EQ(masker().mask("[sendemail]\n\tsmtppass = madeup1\\\nmadeup2\n").text.find("madeup"), std::string::npos);
+  EXPECT_EQ(masker().mask("[sendemail]\n\tsmtppass = madeup1\\\nmadeup2\n").text.find("madeup"),
+            std::string::npos);
 }
 
 TEST(Masker, PutsNoValueBackUnderQuotesThatChangeItsMeaning) {
