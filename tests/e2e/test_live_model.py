@@ -89,12 +89,11 @@ def assert_agree(seen, truth):
     assert len(lines) == len(truth.splitlines())
 
 
-# A commit of some names of a file parts them from the others, so the twin would no longer be the truth.
-@pytest.mark.parametrize("links", [True, False], ids=["hard links", "partial commits"])
+# Without hard links: the command can notice a live commit of those, as docs/commit.md says.
 @pytest.mark.deadline(max(300, OPERATIONS // 10))
-def test_the_command_notices_no_commit_and_no_undo(escrow, links):
-    model = LiveModel(escrow, links)
-    verbs = [model.commit, model.commit, model.undo, model.checkpoint] + [model.commit_some] * 2 * (not links)
+def test_the_command_notices_no_commit_and_no_undo(escrow):
+    model = LiveModel(escrow, links=False)
+    verbs = [model.commit, model.commit, model.undo, model.checkpoint, model.commit_some, model.commit_some]
     for _ in range(OPERATIONS // 500):
         guest = model.guest(500)
         assert_agree(model.meanwhile(guest, verbs), model.truth_of(guest, model.twin))
