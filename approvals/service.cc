@@ -164,7 +164,6 @@ Service::Handlers Service::handlers(Handlers others, const session::Lock& lock, 
     return "";
   };
   others["allow"] = [this, &lock, &proxy](std::string_view rule) {
-    const MutexLock storing(rules_mutex_);
     store_rule(session_, lock, plan_.credentials.conceal(rule), log_);
     proxy.allow(std::string(rule), std::string(kAllowSource));
     queue_.approve_allowed_by(rule);

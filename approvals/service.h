@@ -77,7 +77,6 @@ class Service : public netproxy::Approver {
   std::set<std::string> claimed_ GUARDED_BY(claims_mutex_);
   // When each request's last send failed, on the monotonic clock.
   std::map<std::string, uint64_t> failed_at_ GUARDED_BY(claims_mutex_);
-  Mutex rules_mutex_;  // serialises storing rules, which rewrites the session's metadata
 };
 
 }  // namespace escrow::approvals

@@ -5,10 +5,7 @@
 #include "base/json_reader.h"
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "rules/net_policy.h"
-#include "secrets/credentials.h"
-#include "secrets/log_text.h"
-#include "session/places.h"
+#include "session/policy/grants.h"
 
 namespace escrow::approvals {
 namespace {
@@ -24,13 +21,7 @@ AbsolutePath waivers_path(const session::Session& session) {
 
 void store_rule(const session::Session& session, const session::Lock& lock, std::string_view rule,
                 audit::Sink& log) {
-  rules::NetPolicy().set("allow", rule, kAllowSource);
-  const rules::Setting setting = {"net.allow", std::string(trim(rule)), std::string(kAllowSource)};
-  log.record_now(audit::RuleAdded{secrets::fit_for_log({{}, session::placeholder_key()}, setting.value)});
-  session::Metadata metadata = session.metadata();
-  std::erase(metadata.settings, setting);
-  metadata.settings.push_back(setting);
-  session.begin_run(lock, metadata);
+  session::store_grants(session, lock, {{{"net.allow", std::string(trim(rule)), std::string(kAllowSource)}}}, log);
 }
 
 std::set<std::string> read_waivers(const session::Session& session) {

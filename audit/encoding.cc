@@ -312,7 +312,11 @@ void members(auto& io, Is<Approval> auto& event) {
 
 void members(auto& io, Is<RuleAdded> auto& event) {
   io.derived("type", Type::rule);
-  io("allow", event.allow);
+  io.if_set("allow", event.allow);
+  io.if_set("publish", event.publish);
+  io.if_set("forward", event.forward);
+  io.if_set("read", event.read);
+  io.if_set("revoked", event.revoked);
 }
 
 void members(auto& io, Is<Limit> auto& event) {

@@ -241,8 +241,13 @@ struct Approval {
   Process process;
 };
 
+// What `escrow allow` granted or took back. One of the four texts is set.
 struct RuleAdded {
   std::string allow;
+  std::string publish;
+  std::string forward;
+  std::string read;
+  bool revoked = false;
 };
 
 struct Limit {

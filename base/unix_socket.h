@@ -16,7 +16,8 @@ namespace escrow {
 // Replaces whatever is at `path`.
 Fd listen_at(const AbsolutePath& path);
 
-Fd connect_to(const AbsolutePath& path);
+// `flags` may be SOCK_NONBLOCK.
+Fd connect_to(const AbsolutePath& path, int flags = 0);
 
 std::pair<Fd, Fd> make_socket_pair();
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <future>
 #include <set>
 #include <thread>
 
@@ -16,7 +17,7 @@
 #include "netproxy/io/task_group.h"
 #include "netproxy/listener.h"
 #include "netproxy/pipeline_stack.h"
-#include "netproxy/relay/port_bridge.h"
+#include "netproxy/relay/bridge_table.h"
 #include "netproxy/relay/ssh_agent.h"
 #include "netproxy/scrub/authentication.h"
 #include "netproxy/tls/trust.h"
@@ -25,6 +26,7 @@ namespace escrow::netproxy {
 namespace {
 
 constexpr std::string_view kFailed = "The proxy could not go on";
+constexpr std::chrono::seconds kLongestChange{30};
 
 std::string hosts_file() {
   std::array<char, HOST_NAME_MAX + 1> name{};
@@ -69,19 +71,14 @@ class Proxy::Service {
         capture_(std::move(sandbox.capture)),
         init_(sandbox.init),
         monitor_(monitor),
+        bridges_({sandbox.make_socket, sandbox.listen}),
         wake_(check(::eventfd(0, EFD_CLOEXEC), "cannot start the proxy")) {
     if (capture_.size() <= kConntrack) fail("the sandbox's network was not set up");
     for (const Certificate& root : extra_roots_) extra_roots_der_.push_back(to_der(root.get()));
-    for (const uint16_t port : policy_.forwarded()) {
-      bridges_.emplace_back(PortBridge::Direction::forward, port, sandbox.make_socket);
-    }
-    for (const uint16_t port : policy_.published()) {
-      bridges_.emplace_back(PortBridge::Direction::publish, port, sandbox.make_socket);
-    }
+    bridges_.update(policy_, false);
     for (const rules::Origin& gateway : policy_.gateways()) {
       if (!gateway.host.is_local()) continue;
-      if (policy_.published().contains(gateway.port))
-        fail_usage("--publish {}: that is the port of the gateway {}", gateway.port, gateway.as_rule());
+      gateway_ports_.insert(gateway.port);
       for (Fd& listener : listen_for(gateway, sandbox))
         gateway_listeners_.emplace_back(std::move(listener), gateway);
     }
@@ -104,6 +101,23 @@ class Proxy::Service {
     post([&](Commands& commands) { commands.rules.emplace_back(std::move(rule), std::move(source)); });
   }
 
+  void update_bridges(const rules::NetPolicy& policy) {
+    bridges_.update(policy, true);
+    change_policy([](rules::NetPolicy&) {});
+  }
+
+  // Returns when the loop has made the change, and serves the present bridges.
+  void change_policy(std::function<void(rules::NetPolicy&)> change) {
+    std::packaged_task<void(rules::NetPolicy&)> task(std::move(change));
+    std::future<void> done = task.get_future();
+    post([&](Commands& commands) { commands.changes.push_back(std::move(task)); });
+    if (done.wait_for(kLongestChange) != std::future_status::ready) fail("the proxy does not answer");
+    done.get();
+  }
+
+  bool is_gateway_port(uint16_t port) const { return gateway_ports_.contains(port); }
+  BridgeTable::Bridges bridges() const { return bridges_.bridges(); }
+
   std::vector<GeneratedFile> files() const {
     std::vector<GeneratedFile> files = trust_files(authority_, extra_roots_der_);
     files.insert(files.end(), login_files_.begin(), login_files_.end());
@@ -125,7 +139,20 @@ class Proxy::Service {
     bool stop = false;
     Fd ssh_listener;
     std::vector<std::pair<std::string, std::string>> rules;  // to allow, and their sources
+    std::vector<std::packaged_task<void(rules::NetPolicy&)>> changes;
   };
+
+  // Destroying a bridge's tasks closes its listeners and its connections.
+  using ServedBridges = std::map<std::shared_ptr<PortBridge>, TaskGroup>;
+
+  void serve_bridges(ServedBridges& served, Callers& callers) {
+    std::set<std::shared_ptr<PortBridge>> wanted;
+    for (const auto& [spec, bridge] : bridges_.bridges()) wanted.insert(bridge);
+    std::erase_if(served, [&](const auto& each) { return !wanted.contains(each.first); });
+    for (const std::shared_ptr<PortBridge>& bridge : wanted) {
+      if (!served.contains(bridge)) served[bridge].spawn(essential(bridge->serve(access_log_, callers)));
+    }
+  }
 
   template <typename Add>
   void post(Add add) {
@@ -163,7 +190,8 @@ class Proxy::Service {
     }
     for (auto& [socket, gateway] : gateway_listeners_)
       start(listener.accept_for_gateway(std::move(socket), gateway));
-    for (PortBridge& bridge : bridges_) start(bridge.serve(access_log_, callers));
+    ServedBridges served;
+    serve_bridges(served, callers);
 
     Descriptor wake(Fd(check(::fcntl(wake_.get(), F_DUPFD_CLOEXEC, 0), "cannot start the proxy")));
     for (;;) {
@@ -171,6 +199,8 @@ class Proxy::Service {
       Commands commands = take_commands();
       if (commands.stop) break;
       for (const auto& [rule, source] : commands.rules) policy_.set("allow", rule, source);
+      serve_bridges(served, callers);
+      for (auto& change : commands.changes) change(policy_);
       if (commands.ssh_listener)
         start(ssh_agent_.value().serve(std::move(commands.ssh_listener), access_log_));
     }
@@ -192,8 +222,9 @@ class Proxy::Service {
   std::vector<Fd> capture_;
   pid_t init_;
   FailureMonitor& monitor_;
-  std::vector<PortBridge> bridges_;
+  BridgeTable bridges_;
   std::vector<std::pair<Fd, rules::Origin>> gateway_listeners_;
+  std::set<uint16_t> gateway_ports_;
   std::optional<SshAgentRelay> ssh_agent_;
   Mutex mutex_;
   Commands commands_ GUARDED_BY(mutex_);
@@ -216,6 +247,27 @@ void Proxy::relay_ssh_agent(Fd listener) {
 
 void Proxy::allow(std::string rule, std::string source) {
   service_->allow(std::move(rule), std::move(source));
+}
+
+void Proxy::change_rules(const rules::NetPolicy& before, const rules::NetPolicy& after) {
+  service_->change_policy([before, after](rules::NetPolicy& policy) { policy.change_rules(before, after); });
+}
+
+void Proxy::update_bridges(const rules::NetPolicy& policy) {
+  service_->update_bridges(policy);
+}
+
+std::vector<rules::PublishedPort> Proxy::published() const {
+  std::vector<rules::PublishedPort> ports;
+  for (const auto& [spec, bridge] : service_->bridges()) {
+    if (spec.direction == PortBridge::Direction::publish) ports.push_back({spec.inside_port, bridge->host_port()});
+  }
+  return ports;
+}
+
+bool Proxy::listens_inside(uint16_t port) const {
+  return port == kCapturePort || service_->is_gateway_port(port) ||
+         service_->bridges().contains({PortBridge::Direction::forward, port, port});
 }
 
 void Proxy::stop() {

@@ -30,6 +30,9 @@ class Proxy {
     std::function<Fd(int family, int type)> make_socket;
 
     pid_t init = 0;  // its first process, by the id on the host
+
+    // Makes a listening Unix socket at a path inside. Called by `update_bridges`.
+    std::function<Fd(const AbsolutePath& path)> listen;
   };
 
   // Serves from now on. The references must outlive it. A company proxy and the SSH agent are taken
@@ -44,6 +47,20 @@ class Proxy {
 
   // Adds a rule, which must be well-formed. Safe from any thread.
   void allow(std::string rule, std::string source);
+
+  // Adds and removes the rules in which two policies differ, and returns when they are in force. Safe from any
+  // thread, like the next three.
+  void change_rules(const rules::NetPolicy& before, const rules::NetPolicy& after);
+
+  // Forwards and publishes what `policy` names, and closes the rest with their connections; or throws, and
+  // changes nothing. The constructor leaves out Unix sockets, so call this once the sandbox's root is built.
+  void update_bridges(const rules::NetPolicy& policy);
+
+  // With the host ports that were picked.
+  std::vector<rules::PublishedPort> published() const;
+
+  // Whether the listener on this port of the sandbox is the proxy's own.
+  bool listens_inside(uint16_t port) const;
 
   // Finishes the renewal of a login, ends every connection, logs what was in flight, stores what was to be
   // held and joins the thread. The destructor does it too.

@@ -20,11 +20,10 @@ Value choose(std::string_view text, std::initializer_list<std::pair<std::string_
   fail_usage("'{}' is not one of {}", text, join(words, ", "));
 }
 
-void add_port(std::string_view text, std::set<uint16_t>& ports, const std::set<uint16_t>& opposite) {
-  const auto port = parse_port(text);
-  if (!port) fail_usage("'{}' is not a port: give a number from 1 to 65535", text);
-  if (opposite.contains(*port)) fail_usage("port {} cannot be both forwarded and published: drop one", *port);
-  ports.insert(*port);
+uint16_t require_port(std::string_view text, std::string_view alternative) {
+  const auto port = parse_port(trim(text));
+  if (!port) fail_usage("'{}' is not a port: give a number from 1 to 65535{}", text, alternative);
+  return *port;
 }
 
 std::chrono::seconds parse_timeout(std::string_view text) {
@@ -45,6 +44,14 @@ NetVerdict verdict_of(const NetRule& rule) {
 }
 
 }  // namespace
+
+PublishedPort PublishedPort::parse(std::string_view text) {
+  const size_t colon = text.find(':');
+  const uint16_t inside = require_port(text.substr(colon + 1), colon == std::string_view::npos ? "" : " after the colon");
+  if (colon == std::string_view::npos) return {inside, inside};
+  const std::string_view host = trim(text.substr(0, colon));
+  return {inside, host == "0" ? uint16_t{0} : require_port(host, " before the colon, or 0 for a free one")};
+}
 
 void NetPolicy::set(std::string_view key, std::string_view value, std::string_view source) {
   value = trim(value);
@@ -69,11 +76,15 @@ void NetPolicy::set(std::string_view key, std::string_view value, std::string_vi
     add_pin(value, source);
   } else if (key == "ca") {
     ca_files_.emplace_back(value);
+  } else if (key == "forward" && value.starts_with('/')) {
+    forwarded_sockets_.emplace(value);
   } else if (key == "forward") {
-    add_port(value, forwarded_, published_);
+    forwarded_.insert(require_port(value, ", or the path of a Unix socket, with a / in it"));
+    check_ports();
     inspect_forwarded_gateways(source);
   } else if (key == "publish") {
-    add_port(value, published_, forwarded_);
+    published_.insert(PublishedPort::parse(value));
+    check_ports();
   } else if (key == "ssh_agent") {
     relays_ssh_agent_ = choose<bool>(value, {{"true", true}, {"false", false}});
   } else if (key == "scrub") {
@@ -85,6 +96,27 @@ void NetPolicy::set(std::string_view key, std::string_view value, std::string_vi
     upstream_timeout_ = parse_timeout(value);
   } else {
     fail_usage("[net] has no key '{}'", key);
+  }
+}
+
+// At either end the two would make a loop.
+void NetPolicy::check_ports() const {
+  for (const PublishedPort& each : published_) {
+    for (const uint16_t port : {each.inside, each.host}) {
+      if (forwarded_.contains(port)) fail_usage("port {} cannot be both forwarded and published: drop one", port);
+    }
+  }
+}
+
+void NetPolicy::change_rules(const NetPolicy& before, const NetPolicy& after) {
+  const auto is_in = [](const NetPolicy& policy, const NetRule& rule) {
+    return std::ranges::any_of(policy.rules_, [&](const NetRule& other) {
+      return other.action() == rule.action() && other.name() == rule.name() && other.source() == rule.source();
+    });
+  };
+  std::erase_if(rules_, [&](const NetRule& rule) { return is_in(before, rule) && !is_in(after, rule); });
+  for (const NetRule& rule : after.rules_) {
+    if (!is_in(before, rule)) rules_.push_back(rule);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -33,6 +34,17 @@ struct NetVerdict {
   bool allowed() const { return action != NetAction::deny; }
 };
 
+// A port inside that the host's localhost reaches.
+struct PublishedPort {
+  uint16_t inside = 0;
+  uint16_t host = 0;  // in a policy, 0 stands for any that is free
+
+  // "[HOSTPORT:]PORT". Throws `UsageError`.
+  static PublishedPort parse(std::string_view text);
+
+  friend auto operator<=>(const PublishedPort&, const PublishedPort&) = default;
+};
+
 // The `[net]` table of a policy. A value: it touches neither disk nor network, and at first allows nothing.
 class NetPolicy {
  public:
@@ -43,11 +55,14 @@ class NetPolicy {
   //   unlisted         deny | ask | allow
   //   tunnel           HOST:PORT              private        CIDR
   //   resolve          HOST=ADDRESS           ca             an absolute path
-  //   forward, publish PORT                   scrub          replace | refuse | log
+  //   forward          PORT or a socket's path  scrub          replace | refuse | log
   //   scrub_exempt     HOST                   upstream_timeout  90, 90s, 15m, 1h
   //   ssh_agent        true | false           quiet          RULE
-  //   gateway          URL
+  //   gateway          URL                    publish        [HOSTPORT:]PORT
   void set(std::string_view key, std::string_view value, std::string_view source);
+
+  // Adds the rules that `after` has and `before` lacks, and removes those that `before` alone has.
+  void change_rules(const NetPolicy& before, const NetPolicy& after);
 
   // `path` comes from `normalize_path`. Of its readings, the one that fares worst decides.
   NetVerdict decide(const Origin& origin, std::string_view method, std::string_view path) const;
@@ -91,7 +106,8 @@ class NetPolicy {
   const std::vector<NetRule>& rules() const { return rules_; }
   const std::vector<AbsolutePath>& ca_files() const { return ca_files_; }
   const std::set<uint16_t>& forwarded() const { return forwarded_; }
-  const std::set<uint16_t>& published() const { return published_; }
+  const std::set<AbsolutePath>& forwarded_sockets() const { return forwarded_sockets_; }
+  const std::set<PublishedPort>& published() const { return published_; }
   bool relays_ssh_agent() const { return relays_ssh_agent_; }
 
  private:
@@ -104,6 +120,7 @@ class NetPolicy {
   void add_rules(NetAction action, std::string_view text, std::string_view source);
   void add_gateway(std::string_view text, std::string_view source);
   void inspect_forwarded_gateways(std::string_view source);
+  void check_ports() const;
   void add_tunnel(std::string_view text, std::string_view source);
   void add_pin(std::string_view text, std::string_view source);
   template <typename Matches>
@@ -119,7 +136,8 @@ class NetPolicy {
   std::vector<Login> logins_;
   std::vector<AbsolutePath> ca_files_;
   std::set<uint16_t> forwarded_;
-  std::set<uint16_t> published_;
+  std::set<AbsolutePath> forwarded_sockets_;
+  std::set<PublishedPort> published_;
   std::chrono::seconds upstream_timeout_ = std::chrono::minutes(15);
   bool relays_ssh_agent_ = false;
   ScrubMode scrub_mode_ = ScrubMode::replace;

@@ -22,6 +22,7 @@ struct Message {
     limit_processes,  // numbers {most}
     make_socket,      // numbers {family, type}; answered with the socket
     listen,           // words {path}; answered with the socket
+    open_namespaces,  // answered with its user and mount namespaces
     warm_up,          // words {directory}
     open_job,         // numbers {`Job::Kind`}; answered with a channel to the job's leader
     terminate_all,

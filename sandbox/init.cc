@@ -1,5 +1,6 @@
 #include "sandbox/init.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -76,6 +77,10 @@ class Init {
         reply.fds.push_back(listen_at(path));
         break;
       }
+      case Message::Kind::open_namespaces:
+        for (const char* path : {"/proc/self/ns/user", "/proc/self/ns/mnt"})
+          reply.fds.push_back(open_file(AbsolutePath(path), O_RDONLY));
+        break;
       case Message::Kind::warm_up:
         warm_up_ = WarmUp(call.words.at(0));
         break;

@@ -1,12 +1,14 @@
 #include "sandbox/root.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <climits>
+#include <cstdio>
 #include <vector>
 
 #include "base/error.h"
@@ -36,14 +38,9 @@ void make_link(const char* target, std::string_view path) {
   check(::symlink(target, in_view(path).c_str()), "cannot make {} in the sandbox", path);
 }
 
-void bind_mount(const std::string& source, std::string_view path, bool is_directory) {
-  if (is_directory) {
-    make_directories(in_view(path));
-  } else {
-    open_file(in_view(path), O_WRONLY | O_CREAT);
-  }
-  check(::mount(source.c_str(), in_view(path).c_str(), nullptr, MS_BIND, nullptr),
-        "cannot mount {} in the sandbox", path);
+void bind_device(const char* path) {
+  open_file(in_view(path), O_WRONLY | O_CREAT);
+  check(::mount(path, in_view(path).c_str(), nullptr, MS_BIND, nullptr), "cannot mount {} in the sandbox", path);
 }
 
 void mount_proc(const AbsolutePath& place) {
@@ -64,7 +61,7 @@ void mount_dev() {
   mount_new("tmpfs", "/dev", MS_NOEXEC, "mode=755,size=64k,nr_inodes=1k");
   for (const char* device :
        {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
-    bind_mount(device, device, false);
+    bind_device(device);
   }
   make_directory("/dev/pts");
   mount_new("devpts", "/dev/pts", MS_NOEXEC, "newinstance,ptmxmode=666,mode=620");
@@ -96,17 +93,38 @@ void mount_temporary(std::vector<Fd>& handles) {
   }
 }
 
-void mount_back(int source, const std::string& path) {
+// An entry of the view, made ready to appear at another place. A symlink cannot be mounted, and is copied.
+struct Graft {
+  Fd mount;  // detached
+  bool is_directory = false;
+  std::string link_target;
+};
+
+Graft graft_of(const AbsolutePath& path) {
+  const Fd source = open_file(path, O_PATH | O_NOFOLLOW);
   struct stat status = {};
-  check(::fstat(source, &status), "cannot examine {}", path);
-  make_directories(in_view(path).parent());
+  check(::fstat(source.get(), &status), "cannot examine {}", path.str());
   if (S_ISLNK(status.st_mode)) {
     std::string target(PATH_MAX, '\0');
-    target.resize(check(::readlinkat(source, "", target.data(), target.size()), "cannot read {}", path));
-    make_link(target.c_str(), path);
-  } else {
-    bind_mount(fmt::format("/proc/self/fd/{}", source), path, S_ISDIR(status.st_mode));
+    target.resize(
+        check(::readlinkat(source.get(), "", target.data(), target.size()), "cannot read {}", path.str()));
+    return {.link_target = std::move(target)};
   }
+  return {Fd(check(::open_tree(source.get(), "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
+                   "cannot mount {} in the sandbox", path.str())),
+          S_ISDIR(status.st_mode)};
+}
+
+void attach_graft(const Graft& graft, const AbsolutePath& place) {
+  make_directories(graft.is_directory ? place : place.parent());
+  if (!graft.mount) {
+    if (::symlink(graft.link_target.c_str(), place.c_str()) < 0 && errno != EEXIST)
+      fail_errno("cannot make {} in the sandbox", place.str());
+    return;
+  }
+  if (::access(place.c_str(), F_OK) < 0) open_file(place, O_WRONLY | O_CREAT | O_EXCL);
+  check(::move_mount(graft.mount.get(), "", AT_FDCWD, place.c_str(), MOVE_MOUNT_F_EMPTY_PATH),
+        "cannot mount {} in the sandbox", place.str());
 }
 
 }  // namespace
@@ -132,14 +150,30 @@ void mount_view(int device, std::string_view extra_options) {
       system_failure(errno, "cannot mount the overlay").what());
 }
 
+// The view's own entry is reached in a private copy of the mounts, without the one that covers it.
+void uncover(const AbsolutePath& path, int mount_namespace) {
+  check(::unshare(CLONE_NEWNS), "cannot copy the sandbox's mounts");
+  const AbsolutePath covered = AbsolutePath() / path.components().front();
+  while (::umount2(covered.c_str(), MNT_DETACH) == 0) {
+  }
+  const Graft graft = graft_of(path);
+  check(::setns(mount_namespace, CLONE_NEWNS), "cannot join the sandbox's mount namespace");
+  attach_graft(graft, path);
+}
+
+// The mount point goes too, unless a command has put something in its place.
+void cover_again(const AbsolutePath& path) {
+  ::umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
+  ::remove(path.c_str());
+}
+
 void try_proc() {
   mount_proc(AbsolutePath("/proc"));
 }
 
 std::vector<Fd> enter_view(std::span<const std::string> mounted_back) {
-  std::vector<Fd> sources;
-  for (const std::string& path : mounted_back)
-    sources.push_back(open_file(in_view(path), O_PATH | O_NOFOLLOW));
+  std::vector<Graft> grafts;
+  for (const std::string& path : mounted_back) grafts.push_back(graft_of(in_view(path)));
 
   mount_proc(in_view("/proc"));
   mount_sys();
@@ -147,7 +181,7 @@ std::vector<Fd> enter_view(std::span<const std::string> mounted_back) {
   std::vector<Fd> handles;
   handles.push_back(open_file(in_view("/proc"), O_PATH));
   mount_temporary(handles);
-  for (size_t i = 0; i < sources.size(); ++i) mount_back(sources[i].get(), mounted_back[i]);
+  for (size_t i = 0; i < grafts.size(); ++i) attach_graft(grafts[i], in_view(mounted_back[i]));
 
   // The old root ends up on top of the new one, from where it can be detached.
   check(::chdir(kMountPoint), "cannot enter the overlay");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "base/path.h"
 
 namespace escrow::sandbox {
 
@@ -28,6 +29,10 @@ void mount_view(int device, std::string_view extra_options);
 // serving the view. `mounted_back` are paths of the view that stay reachable although they are covered.
 // Returns the descriptors of `Sandbox::Mounts`, in order.
 std::vector<Fd> enter_view(std::span<const std::string> mounted_back);
+
+// For the mount helper, once the view is the root: mounts back one more path, and takes such a mount away.
+void uncover(const AbsolutePath& path, int mount_namespace);
+void cover_again(const AbsolutePath& path);
 
 // Throws unless a /proc can be mounted. For the first process of a pid namespace that will do nothing else.
 void try_proc();

@@ -10,6 +10,8 @@
 #include <csignal>
 #include <iterator>
 
+#include "sandbox/root.h"
+
 namespace escrow::sandbox {
 
 Sandbox::Sandbox(char** argv, const Setup& setup) {
@@ -49,6 +51,20 @@ Sandbox::Mounts Sandbox::build_root(std::vector<std::string> mounted_back) {
 
 void Sandbox::limit_processes(uint64_t most) {
   call({Message::Kind::limit_processes, {static_cast<int32_t>(std::min<uint64_t>(most, INT32_MAX))}});
+}
+
+void Sandbox::mount_back(const AbsolutePath& path) {
+  const Namespaces namespaces = open_namespaces();
+  run_mount_helper(namespaces, {}, [&](std::vector<Fd>&) { uncover(path, namespaces.mount.get()); });
+}
+
+void Sandbox::unmount(const AbsolutePath& path) {
+  run_mount_helper(open_namespaces(), {}, [&](std::vector<Fd>&) { cover_again(path); });
+}
+
+Namespaces Sandbox::open_namespaces() {
+  std::vector<Fd> fds = call({Message::Kind::open_namespaces}).fds;
+  return {std::move(fds.at(0)), std::move(fds.at(1))};
 }
 
 void Sandbox::warm_up(const AbsolutePath& directory) {

@@ -14,6 +14,7 @@
 #include "sandbox/channel.h"
 #include "sandbox/exec_monitor.h"
 #include "sandbox/job.h"
+#include "sandbox/mount_helper.h"
 #include "sandbox/namespaces.h"
 
 namespace escrow::sandbox {
@@ -46,6 +47,10 @@ class Sandbox {
   Mounts build_root(std::vector<std::string> mounted_back);
   void limit_processes(uint64_t most);
 
+  // Add to `build_root`'s paths, and take one away.
+  void mount_back(const AbsolutePath& path);
+  void unmount(const AbsolutePath& path);
+
   // Has init list the tree beneath `directory` while the command is idle, to fill the kernel's caches.
   void warm_up(const AbsolutePath& directory);
 
@@ -55,7 +60,7 @@ class Sandbox {
   // A socket in the sandbox's network namespace.
   Fd make_socket(int family, int type);
 
-  // A listening socket at a path in the sandbox's /run. After `build_root`.
+  // A listening socket at a path in the sandbox, whose missing parents are made. After `build_root`.
   Fd listen(const AbsolutePath& path);
 
   // Init's id on the host.
@@ -83,6 +88,7 @@ class Sandbox {
   void end();
 
  private:
+  Namespaces open_namespaces();
   Message call(const Message& message) EXCLUDES(call_mutex_);
 
   Mutex call_mutex_;  // keeps each call on `calls_` together with its answer

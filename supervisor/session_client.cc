@@ -8,11 +8,13 @@
 #include <thread>
 #include <type_traits>
 
+#include "audit/log_writer.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "session/view/view.h"
 #include "supervisor/acp/editor_event.h"
+#include "supervisor/live_grants.h"
 
 namespace escrow::supervisor {
 namespace {
@@ -83,11 +85,26 @@ std::optional<Fd> open_temporary_file(const Session& session, const AbsolutePath
       ControlCall(session, "open-temporary", JsonObject().text("path", path.str())).reply().fds.at(0));
 }
 
+std::vector<std::string> change_grants(const Session& session, const session::GrantChange& change) {
+  const auto reply =
+      call_if_running(session, [&] { return ControlCall(session, "grant", encode_grants(change)).reply(); });
+  if (reply) return reply->texts("warnings");
+  const session::Lock lock = session.lock(Session::Purpose::change);
+  audit::LogWriter log(session.log_path());
+  session::store_grants(session, lock, change, log);
+  return {};
+}
+
 std::optional<LiveStatus> live_status(const Session& session) {
   try {
     if (!session.running()) return std::nullopt;
     const session::ControlMessage reply = ControlCall(session, "status").reply();
-    return LiveStatus{reply.number("jobs")};
+    LiveStatus status = {reply.number("jobs")};
+    for (const std::string& port : reply.texts("listening"))
+      status.listening.push_back(rules::PublishedPort::parse(port).inside);
+    for (const std::string& port : reply.texts("published"))
+      status.published.push_back(rules::PublishedPort::parse(port));
+    return status;
   } catch (const Error& error) {
     diagnose("no live status: {}", error.what());
     return std::nullopt;

@@ -3,9 +3,13 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "rules/net_policy.h"
+#include "session/policy/grants.h"
 #include "session/session.h"
 #include "supervisor/acp/messages.h"
 #include "supervisor/job_client.h"
@@ -28,8 +32,13 @@ void report_refusal(const session::Session& session, const acp::Refusal& refusal
 // is not running.
 std::optional<Fd> open_temporary_file(const session::Session& session, const AbsolutePath& path);
 
+// Changes the flags of a session, and applies them at once if it is running. Returns warnings.
+std::vector<std::string> change_grants(const session::Session& session, const session::GrantChange& change);
+
 struct LiveStatus {
   size_t jobs = 0;  // of `escrow exec`
+  std::vector<uint16_t> listening;  // TCP ports inside
+  std::vector<rules::PublishedPort> published;
 };
 
 // Returns nothing if the session is not running, or cannot answer now.

@@ -51,10 +51,19 @@ Caller Callers::holder_of(std::optional<ino_t> socket) {
   for (int look = 0; look < 2 && !found; ++look) {
     found = std::ranges::any_of(processes(), [&](pid_t process) { return holds(process, link); });
   }
-  if (!found) return {};
-  std::string program = link_at(fmt::format("/proc/{}/exe", last_process_));
+  return found ? describe(last_process_) : Caller();
+}
+
+Caller Callers::of_unix_connection(int accepted) const {
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(accepted, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? describe(peer.pid) : Caller();
+}
+
+Caller Callers::describe(pid_t process) const {
+  std::string program = link_at(fmt::format("/proc/{}/exe", process));
   if (program.empty()) return {};
-  return {last_process_, std::move(program), log_.is_persons(last_process_)};
+  return {process, std::move(program), log_.is_persons(process)};
 }
 
 bool Callers::holds(pid_t process, const std::string& link) {

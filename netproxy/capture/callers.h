@@ -23,10 +23,12 @@ class Callers {
   }
   // For a connection that was not redirected.
   Caller of_local_connection(int accepted) { return holder_of(sockets_.tcp_peer(accepted, std::nullopt)); }
+  Caller of_unix_connection(int accepted) const;
   Caller of_datagram(const Endpoint& sender) { return holder_of(sockets_.udp_socket(sender.port())); }
 
  private:
   Caller holder_of(std::optional<ino_t> socket);
+  Caller describe(pid_t process) const;
   bool holds(pid_t process, const std::string& link);
   std::vector<pid_t> processes() const;
 

@@ -75,8 +75,10 @@ std::vector<std::string> unenforced_warnings(const ResolvedPolicy& resolved) {
     warn(unenforced_on_forward(resolved, port), fmt::format("--forward {}", port),
          fmt::format("; if it is HTTP, use --gateway http://localhost:{}", port));
   }
-  for (const uint16_t port : policy.net.published())
-    warn(needing_the_gate(policy), fmt::format("--publish {}", port), "");
+  for (const AbsolutePath& socket : policy.net.forwarded_sockets())
+    warn(needing_the_gate(policy), "--forward " + socket.str(), "");
+  for (const rules::PublishedPort& port : policy.net.published())
+    warn(needing_the_gate(policy), fmt::format("--publish {}", port.inside), "");
   return warnings;
 }
 

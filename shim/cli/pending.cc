@@ -127,15 +127,6 @@ int edit(const Arguments& arguments) {
   return kDone;
 }
 
-int allow(const Arguments& arguments) {
-  if (arguments.operands.empty()) fail_usage("give a rule, as in `escrow allow api.example.com`");
-  const std::string rule = join(arguments.operands, " ");
-  const Session session = session_to_read(arguments);
-  approvals::allow(session, rule);
-  terminal::Output({}).line(printable(fmt::format("session {} now allows {}", session.name(), rule)));
-  return kDone;
-}
-
 }  // namespace
 
 std::vector<Verb> approval_verbs() {
@@ -169,13 +160,7 @@ std::vector<Verb> approval_verbs() {
        {"5f3a9c01", "5f3a9c01 --body reply.json"},
        session_flags({{"--body", "FILE", "Take the new body from a file, or from standard input with -"}}),
        edit},
-      {"allow",
-       "Add a network rule to a session, running or not",
-       kNames,
-       "RULE",
-       {"registry.npmjs.org", "'GET api.github.com/repos/acme/**'"},
-       session_flags(),
-       allow},
+      allow_verb(),
   };
 }
 

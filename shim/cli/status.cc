@@ -3,6 +3,7 @@
 #include "shim/cli/selection.h"
 #include "shim/terminal/observer.h"
 #include "shim/views/log_summary.h"
+#include "shim/views/ports.h"
 #include "shim/views/summary.h"
 #include "shim/views/withheld.h"
 
@@ -14,6 +15,7 @@ int status(const Arguments& arguments) {
                               terminal::observer());
   const review::Review review(opened);
   terminal::Output out({.colour = paged_output(arguments).colour});
+  const auto live = supervisor::live_status(opened.session()).value_or(supervisor::LiveStatus());
   if (arguments.has("--json")) {
     JsonObject json;
     json.text("session", opened.session().name()).text("workspace", opened.workspace().str());
@@ -24,6 +26,8 @@ int status(const Arguments& arguments) {
     std::vector<JsonObject> pending;
     for (const approvals::Pending& each : approvals::list(opened.session())) pending.push_back(each.json());
     json.objects("pending", pending);
+    json.objects("listening", views::listening_json(opened.session(), live));
+    json.objects("published", views::published_json(live));
     if (arguments.has("--withheld"))
       json.objects("withheld",
                    views::withheld_as_json(review::find_withheld(opened.session(), opened.metadata())));
@@ -31,6 +35,7 @@ int status(const Arguments& arguments) {
                               review.risks());
   } else {
     views::show_summary(out, review, SIZE_MAX);
+    for (const std::string& line : views::port_lines(opened.session(), live)) out.line("  " + line);
     views::show_stale_reads(out, review::find_stale_reads(opened.session(), opened.metadata()));
     if (arguments.has("--withheld"))
       views::show_withheld(out, review::find_withheld(opened.session(), opened.metadata()));

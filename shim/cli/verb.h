@@ -94,6 +94,7 @@ Verb rules_verb();
 Verb init_verb();
 Verb trust_verb();
 Verb doctor_verb();
+Verb allow_verb();
 std::vector<Verb> approval_verbs();
 
 // Both describe `verbs`, which must outlive them.

@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "approvals/operations.h"
+#include "approvals/session_rules.h"
+#include "base/text.h"
+#include "session/places.h"
+#include "shim/cli/selection.h"
+#include "shim/terminal/messages.h"
+#include "shim/views/ports.h"
+#include "supervisor/session_client.h"
+
+namespace escrow::cli {
+namespace {
+
+constexpr std::array<std::string_view, 3> kGrantKeys = {"net.publish", "net.forward", "files.read"};
+
+session::GrantChange change_from(const Arguments& arguments) {
+  const rules::PathContext paths = {session::home_directory(), session::current_directory()};
+  session::GrantChange change = {.revoke = arguments.has("--revoke")};
+  for (const std::string_view key : kGrantKeys) {
+    for (const std::string& value : arguments.all(rules::kind_of(std::string(key)).flag))
+      change.settings.push_back(rules::make_setting(key, value, approvals::kAllowSource, paths));
+  }
+  return change;
+}
+
+int allow(const Arguments& arguments) {
+  session::GrantChange change = change_from(arguments);
+  const std::string rule = join(arguments.operands, " ");
+  const bool has_rule = !arguments.operands.empty();
+  if (!has_rule && change.settings.empty())
+    fail_usage("give a rule, as in `escrow allow api.example.com`, or --publish, --forward or --read");
+  if (has_rule && change.revoke) change.settings.push_back({"net.allow", rule});
+  if (has_rule && !change.revoke) session::with_grants({}, {{{"net.allow", rule}}});  // refuses a bad one
+
+  const session::Session session = session_to_read(arguments);
+  std::vector<std::string> lines;
+  if (!change.settings.empty()) {
+    for (const std::string& warning : supervisor::change_grants(session, change)) terminal::warn(warning);
+  }
+  const supervisor::LiveStatus status = supervisor::live_status(session).value_or(supervisor::LiveStatus());
+  for (const rules::Setting& setting : change.settings) {
+    const std::string flag = setting.key == "net.allow" ? "" : fmt::format("{} ", rules::kind_of(setting.key).flag);
+    lines.push_back(fmt::format("session {} {} {}{}", session.name(),
+                                change.revoke ? "no longer has" : "now has", flag, setting.value));
+    if (setting.key != "net.publish" || change.revoke) continue;
+    for (const rules::PublishedPort& port : status.published) {
+      if (port.inside == rules::PublishedPort::parse(setting.value).inside)
+        lines.push_back("  " + views::published_text(port));
+    }
+  }
+  if (has_rule && !change.revoke) {
+    approvals::allow(session, rule);
+    lines.push_back(fmt::format("session {} now allows {}", session.name(), rule));
+  }
+  terminal::Output out({});
+  for (const std::string& line : lines) out.line(printable(line));
+  out.flush();
+  return kDone;
+}
+
+}  // namespace
+
+Verb allow_verb() {
+  Verb verb = {.name = "allow",
+               .summary = "Add a network rule, a port or a path to a session, running or not",
+               .operands = Verb::Operands::names,
+               .operands_help = "[RULE]",
+               .examples = {"registry.npmjs.org", "'GET api.github.com/repos/acme/**'", "--publish 3000",
+                            "--read ~/data", "--revoke --forward 5432"},
+               .flags = session_flags(),
+               .act = allow};
+  for (const std::string_view key : kGrantKeys) {
+    const rules::SettingKind& kind = rules::kind_of(std::string(key));
+    verb.flags.push_back({kind.flag, kind.value, kind.help, kRepeats});
+  }
+  verb.flags.push_back({"--revoke", "", "Take the rule or these flags back instead"});
+  return verb;
+}
+
+}  // namespace escrow::cli
