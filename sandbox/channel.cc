@@ -56,7 +56,7 @@ std::optional<Message> Channel::receive() const {
   Header header = {};
   Message message;
   const ssize_t size = receive_with_fds(fd(), {reinterpret_cast<char*>(&header), sizeof header}, message.fds);
-  // A message that carries descriptors has no words, so none are left unread.
+  // An answer that carries descriptors has no words, so none are left unread.
   if (size < 0 && errno == EMFILE) fail_errno("cannot take a descriptor from the sandbox");
   if (size < 0 && errno != ECONNRESET) fail_errno("cannot hear the sandbox");
   if (size != sizeof header) return std::nullopt;

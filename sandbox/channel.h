@@ -27,7 +27,8 @@ struct Message {
     open_job,         // numbers {`Job::Kind`}; answered with a channel to the job's leader
     terminate_all,
 
-    // To a job's leader. Only the first two are answered.
+    // To a job's leader. Only `open_streams` and `start` are answered.
+    use_root,  // a mount, and words {the options of its /tmp, the paths to mount back...}
     open_streams,  // numbers: a `Stream` for each; answered with the pty's master, if any, and the pipes
     start,   // numbers {foreground, argument count, may wait, umask, ignored signals}, words {directory,
              // arguments..., variables...}; answered with numbers {errno of exec, or 0}

@@ -4,6 +4,13 @@
 
 namespace escrow::sandbox {
 
+void Job::use_root(Fd root, std::vector<std::string> mounted_back, std::optional<uint64_t> tmp_size) {
+  Message message = {.kind = Message::Kind::use_root, .words = std::move(mounted_back)};
+  message.words.insert(message.words.begin(), tmp_size ? "size=" + std::to_string(*tmp_size) : "");
+  message.fds.push_back(std::move(root));
+  channel_.send(message);
+}
+
 std::vector<Fd> Job::open_streams(const Streams& streams) {
   Message message = {Message::Kind::open_streams};
   for (const Stream stream : streams) message.numbers.push_back(static_cast<int32_t>(stream));

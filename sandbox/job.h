@@ -43,7 +43,7 @@ class Job {
 
   struct Started {
     int error;          // the errno of exec, or 0
-    Fd user_namespace;  // of a main job. Each of its processes is in this one, or in one nested in it
+    Fd user_namespace;  // if it has its own. Each of its processes is in this one, or in one nested in it
   };
 
   struct Event {
@@ -53,6 +53,10 @@ class Job {
   };
 
   explicit Job(Channel channel) : channel_(std::move(channel)) {}
+
+  // Before a side job starts: gives it `root`, from `Sandbox::mount_another_view`, in place of the sandbox's
+  // view, and a /tmp and /dev/shm of its own. All of its processes are killed when its command ends.
+  void use_root(Fd root, std::vector<std::string> mounted_back, std::optional<uint64_t> tmp_size);
 
   // Returns the outer ends: the pty's master if there is one, then the pipes in the order of their streams.
   std::vector<Fd> open_streams(const Streams& streams);

@@ -19,6 +19,7 @@
 #include "base/text.h"
 #include "sandbox/confinement.h"
 #include "sandbox/identity.h"
+#include "sandbox/root.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -32,6 +33,10 @@ std::vector<char*> c_strings(std::span<std::string> words) {
 
 Fd duplicate(const Fd& fd) {
   return Fd(check(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 3), "cannot duplicate a descriptor"));
+}
+
+void enter_directory(const char* path) {
+  check(::chdir(path), "cannot enter {} in the sandbox", path);
 }
 
 // For a subreaper, which inherits the children of each process that it kills.
@@ -53,6 +58,7 @@ struct JobLeader::Start {
   uint32_t ignored_signals;
   std::vector<char*> arguments;
   std::vector<char*> variables;
+  const char* directory;
 };
 
 bool JobLeader::serve() {
@@ -65,6 +71,11 @@ bool JobLeader::serve() {
   } catch (const Error& error) {
     channel_.send(failure_message(error));
   }
+  if (call->kind == Message::Kind::use_root) {
+    root_ = std::move(call->fds.at(0));
+    root_words_ = call->words;
+    kills_descendants_ = true;
+  }
   if (command_ <= 0) return true;
   if (call->kind == Message::Kind::signal) {
     ::kill(numbers.at(1) ? -command_ : command_, numbers.at(0));
@@ -72,7 +83,7 @@ bool JobLeader::serve() {
     move_job(numbers.at(0));
     ::kill(-command_, SIGCONT);
   } else if (call->kind == Message::Kind::terminate) {
-    terminating_ = true;
+    kills_descendants_ = true;
     for (const int signal : {SIGTERM, SIGCONT}) ::kill(-command_, signal);
   }
   return true;
@@ -84,7 +95,7 @@ bool JobLeader::on_child(pid_t child, int status) const {
     channel_.send_if_open({Message::Kind::stopped, {WSTOPSIG(status)}});
     return false;
   }
-  if (terminating_) kill_descendants();
+  if (kills_descendants_) kill_descendants();
   channel_.send_if_open({Message::Kind::ended, {status}});
   return true;
 }
@@ -145,8 +156,9 @@ Message JobLeader::start(Message& call) {
                          static_cast<mode_t>(call.numbers.at(3)),
                          static_cast<uint32_t>(call.numbers.at(4)),
                          c_strings(words.subspan(1, count)),
-                         c_strings(words.subspan(1 + count))};
-  check(::chdir(words[0].c_str()), "cannot enter {} in the sandbox", words[0]);
+                         c_strings(words.subspan(1 + count)),
+ words[0].c_str()};
+  if (!root_) enter_directory(request.directory);
   std::pair<Channel, Channel> ends = Channel::make_pair();
   command_ = check(::fork(), "cannot start a process in the sandbox");
   if (command_ == 0) become_command(request, ends.second);
@@ -155,11 +167,12 @@ Message JobLeader::start(Message& call) {
 
   const Channel& child = ends.first;
   Message answer = {.numbers = {0}};
-  child.receive_answer();
-  if (kind_ == Job::Kind::main) {
+  if (has_own_namespace()) {
+    child.receive_answer();
     map_nested_identity(command_);
     answer.fds.push_back(open_file(AbsolutePath(fmt::format("/proc/{}/ns/user", command_)), O_RDONLY));
     child.send({});
+    child.receive_answer();
   }
   if (request.may_wait) return answer;
   // The exec waits for the supervisor, which may hang up instead.
@@ -170,31 +183,38 @@ Message JobLeader::start(Message& call) {
   return answer;
 }
 
-void JobLeader::become_command(const Start& request, const Channel& leader) {
+// A process can neither leave a user namespace nor trace a process outside it. That keeps the agent apart from
+// the person's side jobs, although they share a user id. A job with its own root needs one in order to mount.
+void JobLeader::enter_own_namespace(const Start& request, const Channel& leader) {
   const bool is_root = ::geteuid() == 0;
   const gid_t gid = ::getegid();
+  check(::unshare(CLONE_NEWUSER | (root_ ? CLONE_NEWNS : 0)), "cannot make the command's user namespace");
+  ::prctl(PR_SET_DUMPABLE, 1);  // or the leader could not write its maps
+  leader.send({});
+  leader.receive_answer();
+  if (root_) {
+    enter_other_view(root_.get(), std::span(root_words_).subspan(1), root_words_.at(0));
+    enter_directory(request.directory);
+  }
+  if (is_root) regain_root(gid);
+  drop_capabilities();
+  leader.send({});
+}
+
+void JobLeader::become_command(const Start& request, const Channel& leader) {
   try {
     ::setpgid(0, 0);
     if (request.foreground) ::tcsetpgrp(terminal_.get(), ::getpid());
     for (size_t i = 0; i < streams_.size(); ++i) ::dup2(streams_[i].get(), static_cast<int>(i));
-    close_descriptors_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, leader.fd()});
-    if (kind_ == Job::Kind::main) {
-      // A process can neither leave a user namespace nor trace a process in the one above it. That keeps the
-      // agent apart from the person's side jobs, although they share a user id.
-      check(::unshare(CLONE_NEWUSER), "cannot make the command's user namespace");
-    } else {
+    close_descriptors_except({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, leader.fd(), root_.get()});
+    if (has_own_namespace()) enter_own_namespace(request, leader);
+    if (kind_ == Job::Kind::side) {
       ::prctl(PR_SET_PDEATHSIG, SIGKILL);
       ::umask(request.umask);
       for (int signal = 1; signal < 32; ++signal)
         std::signal(signal, request.ignored_signals >> signal & 1 ? SIG_IGN : SIG_DFL);
     }
     ::prctl(PR_SET_DUMPABLE, 1);  // so that the log can name who opens the program
-    leader.send({});
-    if (kind_ == Job::Kind::main) {
-      leader.receive_answer();
-      if (is_root) regain_root(gid);
-      drop_capabilities();
-    }
     ::sigprocmask(SIG_SETMASK, &signal_mask_, nullptr);
     environ = const_cast<char**>(request.variables.data());
     ::execvp(request.arguments[0], request.arguments.data());

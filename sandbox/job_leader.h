@@ -35,6 +35,8 @@ class JobLeader {
   std::vector<Fd> open_streams(const std::vector<int32_t>& kinds);
   Fd open_terminal();
   void move_job(bool foreground);
+  bool has_own_namespace() const { return kind_ == Job::Kind::main || root_; }
+  void enter_own_namespace(const Start& request, const Channel& leader);
   Message start(Message& call);
   [[noreturn]] void become_command(const Start& request, const Channel& leader);
 
@@ -46,7 +48,9 @@ class JobLeader {
   Fd terminal_;
   pid_t command_ = 0;
   pid_t last_foreground_ = -1;
-  bool terminating_ = false;
+  bool kills_descendants_ = false;  // when the command ends
+  Fd root_;  // from `use_root`, with its words
+  std::vector<std::string> root_words_;
 };
 
 // The life of a side job's leader, a new child of init. Expects all signals blocked.

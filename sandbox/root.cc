@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 
 namespace escrow::sandbox {
 namespace {
@@ -127,6 +128,24 @@ void attach_graft(const Graft& graft, const AbsolutePath& place) {
         "cannot mount {} in the sandbox", place.str());
 }
 
+std::vector<Graft> grafts_of(std::span<const std::string> paths) {
+  std::vector<Graft> grafts;
+  for (const std::string& path : paths) grafts.push_back(graft_of(in_view(path)));
+  return grafts;
+}
+
+void make_view_the_root() {
+  // The old root ends up on top of the new one, from where it can be detached.
+  check(::chdir(kMountPoint), "cannot enter the overlay");
+  check(::syscall(SYS_pivot_root, ".", "."), "cannot make the overlay the root");
+  check(::umount2(".", MNT_DETACH), "cannot detach the host's root");
+  check(::chdir("/"), "cannot enter the overlay");
+}
+
+std::string fuse_options(int device, std::string_view extra) {
+  return fmt::format("fd={},rootmode=40000,user_id={},group_id={},{}", device, ::geteuid(), ::getegid(), extra);
+}
+
 }  // namespace
 
 Fd open_fuse_device() {
@@ -141,8 +160,7 @@ Fd open_fuse_device() {
 void mount_view(int device, std::string_view extra_options) {
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr),
         "cannot make the sandbox's mounts private");
-  const std::string options = fmt::format("fd={},rootmode=40000,user_id={},group_id={},{}", device,
-                                          ::geteuid(), ::getegid(), extra_options);
+  const std::string options = fuse_options(device, extra_options);
   if (::mount("escrow", kMountPoint, "fuse.escrow", MS_NOSUID | MS_NODEV, options.c_str()) == 0) return;
   fail(
       "{}. escrow needs FUSE in a user namespace: Linux 5.14 or later, with /dev/fuse the real device and no "
@@ -167,13 +185,47 @@ void cover_again(const AbsolutePath& path) {
   ::remove(path.c_str());
 }
 
+Fd make_detached_view(int device, std::string_view extra_options) {
+  const Fd context(check(::fsopen("fuse", FSOPEN_CLOEXEC), "cannot mount a copy of the overlay"));
+  const std::string options = "source=escrow,subtype=escrow," + fuse_options(device, extra_options);
+  for (const std::string_view option : split(options, ',')) {
+    const size_t equals = option.find('=');
+    const bool is_flag = equals == std::string_view::npos;
+    const std::string key(option.substr(0, equals));
+    const std::string value(option.substr(equals + 1));
+    check(::fsconfig(context.get(), is_flag ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING, key.c_str(),
+                     is_flag ? nullptr : value.c_str(), 0),
+          "cannot mount a copy of the overlay with {}", option);
+  }
+  check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "cannot mount a copy of the overlay");
+  return Fd(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV),
+                  "cannot mount a copy of the overlay"));
+}
+
+void enter_other_view(int mount, std::span<const std::string> mounted_back, const std::string& tmp_options) {
+  check(::move_mount(mount, "", AT_FDCWD, kMountPoint, MOVE_MOUNT_F_EMPTY_PATH),
+        "cannot attach the copy of the overlay");
+  const std::vector<Graft> grafts = grafts_of(mounted_back);
+  for (const char* path : {"/proc", "/sys", "/dev", "/run"}) {
+    check(::mount(path, in_view(path).c_str(), nullptr, MS_BIND | MS_REC, nullptr),
+          "cannot mount {} in the sandbox", path);
+  }
+  for (const char* path : {"/tmp", "/dev/shm"}) mount_new("tmpfs", path, MS_NODEV, tmp_options.c_str());
+  for (size_t i = 0; i < grafts.size(); ++i) attach_graft(grafts[i], in_view(mounted_back[i]));
+  for (const char* path : {"/dev", "/run"}) {
+    mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    check(::mount_setattr(AT_FDCWD, in_view(path).c_str(), 0, &read_only, sizeof read_only),
+          "cannot make {} read-only", path);
+  }
+  make_view_the_root();
+}
+
 void try_proc() {
   mount_proc(AbsolutePath("/proc"));
 }
 
 std::vector<Fd> enter_view(std::span<const std::string> mounted_back) {
-  std::vector<Graft> grafts;
-  for (const std::string& path : mounted_back) grafts.push_back(graft_of(in_view(path)));
+  const std::vector<Graft> grafts = grafts_of(mounted_back);
 
   mount_proc(in_view("/proc"));
   mount_sys();
@@ -183,11 +235,7 @@ std::vector<Fd> enter_view(std::span<const std::string> mounted_back) {
   mount_temporary(handles);
   for (size_t i = 0; i < grafts.size(); ++i) attach_graft(grafts[i], in_view(mounted_back[i]));
 
-  // The old root ends up on top of the new one, from where it can be detached.
-  check(::chdir(kMountPoint), "cannot enter the overlay");
-  check(::syscall(SYS_pivot_root, ".", "."), "cannot make the overlay the root");
-  check(::umount2(".", MNT_DETACH), "cannot detach the host's root");
-  check(::chdir("/"), "cannot enter the overlay");
+  make_view_the_root();
   return handles;
 }
 

@@ -34,6 +34,13 @@ std::vector<Fd> enter_view(std::span<const std::string> mounted_back);
 void uncover(const AbsolutePath& path, int mount_namespace);
 void cover_again(const AbsolutePath& path);
 
+// For the mount helper: a further mount of a view, attached nowhere.
+Fd make_detached_view(int device, std::string_view extra_options);
+
+// Makes such a mount the root, in a mount namespace of the caller's own. It shares the sandbox's /proc and
+// /sys, and read-only its /dev and /run. Its /tmp and /dev/shm are new, with `tmp_options`.
+void enter_other_view(int mount, std::span<const std::string> mounted_back, const std::string& tmp_options);
+
 // Throws unless a /proc can be mounted. For the first process of a pid namespace that will do nothing else.
 void try_proc();
 

@@ -14,7 +14,7 @@
 
 namespace escrow::sandbox {
 
-Sandbox::Sandbox(char** argv, const Setup& setup) {
+Sandbox::Sandbox(char** argv, const Setup& setup) : mount_options_(setup.mount_options) {
   // If our parent left this ignored, no process here could learn how its child ended.
   std::signal(SIGCHLD, SIG_DFL);
   {
@@ -60,6 +60,15 @@ void Sandbox::mount_back(const AbsolutePath& path) {
 
 void Sandbox::unmount(const AbsolutePath& path) {
   run_mount_helper(open_namespaces(), {}, [&](std::vector<Fd>&) { cover_again(path); });
+}
+
+Sandbox::DetachedView Sandbox::mount_another_view() {
+  std::vector<Fd> fds = run_mount_helper(
+      open_namespaces(), [](std::vector<Fd>& results) { results.push_back(open_fuse_device()); },
+      [this](std::vector<Fd>& results) {
+        results.push_back(make_detached_view(results.at(0).get(), mount_options_));
+      });
+  return {std::move(fds.at(0)), std::move(fds.at(1))};
 }
 
 Namespaces Sandbox::open_namespaces() {

@@ -37,6 +37,11 @@ class Sandbox {
     std::vector<Fd> tmp_settings;  // contexts from fspick(2), to resize it
   };
 
+  struct DetachedView {
+    Fd device;
+    Fd root;
+  };
+
   // Forks, so call it first thing in main: before any thread starts, and before any credential is read or
   // copied out of `argv` or the environment. The namespaces are made while the caller goes on; a failure
   // to make them is thrown by `take_devices`.
@@ -50,6 +55,9 @@ class Sandbox {
   // Add to `build_root`'s paths, and take one away.
   void mount_back(const AbsolutePath& path);
   void unmount(const AbsolutePath& path);
+
+  // For `Job::use_root`. The caller serves the device.
+  DetachedView mount_another_view();
 
   // Has init list the tree beneath `directory` while the command is idle, to fill the kernel's caches.
   void warm_up(const AbsolutePath& directory);
@@ -91,6 +99,7 @@ class Sandbox {
   Namespaces open_namespaces();
   Message call(const Message& message) EXCLUDES(call_mutex_);
 
+  const std::string mount_options_;
   Mutex call_mutex_;  // keeps each call on `calls_` together with its answer
   Channel calls_;
   pid_t child_ = -1;

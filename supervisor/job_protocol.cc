@@ -13,7 +13,7 @@ JsonObject job_event(std::string_view name) {
 JsonObject ExecRequest::encode() const {
   JsonObject json;
   json.texts("argv", arguments).texts("env", variables);
-  json.text("cwd", directory.str()).flag("cwd_required", directory_is_required);
+  json.text("cwd", directory.str()).flag("cwd_required", directory_is_required).flag("try", is_trial);
   json.number("umask", umask).number("ignored_signals", ignored_signals);
   if (timeout) json.number("timeout", timeout->count());
   return json;
@@ -30,7 +30,8 @@ ExecRequest ExecRequest::decode(const session::ControlMessage& message) {
                          .variables = message.texts("env"),
                          .directory = AbsolutePath(message.text("cwd")),
                          .directory_is_required = message.flag("cwd_required"),
-                         .umask = static_cast<mode_t>(message.number("umask")),
+                         .is_trial = message.flag("try"),
+.umask = static_cast<mode_t>(message.number("umask")),
                          .ignored_signals = static_cast<uint32_t>(message.number("ignored_signals"))};
   if (message.has("timeout")) request.timeout = std::chrono::milliseconds(message.number("timeout"));
   return request;

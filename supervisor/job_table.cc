@@ -56,7 +56,8 @@ JobEnd JobTable::run_main(ControlConnection& client) {
   return {128 + SIGKILL, SIGKILL};
 }
 
-JobEnd JobTable::run_side(const ExecRequest& request, ControlConnection& client) {
+JobEnd JobTable::run_side(const ExecRequest& request, ControlConnection& client,
+ const std::function<void(sandbox::Job&)>& prepare) {
   admit(client);
   const AtExit leave([&] {
     const MutexLock lock(mutex_);
@@ -65,8 +66,9 @@ JobEnd JobTable::run_side(const ExecRequest& request, ControlConnection& client)
   });
   try {
     const sandbox::Command command = side_command(request);
-    return explain(
-        serve_job(sandbox_.open_job(sandbox::Job::Kind::side), command, request.timeout, client, [](Fd) {}));
+    sandbox::Job job = sandbox_.open_job(sandbox::Job::Kind::side);
+    prepare(job);
+    return explain(serve_job(std::move(job), command, request.timeout, client, [](Fd) {}));
   } catch (const Error& error) {
     if (error.code() == EPIPE || error.code() == ECONNRESET) return explain(std::nullopt);
     return {.message = error.what()};

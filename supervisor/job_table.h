@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -29,9 +30,10 @@ class JobTable {
            FailureMonitor& monitor, bool has_main_job);
 
   // Each serves one job until it ends. `run_side` throws if the table is full, or with ECONNRESET if it is
-  // closed.
+  // closed. It calls `prepare` once the job is admitted.
   JobEnd run_main(session::ControlConnection& client);
-  JobEnd run_side(const ExecRequest& request, session::ControlConnection& client);
+  JobEnd run_side(const ExecRequest& request, session::ControlConnection& client,
+ const std::function<void(sandbox::Job&)>& prepare);
 
   bool has_main_job() const { return has_main_job_; }
   bool main_has_started() const;

@@ -58,7 +58,8 @@ supervisor::ExecRequest exec_request(const Arguments& arguments) {
                                      .variables = exec_variables(arguments, paths),
                                      .directory = paths.resolve(directory.value_or(".")),
                                      .directory_is_required = directory.has_value(),
-                                     .umask = ::umask(0),
+                                     .is_trial = arguments.has("--try"),
+.umask = ::umask(0),
                                      .ignored_signals = ignored_signals()};
   ::umask(request.umask);
   if (request.arguments.empty()) request.arguments = {session::variable("SHELL").value_or("/bin/sh")};
@@ -102,9 +103,10 @@ Verb exec_verb() {
           .summary = "Run your own command, or your shell, in a session's sandbox",
           .operands = Verb::Operands::command,
           .operands_help = "[-- COMMAND...]",
-          .examples = {"-- npm test", "-s brisk-otter --timeout 10m -- make check"},
+          .examples = {"-- npm test", "--try -- make clean all", "-s brisk-otter --timeout 10m -- make check"},
           .flags = session_flags(
-              {{"--timeout", "TIME", "End the command after this long, and exit with 124"},
+              {{"--try", "", "Run it on a private copy of what is staged, and keep nothing that it writes"},
+{"--timeout", "TIME", "End the command after this long, and exit with 124"},
                {"--cwd", "DIR", "Start in this directory of the sandbox"},
                {"--env", "NAME[=VALUE]", "Pass a variable in, or set it; NAME may hold *", kRepeats}}),
           .act = exec};

@@ -37,6 +37,8 @@ class Watchdog {
   // thread.
   void stop();
 
+  uint64_t disk_limit() const { return disk_.limit(); }
+
  private:
   using Clock = std::chrono::steady_clock;
 

@@ -297,3 +297,85 @@ def test_start_reports_its_own_errors_and_keeps_no_descriptor(escrow):
     assert "several sessions" in escrow("stop", code=2).stderr
     for name in names:
         escrow("stop", "-s", name)
+
+
+def test_try_sees_what_is_staged_and_keeps_nothing(escrow):
+    (escrow.workspace / "host").write_text("host\n")
+    run = agent(escrow, "echo staged > new; echo home > ~/file")
+    script = """cat host new ~/file; for f in host new ~/file /tmp/x /dev/shm/x more; do echo try >> $f; done
+                rm host; cat new; ! touch /run/x 2> /dev/null; id -u; setsid sleep 99 & exit 3"""
+    result = escrow("exec", "--try", "--", "sh", "-c", script, code=3)
+    assert (result.stdout, result.stderr) == (f"host\nstaged\nhome\nstaged\ntry\n{os.getuid()}\n", "")
+    assert escrow("exec", "--", "sh", "-c", "cat host new ~/file; ls /dev/shm; ! test -e /tmp/x").stdout == \
+        "host\nstaged\nhome\n"
+    assert escrow.changes() == {"new": "added"} and not sleepers(escrow)
+    assert not list(escrow.state.glob("workspaces/*/*/trials/*"))
+    assert escrow.log(type="create", path=str(escrow.workspace / "more"))[0]["by"] == "person"
+    assert "cannot enter" in escrow("exec", "--try", "--cwd=missing", "--", "true", code=125).stderr
+    go_on(run)
+    finish(run)
+    assert escrow("exec", "--try", "--", "sh", "-c", "cat new; rm new").stdout == "staged\n"
+    assert escrow.changes() == {"new": "added"}
+
+
+def test_trials_and_the_agent_do_not_see_each_others_writes(escrow):
+    run = start(escrow, "exec 3> log; echo one >&3; echo ready; read; echo two >&3; echo wrote; read; cat log")
+    run.stdout.readline()
+    trials = [job(escrow, f"echo ready; read; echo {n} >> log; cat log", "--try") for n in "ab"]
+    go_on(run)
+    assert run.stdout.readline() == "wrote\n"
+    for name, trial in zip("ab", trials):
+        go_on(trial)
+        assert finish(trial) == f"one\n{name}\n"
+    go_on(run)
+    assert finish(run) == "one\ntwo\n"
+
+
+def test_a_trial_keeps_to_hides_masks_and_the_disk_limit(escrow):
+    (escrow.workspace / ".env").write_text("API_KEY=sk-0123456789abcdefghijklmnop\n")
+    (escrow.workspace / "private").touch()
+    escrow("start", "--hide=private", "--max-disk=4M")
+    said = escrow("exec", "--try", "--", "sh", "-c", "ls; cat .env; head -c 9M /dev/zero > big", code=1)
+    assert said.stdout.startswith("API_KEY=") and "0123456789abcdef" not in said.stdout
+    assert "No space left" in said.stderr
+
+
+def test_the_copy_of_a_killed_sessions_trial_goes_with_the_next_run(escrow, live):
+    trial = job(escrow, "echo > file; echo ready; read", "--try")
+    os.kill(supervisor_of(escrow), signal.SIGKILL)
+    assert trial.wait(TIMEOUT) == 125 and list(escrow.state.glob("workspaces/*/*/trials/*"))
+    wait_until(lambda: not is_running(escrow), "the lock to be released")
+    escrow("exec", "--", "test", "!", "-e", "file")
+    assert not list(escrow.state.glob("workspaces/*/*/trials"))
+
+
+UNDER_A_LISTENER = r"""
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int count, char** words) {
+  struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  struct sock_fprog program = {1, &allow};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  if (dup(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program)) < 0) return 99;
+  execv(words[1], words + 1);
+}
+"""
+
+
+def test_under_another_seccomp_listener_escrow_says_what_it_cannot_do(escrow):
+    holder = escrow.directory / "holder"
+    subprocess.run(["cc", "-xc", "-", "-o", holder], input=UNDER_A_LISTENER, text=True, check=True)
+
+    def held(*arguments):
+        process = escrow.start(*arguments, under=[holder])
+        return "".join(process.communicate(timeout=TIMEOUT)), process.returncode
+
+    said, code = held("doctor")
+    assert code == 0 and "note    seccomp listener" in said and "WSL2" in said
+    said, code = held("run", "-q", "--", "echo", "works")
+    assert code == 0 and said.startswith("works\n") and "the log will lack" in said
+    said, code = held("run", "--deny-command=uname", "--", "echo", "works")
+    assert code == 125 and "WSL2" in said and "works" not in said

@@ -1,0 +1,173 @@
+"""Ports, sockets and paths, given to `run` or granted while the session runs."""
+import contextlib
+import re
+import socket
+import threading
+import urllib.request
+
+import pytest
+
+from support.escrow import TIMEOUT, wait_until
+from support.gates import finish, go_on, start
+from support.live import job
+
+SERVE = "echo {} > /tmp/name; echo ready; exec python3 -m http.server -d /tmp 3000 &> /dev/null"
+FETCH = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(9).decode())"
+
+
+def inside(escrow, script, code=0):
+    return escrow("exec", "--", "bash", "-c", script, code=code).stdout
+
+
+def get(port):
+    return urllib.request.urlopen(f"http://localhost:{port}/name", timeout=TIMEOUT).read().decode()
+
+
+def listening(escrow, *flags):
+    return wait_until(lambda: escrow.status(*flags)["listening"], "a listener")
+
+
+@contextlib.contextmanager
+def greeter(family, address):
+    """A server that says hello."""
+    with socket.socket(family) as server:
+        server.bind(address)
+        server.listen()
+
+        def serve():
+            with contextlib.suppress(OSError):
+                while True:
+                    with server.accept()[0] as peer:
+                        peer.sendall(b"hello")
+
+        threading.Thread(target=serve, daemon=True).start()
+        yield server.getsockname()
+        server.shutdown(socket.SHUT_RDWR)
+
+
+def test_a_listener_is_named_then_published_then_taken_back(escrow, live):
+    assert escrow.status()["listening"] == []
+    job(escrow, SERVE.format("one"))
+    fix = f"escrow allow -s {live} --publish 3000"
+    assert listening(escrow) == [{"port": 3000, "fix": fix}] and fix in escrow("status").stdout
+    assert "http://localhost:3000" in escrow(*fix.split()[1:]).stdout
+    assert get(3000) == "one\n"
+    assert listening(escrow) == [{"port": 3000, "host_port": 3000, "url": "http://localhost:3000"}]
+    with socket.create_connection(("localhost", 3000), TIMEOUT) as held:
+        wait_until(lambda: len(escrow.log(type="connect_start")) == 2, "the second connection")
+        escrow("allow", "--revoke", "--publish", "3000")
+        assert held.recv(1) == b""
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("localhost", 3000))
+    assert [(event["publish"], event.get("revoked")) for event in escrow.log(type="rule")] == \
+        [("3000", None), ("3000", True)]
+
+
+def test_two_sessions_each_publish_their_port_3000(escrow):
+    run = start(escrow, SERVE.format("one"), "-s", "one", "--publish=0:3000")
+    picked = int(re.search(r"port 3000 is at http://localhost:(\d+)", run.stderr.readline())[1])
+    escrow("start", "-s", "two", "--publish=8123:3000")
+    job(escrow, SERVE.format("two"), "-s", "two")
+    assert [listening(escrow, "-s", name)[0]["host_port"] for name in ("one", "two")] == [picked, 8123]
+    assert (get(picked), get(8123)) == ("one\n", "two\n")
+    assert "0:3000 picks a free one" in escrow("allow", "-s", "one", "--publish=8123:3000", code=1).stderr
+    assert escrow.status("-s", "one")["published"] == [{"port": 3000, "host_port": picked}]
+    assert get(picked) == "one\n" and not escrow.log("-s", "one", type="rule")
+
+
+def test_a_forwarded_port_is_not_taken_for_a_listener_and_lasts_for_later_runs(escrow, live):
+    with greeter(socket.AF_INET, ("127.0.0.1", 0)) as (_, port):
+        script = f"cat < /dev/tcp/127.0.0.1/{port}"
+        inside(escrow, script, code=1)
+        escrow("allow", f"--forward={port}")
+        assert inside(escrow, script) == "hello" and escrow.status()["listening"] == []
+        escrow("stop")
+        assert inside(escrow, script) == "hello"
+        escrow("allow", "--revoke", f"--forward={port}")
+        inside(escrow, script, code=1)
+
+
+@pytest.mark.parametrize("place", ["db.sock", "home/.db/db.sock", "home/project/tmp/db.sock"])
+@pytest.mark.parametrize("at_start", [True, False])
+def test_a_unix_socket_is_forwarded_at_its_own_path(escrow, place, at_start):
+    path = escrow.directory / place
+    path.parent.mkdir(exist_ok=True)
+    fetch = ["exec", "--", "python3", "-c", FETCH, path]
+    with greeter(socket.AF_UNIX, str(path)):
+        escrow("start", *[f"--forward={path}"] * at_start)
+        if not at_start:
+            escrow(*fetch, code=1)
+            escrow("allow", f"--forward={path}")
+        assert escrow(*fetch).stdout == "hello\n"
+        assert escrow.wait_for_event(type="connect_start", rule=f"forward {path}")["by"] == "person"
+        escrow("stop")
+        assert escrow(*fetch).stdout == "hello\n" and escrow.changes() == {}
+        escrow("start", "-c")
+        escrow("allow", "--revoke", f"--forward={path}")
+        escrow(*fetch, code=1)
+        assert path.is_socket() and escrow.changes() == {}
+
+
+@pytest.mark.parametrize("place", ["data", "home/data", "home/.config/tool/data"])
+def test_a_path_is_shown_and_taken_back_under_a_running_command(escrow, place):
+    data = escrow.directory / place
+    data.mkdir(parents=True)
+    (data / "rows").write_text("rows\n")
+    (data / ".env").write_text("API_KEY=sk-0123456789abcdefghijklmnop\n")
+    run = start(escrow, f"while cat {data}/rows 2> /dev/null || echo absent; read; do :; done")
+
+    def look():
+        go_on(run)
+        return run.stdout.readline()
+
+    assert run.stdout.readline() == "absent\n"
+    escrow("allow", f"--read={data}")
+    assert look() == "rows\n"
+    assert "0123456789abcdef" not in inside(escrow, f"cat {data}/.env; ! touch {data}/new")
+    assert escrow("cat", data / "rows").stdout == "rows\n"
+    escrow("allow", "--revoke", f"--read={data}")
+    assert look() == "absent\n"
+    finish(run)
+
+
+def test_one_file_and_a_folder_above_the_workspace_can_be_shown(escrow):
+    for path in escrow.home / "notes", escrow.directory / "file":
+        path.write_text("seen\n")
+    run = start(escrow, "echo ready; read; echo new > new; cat new; pwd -P; ls ..")
+    run.stdout.readline()
+    escrow("allow", f"--read={escrow.directory}/file", f"--read={escrow.home}")
+    assert inside(escrow, f"cat ~/notes {escrow.directory}/file; ! test -e {escrow.state}") == "seen\nseen\n"
+    escrow("allow", "--revoke", f"--read={escrow.home}")
+    go_on(run)
+    assert finish(run) == f"new\n{escrow.workspace}\nproject\n" and escrow.changes() == {"new": "added"}
+
+
+def test_a_network_rule_is_taken_back(escrow, web):
+    web.https()
+    escrow("start", *web.flags, "--allow=api.test")
+    fetch = "curl -so /dev/null -w '%{http_code}' https://api.test/; true"
+    assert inside(escrow, fetch) == "200"
+    escrow("allow", "--revoke", "api.test")
+    assert inside(escrow, fetch) != "200"
+    escrow("allow", "api.test")
+    assert inside(escrow, fetch) == "200"
+    escrow("allow", "--revoke", "api.test")
+    assert inside(escrow, fetch) != "200"
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_a_bad_grant_is_refused_and_changes_nothing(escrow, running):
+    (escrow.workspace / "plain").touch()
+    escrow("start", "--forward=5000")
+    if not running:
+        escrow("stop")
+    [stored] = escrow.state.glob("workspaces/*/*/session.json")
+    before = stored.read_text()
+    for flags, words in [
+            (["--publish=web"], "not a port"), (["--publish=0"], "not a port"), (["--publish=1:2:3"], "not a port"),
+            (["--publish=5000:80"], "both forwarded and published"), (["--read=missing"], "cannot find"),
+            ([f"--read={escrow.state}"], "own state"), ([f"--forward={stored.parent}/control"], "own state"),
+            (["--forward=./plain"], "not a socket"), (["--revoke", "--read=/usr"], "not among"),
+            (["--publish=3000", "not a rule"], ""), ([], "give a rule")]:
+        assert words in escrow("allow", *flags, code=2).stderr
+    assert stored.read_text() == before
