@@ -22,7 +22,7 @@ std::vector<rules::Setting> accumulated_settings(const std::vector<rules::Settin
   std::vector<rules::Setting> settings;
   if (session && session->exists()) settings = session->metadata().settings;
   std::erase_if(settings, [&](const rules::Setting& earlier) {
-    // There is no flag to take one back, so a folder that has gone must not lock the user out.
+    // A folder that has gone must not lock the user out.
     const bool shows_path = earlier.key == "files.read" || earlier.key == "files.scratch";
     return (shows_path && !real_path(AbsolutePath(earlier.value))) || std::ranges::count(given, earlier) > 0;
   });
@@ -76,6 +76,7 @@ ResolvedPolicy resolve_policy(const Request& request) {
           .layers = std::move(layers),
           .policy = std::move(policy),
           .directory = here_is_visible ? here : workspace,
+          .surroundings = surroundings,
           .logged_in = logged_in,
           .sensitive = std::move(sensitive),
           .findings = std::move(findings)};

@@ -7,6 +7,7 @@
 #include "rules/policy.h"
 #include "session/policy/cases.h"
 #include "session/session.h"
+#include "session/view/view.h"
 
 namespace escrow::session {
 
@@ -27,6 +28,7 @@ struct ResolvedPolicy {
   std::vector<rules::Setting> layers;
   rules::Policy policy;
   AbsolutePath directory;                     // where the command starts
+  Surroundings surroundings;  // from which the view was built
   bool logged_in = false;                     // the user has one of the policy's logins
   std::optional<rules::FileRules> sensitive;  // what these rules mask
   CaseFindings findings;                      // about the agent's set-up
