@@ -6,6 +6,7 @@
 #include "base/mutex.h"
 #include "session/control.h"
 #include "session/policy/grants.h"
+#include "session/policy/resolved_policy.h"
 
 namespace escrow::supervisor {
 

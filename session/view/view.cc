@@ -96,18 +96,9 @@ class ViewBuilder {
 
   // What the user asked for by name.
   void name(const AbsolutePath& path, FileClass kind, std::string_view source) {
-    const std::optional<AbsolutePath> real = real_path(path);
-    if (!real)
-      throw UsageError(system_failure(errno, fmt::format("{}: cannot find {}", source, path.str())).what());
-    if (state_.contains(*real))
-      fail_usage("{}: {} is escrow's own state, which no command may see", source, path.str());
-    if (is_kernel_interface(*real))
-      fail_usage("{}: {} cannot be shown; the sandbox has its own", source, path.str());
-    if (is_covered_directory(*real)) {
-      fail_usage("{}: the sandbox has a private {}; use a directory inside it", source, real->str());
-    }
-    view_.add_root(*real, {{kind, HostEntry::visible}, true, std::string(source)});
-    named_.push_back(*real);
+    const AbsolutePath real = check_showable(path, source, state_);
+    view_.add_root(real, {{kind, HostEntry::visible}, true, std::string(source)});
+    named_.push_back(real);
     linked_.push_back(path);
   }
 
@@ -240,6 +231,18 @@ class ViewBuilder {
                           unkept});
   }
 
+  // The proxy listens at a forwarded socket's path, so that name is scratch and shows nothing of the host's.
+  void make_room_for_socket(const AbsolutePath& socket) {
+    check_forwardable(socket, state_);
+    reach(socket.parent());
+    const AbsolutePath path = nearly_real(socket.parent()) / socket.name();
+    const bool is_in_own_tmpfs = is_in_covered_directory(path) &&
+                                 std::ranges::none_of(covered_roots(view_), [&](const std::string& top) {
+                                   return AbsolutePath(top).contains(path);
+                                 });
+    if (!is_in_own_tmpfs) view_.add_root(path, {{FileClass::scratch, HostEntry::absent}, true, "--forward"});
+  }
+
   // The links by which the paths so far were named must lead to them inside too.
   void add_links() {
     linked_.push_back(surroundings_.home);
@@ -357,6 +360,30 @@ class ViewBuilder {
 
 }  // namespace
 
+AbsolutePath check_showable(const AbsolutePath& path, std::string_view source, const AbsolutePath& state) {
+    const std::optional<AbsolutePath> real = real_path(path);
+    if (!real)
+      throw UsageError(system_failure(errno, fmt::format("{}: cannot find {}", source, path.str())).what());
+    if (nearly_real(state).contains(*real))
+      fail_usage("{}: {} is escrow's own state, which no command may see", source, path.str());
+    if (is_kernel_interface(*real))
+      fail_usage("{}: {} cannot be shown; the sandbox has its own", source, path.str());
+    if (is_covered_directory(*real)) {
+      fail_usage("{}: the sandbox has a private {}; use a directory inside it", source, real->str());
+    }
+  return *real;
+}
+
+void check_forwardable(const AbsolutePath& socket, const AbsolutePath& state) {
+  if (nearly_real(state).contains(nearly_real(socket)))
+    fail_usage("--forward: {} is escrow's own state, which no command may reach", socket.str());
+  struct stat status = {};
+  if (::stat(socket.c_str(), &status) == 0 && !S_ISSOCK(status.st_mode))
+    fail_usage("--forward: {} is not a socket", socket.str());
+  if (is_kernel_interface(nearly_real(socket.parent()) / socket.name()))
+    fail_usage("--forward: {} cannot be shown; the sandbox has its own", socket.str());
+}
+
 rules::FileRules build_view(const rules::Policy& policy, const Surroundings& surroundings) {
   ViewBuilder builder(surroundings);
   const std::array lists = {std::pair(&policy.read, FileClass::read),
@@ -406,6 +433,7 @@ rules::FileRules build_view(const rules::Policy& policy, const Surroundings& sur
   for (const rules::Login& login : policy.net.logins()) {
     if (exists(login.file)) builder.reach(login.file.parent());
   }
+  for (const AbsolutePath& socket : policy.net.forwarded_sockets()) builder.make_room_for_socket(socket);
   builder.add_links();
   for (const rules::Setting& setting : policy.hide) builder.cover(setting);
   for (const rules::Setting& setting : policy.tools) {
