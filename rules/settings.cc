@@ -69,8 +69,8 @@ constexpr auto kKinds = std::to_array<SettingKind>({
      true},
     {"net.private", "--private", "CIDR", "Non-public addresses that allowed names may resolve to"},
     {"net.tunnel", "--tunnel", "HOST:PORT", "Allow raw TCP, logged but not inspected"},
-    {"net.forward", "--forward", "PORT", "Make a port of this machine's localhost reachable inside"},
-    {"net.publish", "--publish", "PORT", "Make a port inside reachable on this machine's localhost"},
+    {"net.forward", "--forward", "PORT|PATH", "Make a port of this machine's localhost, or a Unix socket, reachable inside"},
+    {"net.publish", "--publish", "[HOSTPORT:]PORT", "Make a port inside reachable on this machine's localhost; 0 picks one"},
     {"net.ssh_agent", "--ssh-agent", "", "Let the command sign with your SSH agent; the keys stay outside",
      text, true},
     {"net.scrub", "--scrub", "MODE", "A credential in a request: replace (the default), refuse or log", text,
@@ -245,6 +245,8 @@ Setting make_setting(std::string_view key, std::string_view value, std::string_v
   if (form != text && form != verbatim && trim(value).empty()) fail_usage("{}: the path is empty", source);
   if (key_in_case(key) && value.starts_with("${")) return setting;  // it is resolved once it is filled in
   if (form == path || form == policy) setting.value = paths.resolve(value).str();
+  if (key == "net.forward" && value.find('/') != std::string_view::npos)
+    setting.value = paths.resolve(trim(value)).str();
   if (form != pattern) return setting;
   const std::string sign = value.starts_with('!') ? "!" : "";
   value.remove_prefix(sign.size());
