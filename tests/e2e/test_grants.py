@@ -12,7 +12,10 @@ from support.gates import finish, go_on, start
 from support.live import job
 
 SERVE = "echo {} > /tmp/name; echo ready; exec python3 -m http.server -d /tmp 3000 &> /dev/null"
-FETCH = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(9).decode())"
+FETCH = """import socket, sys
+peer = socket.socket(socket.AF_UNIX)
+peer.connect(sys.argv[1])
+print(peer.recv(9).decode())"""
 
 
 def inside(escrow, script, code=0):
@@ -164,7 +167,8 @@ def test_a_bad_grant_is_refused_and_changes_nothing(escrow, running):
     [stored] = escrow.state.glob("workspaces/*/*/session.json")
     before = stored.read_text()
     for flags, words in [
-            (["--publish=web"], "not a port"), (["--publish=0"], "not a port"), (["--publish=1:2:3"], "not a port"),
+            (["--publish=web"], "not a port"), (["--publish=0"], "not a port"),
+            (["--publish=1:2:3"], "not a port"),
             (["--publish=5000:80"], "both forwarded and published"), (["--read=missing"], "cannot find"),
             ([f"--read={escrow.state}"], "own state"), ([f"--forward={stored.parent}/control"], "own state"),
             (["--forward=./plain"], "not a socket"), (["--revoke", "--read=/usr"], "not among"),
