@@ -7,6 +7,9 @@
 
 #include "session/loan.h"
 #include "supervisor/acp/editor_event.h"
+#include "supervisor/listeners.h"
+#include "supervisor/live_grants.h"
+#include "supervisor/trial.h"
 
 namespace escrow::supervisor {
 namespace {
@@ -20,7 +23,13 @@ void attach_end_notice(const LiveSession& live, ControlReply& reply) {
 }
 
 ControlReply exec_call(const LiveSession& live, const ControlMessage& request, ControlConnection& client) {
-  ControlReply reply = {live.jobs.run_side(ExecRequest::decode(request), client).encode()};
+  const ExecRequest exec = ExecRequest::decode(request);
+  std::optional<Trial> trial;
+  const auto prepare = [&](sandbox::Job& job) {
+    if (exec.is_trial) trial.emplace(live, job);
+  };
+  ControlReply reply = {live.jobs.run_side(exec, client, prepare).encode()};
+  trial.reset();
   if (live.idle && live.jobs.close_if_idle(*live.idle)) {
     live.stop(EndedBy::idle);
     attach_end_notice(live, reply);
@@ -37,7 +46,15 @@ ControlReply stop_call(const LiveSession& live, const ControlMessage&, ControlCo
 }
 
 ControlReply status_call(const LiveSession& live, const ControlMessage&, ControlConnection&) {
-  return {JsonObject().number("jobs", live.jobs.side_jobs())};
+  std::vector<std::string> listening;
+  for (const uint16_t port : listening_ports(live.mounts.proc.get())) {
+    if (!live.proxy.listens_inside(port)) listening.push_back(std::to_string(port));
+  }
+  std::vector<std::string> published;
+  for (const rules::PublishedPort& port : live.proxy.published())
+    published.push_back(fmt::format("{}:{}", port.host, port.inside));
+  JsonObject json;
+  return {json.number("jobs", live.jobs.side_jobs()).texts("listening", listening).texts("published", published)};
 }
 
 // Logs what the client of a side job has kept from an editor.
@@ -69,6 +86,9 @@ session::ControlHandlers supervisor_calls(const LiveSession& live) {
                                     {"open-temporary", std::bind_front(open_temporary_call, live)}};
   calls.emplace(session::kLoanCall, session::LoanServer{live.session, live.lock, live.plan.metadata.files,
                                                         live.overlay, live.log, live.monitor});
+  calls["grant"] = [grants = std::make_shared<LiveGrants>(live)](const ControlMessage& request, ControlConnection&) {
+    return ControlReply{JsonObject().texts("warnings", grants->apply(decode_grants(request)))};
+  };
   for (auto& [name, handler] : live.approvals.handlers({}, live.lock, live.proxy))
     calls[name] = session::text_call(std::move(handler));
   return calls;

@@ -39,7 +39,7 @@ struct LiveSession {
   }
 };
 
-// The calls that the supervisor answers itself.
+// The calls that the supervisor answers itself. `live` must outlive them.
 session::ControlHandlers supervisor_calls(const LiveSession& live);
 
 }  // namespace escrow::supervisor

@@ -20,6 +20,7 @@
 #include "supervisor/exec_gate.h"
 #include "supervisor/live_session.h"
 #include "supervisor/network.h"
+#include "supervisor/trial.h"
 
 namespace escrow::supervisor {
 namespace {
@@ -146,7 +147,7 @@ Outcome Supervisor::run(const std::function<void()>& while_live) {
 
 void Supervisor::open_overlay() {
   rules::FileRules& view = plan_.metadata.files;
-  std::vector<GeneratedFile> files = session::place_generated(view, std::move(plan_.files));
+  std::vector<GeneratedFile> files = session::place_generated(view, plan_.files);
   services_->overlay =
       std::make_unique<fs::Overlay>(session_.overlay_directory(), view, fs::Overlay::Access::read_write,
                                     std::move(files), session::mask_for(session_, true));
@@ -155,7 +156,10 @@ void Supervisor::open_overlay() {
   for (const auto& [name, placeholder] : plan_.credentials.placeholders()) placeholders.insert(placeholder);
   session::remember_placeholders(session_, placeholders);
   session::recover(session_, overlay, observer_);
-  if (session_.exists()) fs::remove_leftovers(overlay);
+  if (session_.exists()) {
+    Trial::remove_abandoned(session_);
+    fs::remove_leftovers(overlay);
+  }
   // A login file that the agent saved in an earlier run holds placeholders for tokens that may have changed.
   for (const rules::Login& login : plan_.policy.net.logins())
     fs::drop_scratch_file(overlay, nearly_real(login.file.parent()) / login.file.name());
@@ -176,6 +180,11 @@ void Supervisor::serve(const std::function<void()>& while_live) {
   sandbox::Sandbox::Mounts mounts = sandbox_.build_root(session::covered_roots(plan_.metadata.files));
   Watchdog watchdog(plan_.policy.limits, sandbox_, mounts, overlay, session_.directory(), log, monitor_,
                     [this] { jobs_.close(EndedBy::time); });
+  services_->proxy->update_bridges(plan_.policy.net);
+  for (const rules::PublishedPort& port : services_->proxy->published()) {
+    if (plan_.policy.net.published().contains({port.inside, 0}))
+      observer_.notice(fmt::format("port {} is at http://localhost:{}", port.inside, port.host));
+  }
   offer_ssh_agent(plan_, *services_->proxy, sandbox_);
   sandbox_.warm_up(plan_.directory);
 
