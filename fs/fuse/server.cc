@@ -10,6 +10,7 @@
 #include "base/diagnostics.h"
 #include "base/handle.h"
 #include "fs/fuse/request.h"
+#include "fs/fuse/rule_change.h"
 
 namespace escrow::fs {
 namespace {
@@ -97,6 +98,15 @@ class Server::Session {
     mount_.inodes.unmounted(mount_.files);
   }
 
+  void set_rules(rules::FileRules rules) {
+    std::vector<Invalidation> stale;
+    {
+      const MutexLock lock(mount_.mutex);
+      stale = change_rules(mount_.inodes, std::move(rules));
+    }
+    mount_.watcher.invalidate(stale);
+  }
+
  private:
   Mount mount_;
   Handle<fuse_session, fuse_session_destroy> session_;
@@ -107,5 +117,9 @@ Server::Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t g
     : session_(std::make_unique<Session>(overlay, log, std::move(device), uid, gid, warmer, monitor)) {}
 
 Server::~Server() = default;
+
+void Server::set_rules(rules::FileRules rules) {
+  session_->set_rules(std::move(rules));
+}
 
 }  // namespace escrow::fs

@@ -31,6 +31,9 @@ class Server {
   // Waits for the requests in hand and closes the device.
   ~Server();
 
+  // Serves other rules, which must stage the same paths. Returns when the kernel shows them.
+  void set_rules(rules::FileRules rules);
+
  private:
   class Session;
   std::unique_ptr<Session> session_;

@@ -42,6 +42,10 @@ Resolver& Inodes::resolver() const {
   return state_.resolver;
 }
 
+void Inodes::set_rules(rules::FileRules rules) {
+  state_.lower.set_rules(std::move(rules));
+}
+
 const Lower& Inodes::lower() const {
   return state_.lower;
 }

@@ -36,6 +36,7 @@ class Inodes {
   Node* find(NodeId id) const;
   Resolver& resolver() const;
   const Lower& lower() const;
+  void set_rules(rules::FileRules rules);
   const Store& store() const;
 
   // A file's attributes as the command is to see them: a commit does not change its inode number or times.

@@ -29,10 +29,15 @@ std::optional<std::string> maskable_text(int file) {
 }  // namespace
 
 Lower::Lower(rules::FileRules rules, std::vector<GeneratedFile> generated, std::shared_ptr<const Mask> mask)
-    : rules_(std::move(rules)), mask_(std::move(mask)) {
-  if (!mask_ && !rules_.masks().empty()) fail("the rules mask files, and there is no mask");
+    : mask_(std::move(mask)) {
+  set_rules(std::move(rules));
   for (GeneratedFile& file : generated) generated_[file.path].contents = std::move(file.contents);
   slow_->ungenerated = generated_.size();
+}
+
+void Lower::set_rules(rules::FileRules rules) {
+  if (!mask_ && !rules.masks().empty()) fail("the rules mask files, and there is no mask");
+  rules_->current = &rules_->all.emplace_back(std::move(rules));
 }
 
 Lower::Found Lower::find(const AbsolutePath& path, int parent) const {
@@ -40,12 +45,12 @@ Lower::Found Lower::find(const AbsolutePath& path, int parent) const {
     return {made_up(path, S_IFREG | 0644, stat_of(file_of(generated->second)).size), class_of(path, false)};
   }
   if (host::is_temporary(path.name())) return {std::nullopt, class_of(path, false)};
-  const AbsolutePath source = rules_.source_of(path);
+  const AbsolutePath source = rules().source_of(path);
   const bool beside = parent >= 0 && source == path;
   std::optional<Stat> real = beside ? stat_at(parent, path.name().data()) : std::nullopt;
   if (!real && (!beside || errno != ENOENT)) real = host::try_stat(source);
   const int failure = real ? 0 : errno;
-  const rules::Placement placement = rules_.classify(path, real && real->is_directory());
+  const rules::Placement placement = rules().classify(path, real && real->is_directory());
   if (placement.host == HostEntry::ancestor) return {made_up(path, S_IFDIR | 0755, 4096), placement.kind};
   if (placement.host == HostEntry::absent) return {std::nullopt, placement.kind, real.has_value()};
   if (!real && !host::is_absence(failure)) throw system_failure(failure, "cannot examine " + path.str());
@@ -57,12 +62,12 @@ host::Opened Lower::open_and_stat(const AbsolutePath& path) const {
     const int file = file_of(generated->second);
     return {Fd(check(::fcntl(file, F_DUPFD_CLOEXEC, 0), "cannot open {}", path.str())), stat_of(file)};
   }
-  if (rules_.classify(path, false).host != HostEntry::visible) return {};
-  return host::open_and_stat(rules_.source_of(path));
+  if (rules().classify(path, false).host != HostEntry::visible) return {};
+  return host::open_and_stat(rules().source_of(path));
 }
 
 Fd Lower::masked(const AbsolutePath& path, int file) const {
-  if (!rules_.masks(path) || generated_.contains(path)) return {};
+  if (!rules().masks(path) || generated_.contains(path)) return {};
   {
     const Stat now = stat_of(file);
     const MutexLock lock(slow_->mutex);
@@ -107,12 +112,12 @@ std::string Lower::unmasked(const AbsolutePath& path, std::string_view text) con
 }
 
 std::vector<std::string> Lower::candidates(const AbsolutePath& directory) const {
-  std::vector<std::string> names = rules_.leading_from(directory);
+  std::vector<std::string> names = rules().leading_from(directory);
   for (const auto& [path, file] : generated_) {
     if (path.parent() == directory) names.emplace_back(path.name());
   }
-  if (rules_.classify(directory, true).host == HostEntry::visible) {
-    for (host::Name& entry : host::list(rules_.source_of(directory))) names.push_back(std::move(entry.name));
+  if (rules().classify(directory, true).host == HostEntry::visible) {
+    for (host::Name& entry : host::list(rules().source_of(directory))) names.push_back(std::move(entry.name));
   }
   return names;
 }

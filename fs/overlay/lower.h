@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <functional>
+#include <atomic>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -31,9 +33,13 @@ class Lower {
 
   Lower(rules::FileRules rules, std::vector<GeneratedFile> generated, std::shared_ptr<const Mask> mask = {});
 
-  const rules::FileRules& rules() const { return rules_; }
+  const rules::FileRules& rules() const { return *rules_->current; }
+
+  // Earlier rules stay valid, for whoever reads a snapshot without the overlay's mutex.
+  void set_rules(rules::FileRules rules);
+
   rules::FileClass class_of(const AbsolutePath& path, bool is_directory) const {
-    return rules_.classify(path, is_directory).kind;
+    return rules().classify(path, is_directory).kind;
   }
 
   // `parent`, if it is given, is the host's directory at the parent of `path`, and saves the walk to it.
@@ -72,6 +78,11 @@ class Lower {
  private:
   static constexpr uint64_t kMadeUpDevice = 1;
 
+  struct Versions {
+    std::list<rules::FileRules> all;
+    std::atomic<const rules::FileRules*> current;
+  };
+
   struct Generated {
     std::function<std::string()> contents;
     Fd file;
@@ -91,7 +102,7 @@ class Lower {
   int file_of(Generated& generated) const;
   Fd mask_now(const AbsolutePath& path, int file) const;
 
-  rules::FileRules rules_;
+  std::unique_ptr<Versions> rules_ = std::make_unique<Versions>();
   std::shared_ptr<const Mask> mask_;
   mutable std::map<AbsolutePath, Generated> generated_;  // each is made at its first use
   std::unique_ptr<SlowWork> slow_ = std::make_unique<SlowWork>();

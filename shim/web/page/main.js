@@ -3,6 +3,7 @@ import {updateActivity} from './activity.js';
 import {get, post} from './api.js';
 import {currentLoaded, currentParts, goTo, layOut, redraw} from './cards.js';
 import {byId, counted, make, notify} from './dom.js';
+import {showPorts} from './ports.js';
 import {showQuestions} from './questions.js';
 import {adopt, answer, answerHunk, changed, groupOf, onChange, state} from './state.js';
 import {firstFound, plant} from './tree.js';
@@ -56,6 +57,7 @@ async function checkReview() {
 async function checkLive() {
   live = await get('live');
   showQuestions(live.questions);
+  showPorts(live.listening);
   updateButtons();
   if (!byId('activity').hidden) await updateActivity();
 }
