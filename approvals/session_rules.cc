@@ -21,7 +21,8 @@ AbsolutePath waivers_path(const session::Session& session) {
 
 void store_rule(const session::Session& session, const session::Lock& lock, std::string_view rule,
                 audit::Sink& log) {
-  session::store_grants(session, lock, {{{"net.allow", std::string(trim(rule)), std::string(kAllowSource)}}}, log);
+  session::store_grants(session, lock, {{{"net.allow", std::string(trim(rule)), std::string(kAllowSource)}}},
+                        log);
 }
 
 std::set<std::string> read_waivers(const session::Session& session) {

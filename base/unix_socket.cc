@@ -21,7 +21,8 @@ struct alignas(cmsghdr) RightsBuffer {
 };
 
 // An address holds 107 bytes, so it names the directory by a descriptor.
-Fd attach(const AbsolutePath& path, int (*call)(int, const sockaddr*, socklen_t), std::string_view action, int flags = 0) {
+Fd attach(const AbsolutePath& path, int (*call)(int, const sockaddr*, socklen_t), std::string_view action,
+          int flags = 0) {
   const Fd directory = open_file(path.parent(), O_PATH | O_DIRECTORY);
   const std::string short_path = fmt::format("/proc/self/fd/{}/{}", directory.get(), path.name());
   sockaddr_un address = {AF_UNIX};

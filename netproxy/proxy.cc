@@ -260,7 +260,8 @@ void Proxy::update_bridges(const rules::NetPolicy& policy) {
 std::vector<rules::PublishedPort> Proxy::published() const {
   std::vector<rules::PublishedPort> ports;
   for (const auto& [spec, bridge] : service_->bridges()) {
-    if (spec.direction == PortBridge::Direction::publish) ports.push_back({spec.inside_port, bridge->host_port()});
+    if (spec.direction == PortBridge::Direction::publish)
+      ports.push_back({spec.inside_port, bridge->host_port()});
   }
   return ports;
 }

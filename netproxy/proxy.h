@@ -48,8 +48,8 @@ class Proxy {
   // Adds a rule, which must be well-formed. Safe from any thread.
   void allow(std::string rule, std::string source);
 
-  // Adds and removes the rules in which two policies differ, and returns when they are in force. Safe from any
-  // thread, like the next three.
+  // Adds and removes the rules in which two policies differ, and returns when they are in force. Safe from
+  // any thread, like the next three.
   void change_rules(const rules::NetPolicy& before, const rules::NetPolicy& after);
 
   // Forwards and publishes what `policy` names, and closes the rest with their connections; or throws, and

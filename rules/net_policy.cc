@@ -47,7 +47,8 @@ NetVerdict verdict_of(const NetRule& rule) {
 
 PublishedPort PublishedPort::parse(std::string_view text) {
   const size_t colon = text.find(':');
-  const uint16_t inside = require_port(text.substr(colon + 1), colon == std::string_view::npos ? "" : " after the colon");
+  const uint16_t inside =
+      require_port(text.substr(colon + 1), colon == std::string_view::npos ? "" : " after the colon");
   if (colon == std::string_view::npos) return {inside, inside};
   const std::string_view host = trim(text.substr(0, colon));
   return {inside, host == "0" ? uint16_t{0} : require_port(host, " before the colon, or 0 for a free one")};
@@ -103,7 +104,8 @@ void NetPolicy::set(std::string_view key, std::string_view value, std::string_vi
 void NetPolicy::check_ports() const {
   for (const PublishedPort& each : published_) {
     for (const uint16_t port : {each.inside, each.host}) {
-      if (forwarded_.contains(port)) fail_usage("port {} cannot be both forwarded and published: drop one", port);
+      if (forwarded_.contains(port))
+        fail_usage("port {} cannot be both forwarded and published: drop one", port);
     }
   }
 }
@@ -111,7 +113,8 @@ void NetPolicy::check_ports() const {
 void NetPolicy::change_rules(const NetPolicy& before, const NetPolicy& after) {
   const auto is_in = [](const NetPolicy& policy, const NetRule& rule) {
     return std::ranges::any_of(policy.rules_, [&](const NetRule& other) {
-      return other.action() == rule.action() && other.name() == rule.name() && other.source() == rule.source();
+      return other.action() == rule.action() && other.name() == rule.name() &&
+             other.source() == rule.source();
     });
   };
   std::erase_if(rules_, [&](const NetRule& rule) { return is_in(before, rule) && !is_in(after, rule); });

@@ -28,7 +28,7 @@ struct Message {
     terminate_all,
 
     // To a job's leader. Only `open_streams` and `start` are answered.
-    use_root,  // a mount, and words {the options of its /tmp, the paths to mount back...}
+    use_root,      // a mount, and words {the options of its /tmp, the paths to mount back...}
     open_streams,  // numbers: a `Stream` for each; answered with the pty's master, if any, and the pipes
     start,   // numbers {foreground, argument count, may wait, umask, ignored signals}, words {directory,
              // arguments..., variables...}; answered with numbers {errno of exec, or 0}

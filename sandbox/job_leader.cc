@@ -157,7 +157,7 @@ Message JobLeader::start(Message& call) {
                          static_cast<uint32_t>(call.numbers.at(4)),
                          c_strings(words.subspan(1, count)),
                          c_strings(words.subspan(1 + count)),
- words[0].c_str()};
+                         words[0].c_str()};
   if (!root_) enter_directory(request.directory);
   std::pair<Channel, Channel> ends = Channel::make_pair();
   command_ = check(::fork(), "cannot start a process in the sandbox");
@@ -183,8 +183,9 @@ Message JobLeader::start(Message& call) {
   return answer;
 }
 
-// A process can neither leave a user namespace nor trace a process outside it. That keeps the agent apart from
-// the person's side jobs, although they share a user id. A job with its own root needs one in order to mount.
+// A process can neither leave a user namespace nor trace a process outside it. That keeps the agent apart
+// from the person's side jobs, although they share a user id. A job with its own root needs one in order to
+// mount.
 void JobLeader::enter_own_namespace(const Start& request, const Channel& leader) {
   const bool is_root = ::geteuid() == 0;
   const gid_t gid = ::getegid();

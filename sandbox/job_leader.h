@@ -49,7 +49,7 @@ class JobLeader {
   pid_t command_ = 0;
   pid_t last_foreground_ = -1;
   bool kills_descendants_ = false;  // when the command ends
-  Fd root_;  // from `use_root`, with its words
+  Fd root_;                         // from `use_root`, with its words
   std::vector<std::string> root_words_;
 };
 

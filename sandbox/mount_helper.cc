@@ -14,7 +14,8 @@
 
 namespace escrow::sandbox {
 
-std::vector<Fd> run_mount_helper(const Namespaces& namespaces, const MountStep& on_host, const MountStep& inside) {
+std::vector<Fd> run_mount_helper(const Namespaces& namespaces, const MountStep& on_host,
+                                 const MountStep& inside) {
   const uid_t uid = ::geteuid();
   const gid_t gid = ::getegid();
   std::pair<Channel, Channel> ends = Channel::make_pair();

@@ -41,7 +41,8 @@ void make_link(const char* target, std::string_view path) {
 
 void bind_device(const char* path) {
   open_file(in_view(path), O_WRONLY | O_CREAT);
-  check(::mount(path, in_view(path).c_str(), nullptr, MS_BIND, nullptr), "cannot mount {} in the sandbox", path);
+  check(::mount(path, in_view(path).c_str(), nullptr, MS_BIND, nullptr), "cannot mount {} in the sandbox",
+        path);
 }
 
 void mount_proc(const AbsolutePath& place) {
@@ -143,7 +144,8 @@ void make_view_the_root() {
 }
 
 std::string fuse_options(int device, std::string_view extra) {
-  return fmt::format("fd={},rootmode=40000,user_id={},group_id={},{}", device, ::geteuid(), ::getegid(), extra);
+  return fmt::format("fd={},rootmode=40000,user_id={},group_id={},{}", device, ::geteuid(), ::getegid(),
+                     extra);
 }
 
 }  // namespace
@@ -197,7 +199,8 @@ Fd make_detached_view(int device, std::string_view extra_options) {
                      is_flag ? nullptr : value.c_str(), 0),
           "cannot mount a copy of the overlay with {}", option);
   }
-  check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "cannot mount a copy of the overlay");
+  check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0),
+        "cannot mount a copy of the overlay");
   return Fd(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV),
                   "cannot mount a copy of the overlay"));
 }

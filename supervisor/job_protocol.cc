@@ -31,7 +31,7 @@ ExecRequest ExecRequest::decode(const session::ControlMessage& message) {
                          .directory = AbsolutePath(message.text("cwd")),
                          .directory_is_required = message.flag("cwd_required"),
                          .is_trial = message.flag("try"),
-.umask = static_cast<mode_t>(message.number("umask")),
+                         .umask = static_cast<mode_t>(message.number("umask")),
                          .ignored_signals = static_cast<uint32_t>(message.number("ignored_signals"))};
   if (message.has("timeout")) request.timeout = std::chrono::milliseconds(message.number("timeout"));
   return request;

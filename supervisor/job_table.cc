@@ -57,7 +57,7 @@ JobEnd JobTable::run_main(ControlConnection& client) {
 }
 
 JobEnd JobTable::run_side(const ExecRequest& request, ControlConnection& client,
- const std::function<void(sandbox::Job&)>& prepare) {
+                          const std::function<void(sandbox::Job&)>& prepare) {
   admit(client);
   const AtExit leave([&] {
     const MutexLock lock(mutex_);

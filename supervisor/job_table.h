@@ -33,7 +33,7 @@ class JobTable {
   // closed. It calls `prepare` once the job is admitted.
   JobEnd run_main(session::ControlConnection& client);
   JobEnd run_side(const ExecRequest& request, session::ControlConnection& client,
- const std::function<void(sandbox::Job&)>& prepare);
+                  const std::function<void(sandbox::Job&)>& prepare);
 
   bool has_main_job() const { return has_main_job_; }
   bool main_has_started() const;

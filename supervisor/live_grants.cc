@@ -90,7 +90,9 @@ void LiveGrants::show(const rules::FileRules& view) {
   }
   live_.server.set_rules(view);
   for (const std::string& path : session::covered_roots(view)) {
-    const auto holds_path = [&](const std::string& top) { return AbsolutePath(top).contains(AbsolutePath(path)); };
+    const auto holds_path = [&](const std::string& top) {
+      return AbsolutePath(top).contains(AbsolutePath(path));
+    };
     if (std::ranges::any_of(mounted_back_, holds_path)) continue;
     live_.sandbox.mount_back(AbsolutePath(path));
     mounted_back_.push_back(path);

@@ -54,7 +54,8 @@ ControlReply status_call(const LiveSession& live, const ControlMessage&, Control
   for (const rules::PublishedPort& port : live.proxy.published())
     published.push_back(fmt::format("{}:{}", port.host, port.inside));
   JsonObject json;
-  return {json.number("jobs", live.jobs.side_jobs()).texts("listening", listening).texts("published", published)};
+  return {
+      json.number("jobs", live.jobs.side_jobs()).texts("listening", listening).texts("published", published)};
 }
 
 // Logs what the client of a side job has kept from an editor.
@@ -86,7 +87,8 @@ session::ControlHandlers supervisor_calls(const LiveSession& live) {
                                     {"open-temporary", std::bind_front(open_temporary_call, live)}};
   calls.emplace(session::kLoanCall, session::LoanServer{live.session, live.lock, live.plan.metadata.files,
                                                         live.overlay, live.log, live.monitor});
-  calls["grant"] = [grants = std::make_shared<LiveGrants>(live)](const ControlMessage& request, ControlConnection&) {
+  calls["grant"] = [grants = std::make_shared<LiveGrants>(live)](const ControlMessage& request,
+                                                                 ControlConnection&) {
     return ControlReply{JsonObject().texts("warnings", grants->apply(decode_grants(request)))};
   };
   for (auto& [name, handler] : live.approvals.handlers({}, live.lock, live.proxy))

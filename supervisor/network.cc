@@ -47,10 +47,9 @@ std::unique_ptr<netproxy::Proxy> start_proxy(session::Plan& plan, audit::Sink& l
                                              FailureMonitor& monitor) {
   auto proxy = std::make_unique<netproxy::Proxy>(
       plan.policy.net, plan.credentials, log,
-      netproxy::Proxy::Sandbox{std::move(capture),
-                               [&sandbox](int family, int type) { return sandbox.make_socket(family, type); },
-                               sandbox.init(),
-[&sandbox](const AbsolutePath& path) { return sandbox.listen(path); }},
+      netproxy::Proxy::Sandbox{
+          std::move(capture), [&sandbox](int family, int type) { return sandbox.make_socket(family, type); },
+          sandbox.init(), [&sandbox](const AbsolutePath& path) { return sandbox.listen(path); }},
       approval_service, approval_service.budget(), approval_service.request_ids(), monitor);
   session::merge_environment(plan.environment, proxy->environment());
   for (GeneratedFile& file : proxy->files()) plan.files.push_back(std::move(file));

@@ -36,7 +36,7 @@ std::optional<Fd> open_temporary_file(const session::Session& session, const Abs
 std::vector<std::string> change_grants(const session::Session& session, const session::GrantChange& change);
 
 struct LiveStatus {
-  size_t jobs = 0;  // of `escrow exec`
+  size_t jobs = 0;                  // of `escrow exec`
   std::vector<uint16_t> listening;  // TCP ports inside
   std::vector<rules::PublishedPort> published;
 };

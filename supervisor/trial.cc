@@ -48,8 +48,8 @@ void Trial::start(const LiveSession& live, sandbox::Job& job) {
                                            session::mask_for(live.session, true));
   overlay_->limit_to(room_for(live.watchdog.disk_limit()));
   sandbox::Sandbox::DetachedView mount = live.sandbox.mount_another_view();
-  server_ = std::make_unique<fs::Server>(*overlay_, live.approvals.file_log(), std::move(mount.device), ::geteuid(),
-                                         ::getegid(), live.sandbox.init(), live.monitor);
+  server_ = std::make_unique<fs::Server>(*overlay_, live.approvals.file_log(), std::move(mount.device),
+                                         ::geteuid(), ::getegid(), live.sandbox.init(), live.monitor);
   job.use_root(std::move(mount.root), session::covered_roots(view), live.plan.policy.limits.disk);
 }
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <functional>
-#include <atomic>
 #include <list>
 #include <map>
 #include <memory>

@@ -84,7 +84,8 @@ Task<std::unique_ptr<Connection>> PortBridge::dial_port() {
 Task<std::unique_ptr<Connection>> PortBridge::dial_socket() {
   while (true) {
     try {
-      co_return std::make_unique<Connection>(escrow::connect_to(AbsolutePath(spec_.socket_path), SOCK_NONBLOCK));
+      co_return std::make_unique<Connection>(
+          escrow::connect_to(AbsolutePath(spec_.socket_path), SOCK_NONBLOCK));
     } catch (const Error& error) {
       if (error.code() != EAGAIN) throw Refusal(502, audit::Reason::unreachable, error.what());
     }

@@ -28,7 +28,7 @@ struct ResolvedPolicy {
   std::vector<rules::Setting> layers;
   rules::Policy policy;
   AbsolutePath directory;                     // where the command starts
-  Surroundings surroundings;  // from which the view was built
+  Surroundings surroundings;                  // from which the view was built
   bool logged_in = false;                     // the user has one of the policy's logins
   std::optional<rules::FileRules> sensitive;  // what these rules mask
   CaseFindings findings;                      // about the agent's set-up

@@ -361,16 +361,16 @@ class ViewBuilder {
 }  // namespace
 
 AbsolutePath check_showable(const AbsolutePath& path, std::string_view source, const AbsolutePath& state) {
-    const std::optional<AbsolutePath> real = real_path(path);
-    if (!real)
-      throw UsageError(system_failure(errno, fmt::format("{}: cannot find {}", source, path.str())).what());
-    if (nearly_real(state).contains(*real))
-      fail_usage("{}: {} is escrow's own state, which no command may see", source, path.str());
-    if (is_kernel_interface(*real))
-      fail_usage("{}: {} cannot be shown; the sandbox has its own", source, path.str());
-    if (is_covered_directory(*real)) {
-      fail_usage("{}: the sandbox has a private {}; use a directory inside it", source, real->str());
-    }
+  const std::optional<AbsolutePath> real = real_path(path);
+  if (!real)
+    throw UsageError(system_failure(errno, fmt::format("{}: cannot find {}", source, path.str())).what());
+  if (nearly_real(state).contains(*real))
+    fail_usage("{}: {} is escrow's own state, which no command may see", source, path.str());
+  if (is_kernel_interface(*real))
+    fail_usage("{}: {} cannot be shown; the sandbox has its own", source, path.str());
+  if (is_covered_directory(*real)) {
+    fail_usage("{}: the sandbox has a private {}; use a directory inside it", source, real->str());
+  }
   return *real;
 }
 

@@ -25,8 +25,8 @@ struct Surroundings {
   std::vector<AbsolutePath> command_files;  // what the command needs in order to start
 };
 
-// Both throw `UsageError` for a path that cannot be used. `state` is escrow's own directory. The first returns
-// the real path.
+// Both throw `UsageError` for a path that cannot be used. `state` is escrow's own directory. The first
+// returns the real path.
 AbsolutePath check_showable(const AbsolutePath& path, std::string_view source, const AbsolutePath& state);
 void check_forwardable(const AbsolutePath& socket, const AbsolutePath& state);
 

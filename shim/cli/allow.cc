@@ -40,7 +40,8 @@ int allow(const Arguments& arguments) {
   }
   const supervisor::LiveStatus status = supervisor::live_status(session).value_or(supervisor::LiveStatus());
   for (const rules::Setting& setting : change.settings) {
-    const std::string flag = setting.key == "net.allow" ? "" : fmt::format("{} ", rules::kind_of(setting.key).flag);
+    const std::string flag =
+        setting.key == "net.allow" ? "" : fmt::format("{} ", rules::kind_of(setting.key).flag);
     lines.push_back(fmt::format("session {} {} {}{}", session.name(),
                                 change.revoke ? "no longer has" : "now has", flag, setting.value));
     if (setting.key != "net.publish" || change.revoke) continue;

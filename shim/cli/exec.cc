@@ -59,7 +59,7 @@ supervisor::ExecRequest exec_request(const Arguments& arguments) {
                                      .directory = paths.resolve(directory.value_or(".")),
                                      .directory_is_required = directory.has_value(),
                                      .is_trial = arguments.has("--try"),
-.umask = ::umask(0),
+                                     .umask = ::umask(0),
                                      .ignored_signals = ignored_signals()};
   ::umask(request.umask);
   if (request.arguments.empty()) request.arguments = {session::variable("SHELL").value_or("/bin/sh")};
@@ -99,17 +99,18 @@ int exec(const Arguments& arguments) {
 }  // namespace
 
 Verb exec_verb() {
-  return {.name = "exec",
-          .summary = "Run your own command, or your shell, in a session's sandbox",
-          .operands = Verb::Operands::command,
-          .operands_help = "[-- COMMAND...]",
-          .examples = {"-- npm test", "--try -- make clean all", "-s brisk-otter --timeout 10m -- make check"},
-          .flags = session_flags(
-              {{"--try", "", "Run it on a private copy of what is staged, and keep nothing that it writes"},
-{"--timeout", "TIME", "End the command after this long, and exit with 124"},
-               {"--cwd", "DIR", "Start in this directory of the sandbox"},
-               {"--env", "NAME[=VALUE]", "Pass a variable in, or set it; NAME may hold *", kRepeats}}),
-          .act = exec};
+  return {
+      .name = "exec",
+      .summary = "Run your own command, or your shell, in a session's sandbox",
+      .operands = Verb::Operands::command,
+      .operands_help = "[-- COMMAND...]",
+      .examples = {"-- npm test", "--try -- make clean all", "-s brisk-otter --timeout 10m -- make check"},
+      .flags = session_flags(
+          {{"--try", "", "Run it on a private copy of what is staged, and keep nothing that it writes"},
+           {"--timeout", "TIME", "End the command after this long, and exit with 124"},
+           {"--cwd", "DIR", "Start in this directory of the sandbox"},
+           {"--env", "NAME[=VALUE]", "Pass a variable in, or set it; NAME may hold *", kRepeats}}),
+      .act = exec};
 }
 
 }  // namespace escrow::cli

@@ -28,7 +28,8 @@ std::string published_text(const PublishedPort& port) {
   return fmt::format("port {} is at {}", port.inside, url_of(port));
 }
 
-std::vector<JsonObject> listening_json(const session::Session& session, const supervisor::LiveStatus& status) {
+std::vector<JsonObject> listening_json(const session::Session& session,
+                                       const supervisor::LiveStatus& status) {
   std::vector<JsonObject> objects;
   for (const uint16_t port : status.listening) {
     JsonObject& json = objects.emplace_back().number("port", port);
@@ -56,7 +57,8 @@ std::vector<std::string> port_lines(const session::Session& session, const super
   }
   for (const uint16_t port : status.listening) {
     if (publication_of(status, port) == nullptr)
-      lines.push_back(fmt::format("port {} is listening; to reach it: {}", port, publish_command(session, port)));
+      lines.push_back(
+          fmt::format("port {} is listening; to reach it: {}", port, publish_command(session, port)));
   }
   return lines;
 }

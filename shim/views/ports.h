@@ -11,7 +11,8 @@ namespace escrow::views {
 // "port 3000 is at http://localhost:41873"
 std::string published_text(const rules::PublishedPort& port);
 
-// Each has `port`; and `host_port` and `url` if it is published, or else `fix`, the command that publishes it.
+// Each has `port`; and `host_port` and `url` if it is published, or else `fix`, the command that publishes
+// it.
 std::vector<JsonObject> listening_json(const session::Session& session, const supervisor::LiveStatus& status);
 
 // Each has `port` and `host_port`.

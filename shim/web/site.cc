@@ -3,10 +3,10 @@
 #include "base/text.h"
 #include "review/requests.h"
 #include "shim/views/pending.h"
+#include "shim/views/ports.h"
 #include "shim/views/results.h"
 #include "shim/web/documents.h"
 #include "shim/web/page_files.h"
-#include "shim/views/ports.h"
 
 namespace escrow::web {
 namespace {
@@ -102,7 +102,8 @@ Response Site::get(Path path) {
   if (is("live", 1)) {
     JsonObject json;
     json.flag("running", session_.running()).objects("questions", question_documents(session_));
-    json.objects("listening", views::listening_json(session_, supervisor::live_status(session_).value_or(supervisor::LiveStatus())));
+    json.objects("listening", views::listening_json(session_, supervisor::live_status(session_).value_or(
+                                                                  supervisor::LiveStatus())));
     return json_response(json.flag("undoable", fs::last_commit(session_.overlay_directory()).has_value()));
   }
   return static_file(is("", 1) ? "index.html" : path.back());

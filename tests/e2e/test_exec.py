@@ -121,7 +121,9 @@ def test_a_process_left_in_the_background_runs_on_and_holds_up_nothing(escrow, l
 
 @pytest.mark.parametrize("name, code", [("KILL", 137), ("STOP", 0)])
 def test_a_signal_to_the_jobs_leader_leaves_no_hang(escrow, live, name, code):
-    escrow("exec", "--", "sh", "-c", f"kill -{name} $PPID", code=code)
+    client = job(escrow, f"echo ready; read; kill -{name} $PPID")
+    go_on(client)
+    assert client.wait(TIMEOUT) == code
 
 
 def test_the_persons_events_are_marked_and_no_others(escrow, web):
