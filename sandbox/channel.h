@@ -24,6 +24,7 @@ struct Message {
     listen,           // words {path}; answered with the socket
     open_namespaces,  // answered with its user and mount namespaces
     warm_up,          // words {directory}
+    touch,            // numbers {kind, type}, words {directory, name}; answered with numbers {errno, or 0}
     open_job,         // numbers {`Job::Kind`}; answered with a channel to the job's leader
     terminate_all,
 

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/touch.h"
 #include "base/unix_socket.h"
 #include "sandbox/confinement.h"
 #include "sandbox/job_leader.h"
@@ -83,6 +84,11 @@ class Init {
         break;
       case Message::Kind::warm_up:
         warm_up_ = WarmUp(call.words.at(0));
+        break;
+      case Message::Kind::touch:
+        reply.numbers = {perform({static_cast<Touch::Kind>(numbers.at(0)), AbsolutePath(call.words.at(0)),
+                                  call.words.at(1), static_cast<mode_t>(numbers.at(1))},
+                                 device_of(AbsolutePath()))};
         break;
       case Message::Kind::open_job:
         reply.fds.push_back(open_job(static_cast<Job::Kind>(numbers.at(0))));

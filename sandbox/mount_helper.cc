@@ -15,7 +15,7 @@
 namespace escrow::sandbox {
 
 std::vector<Fd> run_mount_helper(const Namespaces& namespaces, const MountStep& on_host,
-                                 const MountStep& inside) {
+                                 const MountStep& inside, int kept) {
   const uid_t uid = ::geteuid();
   const gid_t gid = ::getegid();
   std::pair<Channel, Channel> ends = Channel::make_pair();
@@ -23,7 +23,7 @@ std::vector<Fd> run_mount_helper(const Namespaces& namespaces, const MountStep& 
   if (child == 0) {
     try {
       // With a copy of the FUSE device it would wait for ever on a supervisor that has been killed.
-      close_descriptors_except({namespaces.user.get(), namespaces.mount.get(), ends.second.fd()});
+      close_descriptors_except({namespaces.user.get(), namespaces.mount.get(), ends.second.fd(), kept});
       check(::setns(namespaces.user.get(), CLONE_NEWUSER), "cannot join the sandbox's user namespace");
       Message answer;
       if (on_host) on_host(answer.fds);

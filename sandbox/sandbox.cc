@@ -80,6 +80,13 @@ void Sandbox::warm_up(const AbsolutePath& directory) {
   call({.kind = Message::Kind::warm_up, .words = {directory.str()}});
 }
 
+int Sandbox::touch(const Touch& touch) {
+  return call({Message::Kind::touch,
+               {static_cast<int32_t>(touch.kind), static_cast<int32_t>(touch.type)},
+               {touch.directory.str(), touch.name}})
+      .numbers.at(0);
+}
+
 Job Sandbox::open_job(Job::Kind kind) {
   return Job(Channel(std::move(call({Message::Kind::open_job, {static_cast<int32_t>(kind)}}).fds.at(0))));
 }

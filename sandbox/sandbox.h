@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/mutex.h"
 #include "base/path.h"
+#include "base/touch.h"
 #include "sandbox/channel.h"
 #include "sandbox/exec_monitor.h"
 #include "sandbox/job.h"
@@ -62,6 +63,12 @@ class Sandbox {
   // Has init list the tree beneath `directory` while the command is idle, to fill the kernel's caches.
   void warm_up(const AbsolutePath& directory);
 
+  // Has init perform a touch on the view, and returns its result. After `build_root`.
+  int touch(const Touch& touch);
+
+  // For `run_mount_helper`.
+  Namespaces open_namespaces();
+
   // At most one job is the main one.
   Job open_job(Job::Kind kind);
 
@@ -96,7 +103,6 @@ class Sandbox {
   void end();
 
  private:
-  Namespaces open_namespaces();
   Message call(const Message& message) EXCLUDES(call_mutex_);
 
   const std::string mount_options_;

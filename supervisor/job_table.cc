@@ -59,11 +59,7 @@ JobEnd JobTable::run_main(ControlConnection& client) {
 JobEnd JobTable::run_side(const ExecRequest& request, ControlConnection& client,
                           const std::function<void(sandbox::Job&)>& prepare) {
   admit(client);
-  const AtExit leave([&] {
-    const MutexLock lock(mutex_);
-    side_clients_.erase(&client);
-    idle_since_ = Clock::now();
-  });
+  const AtExit leave([&] { dismiss(client); });
   try {
     const sandbox::Command command = side_command(request);
     sandbox::Job job = sandbox_.open_job(sandbox::Job::Kind::side);
@@ -73,6 +69,18 @@ JobEnd JobTable::run_side(const ExecRequest& request, ControlConnection& client,
     if (error.code() == EPIPE || error.code() == ECONNRESET) return explain(std::nullopt);
     return {.message = error.what()};
   }
+}
+
+void JobTable::hold_place(ControlConnection& client, const std::function<void()>& work) {
+  admit(client);
+  const AtExit leave([&] { dismiss(client); });
+  work();
+}
+
+void JobTable::dismiss(ControlConnection& client) {
+  const MutexLock lock(mutex_);
+  side_clients_.erase(&client);
+  idle_since_ = Clock::now();
 }
 
 void JobTable::admit(ControlConnection& client) {

@@ -35,6 +35,9 @@ class JobTable {
   JobEnd run_side(const ExecRequest& request, session::ControlConnection& client,
                   const std::function<void(sandbox::Job&)>& prepare);
 
+  // Counts the client as a side job while `work` runs. Throws as `run_side` does.
+  void hold_place(session::ControlConnection& client, const std::function<void()>& work);
+
   bool has_main_job() const { return has_main_job_; }
   bool main_has_started() const;
   size_t side_jobs() const;
@@ -57,6 +60,7 @@ class JobTable {
   using Clock = std::chrono::steady_clock;
 
   void admit(session::ControlConnection& client);
+  void dismiss(session::ControlConnection& client);
   sandbox::Command side_command(const ExecRequest& request) const;
   bool may_wait(const std::vector<std::string>& arguments) const;
   JobEnd explain(std::optional<JobEnd> end) const;

@@ -9,6 +9,7 @@
 #include "supervisor/acp/editor_event.h"
 #include "supervisor/listeners.h"
 #include "supervisor/live_grants.h"
+#include "supervisor/mount_call.h"
 #include "supervisor/trial.h"
 
 namespace escrow::supervisor {
@@ -30,12 +31,7 @@ ControlReply exec_call(const LiveSession& live, const ControlMessage& request, C
   };
   ControlReply reply = {live.jobs.run_side(exec, client, prepare).encode()};
   trial.reset();
-  if (live.idle && live.jobs.close_if_idle(*live.idle)) {
-    live.stop(EndedBy::idle);
-    attach_end_notice(live, reply);
-  }
-  live.log.flush();  // so that `escrow log` shows the job at once
-  return reply;
+  return end_side_job(live, std::move(reply));
 }
 
 ControlReply stop_call(const LiveSession& live, const ControlMessage&, ControlConnection&) {
@@ -79,8 +75,18 @@ ControlReply open_temporary_call(const LiveSession& live, const ControlMessage& 
 
 }  // namespace
 
+ControlReply end_side_job(const LiveSession& live, ControlReply reply) {
+  if (live.idle && live.jobs.close_if_idle(*live.idle)) {
+    live.stop(EndedBy::idle);
+    attach_end_notice(live, reply);
+  }
+  live.log.flush();  // so that `escrow log` shows the job at once
+  return reply;
+}
+
 session::ControlHandlers supervisor_calls(const LiveSession& live) {
   session::ControlHandlers calls = {{"exec", std::bind_front(exec_call, live)},
+                                    {"mount", std::bind_front(mount_call, live)},
                                     {"stop", std::bind_front(stop_call, live)},
                                     {"status", std::bind_front(status_call, live)},
                                     {"editor", std::bind_front(editor_call, live)},

@@ -39,6 +39,9 @@ struct LiveSession {
   }
 };
 
+// Completes the reply to a side job. If that was the last, and the session ends with it, adds `end_notice`.
+session::ControlReply end_side_job(const LiveSession& live, session::ControlReply reply);
+
 // The calls that the supervisor answers itself. `live` must outlive them.
 session::ControlHandlers supervisor_calls(const LiveSession& live);
 

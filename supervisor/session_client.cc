@@ -45,22 +45,32 @@ std::optional<std::invoke_result_t<Call>> call_if_running(const Session& session
 
 }  // namespace
 
-JobClient exec_in_session(const Session& session, const ExecRequest& request,
-                          const std::function<void()>& start_session) {
-  const auto exec = [&] { return call_if_running(session, [&] { return JobClient(session, request); }); };
-  std::optional<JobClient> job = exec();
-  if (job) return std::move(*job);
+void join_session(const Session& session, const std::function<void()>& connect,
+                  const std::function<void()>& start_session) {
+  const auto join = [&] {
+    return call_if_running(session, [&] {
+      connect();
+      return true;
+    });
+  };
+  if (join()) return;
 
   // Of several commands that find the session stopped, one starts it and the others join.
   const Fd directory = open_file(session.directory(), O_RDONLY | O_DIRECTORY);
   check(uninterrupted([&] { return ::flock(directory.get(), LOCK_EX); }), "cannot lock session {}",
         session.name());
   // A job that did not wait for that lock may begin and end the new session before this one is admitted.
-  for (int starts = 0; !(job = exec()); ++starts) {
+  for (int starts = 0; !join(); ++starts) {
     if (starts == 8) fail("session {} ends as soon as it has started; see `escrow log`", session.name());
     start_session();
   }
-  return std::move(*job);
+}
+
+JobClient exec_in_session(const Session& session, const ExecRequest& request,
+                          const std::function<void()>& start_session) {
+  std::optional<JobClient> job;
+  join_session(session, [&] { job.emplace(session, request); }, start_session);
+  return std::move(job.value());
 }
 
 bool stop_session(const Session& session) {

@@ -17,8 +17,12 @@
 // The clients of the calls in live_session.cc.
 namespace escrow::supervisor {
 
-// Starts a side job. If the session is not running, calls `start_session`, which must leave it running or
-// throw.
+// Has `connect` make its call. If the session is not running, first calls `start_session`, which must leave
+// it running or throw.
+void join_session(const session::Session& session, const std::function<void()>& connect,
+                  const std::function<void()>& start_session);
+
+// Starts a side job in that way.
 JobClient exec_in_session(const session::Session& session, const ExecRequest& request,
                           const std::function<void()>& start_session);
 

@@ -187,6 +187,7 @@ void Supervisor::serve(const std::function<void()>& while_live) {
   }
   offer_ssh_agent(plan_, *services_->proxy, sandbox_);
   sandbox_.warm_up(plan_.directory);
+  server.raise_events_with([this](const Touch& touch) { return sandbox_.touch(touch); });
 
   // Whoever stops a background session waits for its process too, which has nothing else to do.
   const Fd own_process(options_.has_main_job ? -1

@@ -14,12 +14,21 @@ namespace {
 // Offsets in a listing: 1 and 2 follow "." and "..".
 constexpr uint64_t kFirstPlace = 3;
 
+// A lookup is all that the kernel asks before a program watches a directory. So one in the workspace gets its
+// own watch then, and a listing must not spare the kernel that lookup.
+bool needs_watch(const Request& request, const Node& parent, const Node& node) {
+  return node.directory && !Watcher::covers(node) &&
+         request.inodes.lower().class_of(Request::path(parent), true) == rules::FileClass::stage;
+}
+
 void lookup(fuse_req_t raw, fuse_ino_t parent, const char* name) {
   Request::serve(raw, [&](Request& request) {
     const Place place{request.node(parent), name};
     request.files.generate_ahead(place.directory, name);
     request.mount.watcher.watch(place.directory);
     const Resolver::Child child = request.inodes.look_up(place);
+    if (child.node != nullptr && needs_watch(request, place.directory, *child.node))
+      request.mount.watcher.watch(*child.node);
     if (child.node != nullptr) return request.answer_entry(place.directory, *child.node);
     fuse_entry_param absent{};
     if (child.withheld) {  // never cached, so that each attempt is logged
@@ -185,6 +194,7 @@ void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fu
           node = resolver.child(directory, at->second, origin->get()).node;
           if (node == nullptr) continue;
           entry = request.entry(directory, *node);
+          if (needs_watch(request, directory, *node)) entry.entry_timeout = 0;
         }
       } catch (const Error& error) {
         // The host shows the names in a directory that can be read and not searched, and no more.

@@ -10,13 +10,15 @@ constexpr int kFirstInternalErrno = 512;
 
 }  // namespace
 
-Mount::Mount(Overlay& overlay, audit::Sink& log, uid_t user, gid_t group, pid_t warming_thread)
+Mount::Mount(Overlay& overlay, audit::Sink& log, uid_t user, gid_t group, pid_t warming_thread,
+             FailureMonitor& monitor)
     : inodes(overlay),
       mutex(inodes.mutex()),
       uid(user),
       gid(group),
       warmer(warming_thread),
-      watcher(inodes),
+      events(*this, monitor),
+      watcher(inodes, events),
       file_audit(log),
       files(inodes, [this](const std::function<void()>& work) { workers.run_slow(work); }),
       pages(files, session) {}

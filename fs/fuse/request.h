@@ -8,6 +8,7 @@
 #include "fs/fuse/file_audit.h"
 #include "fs/fuse/page_cache.h"
 #include "fs/fuse/prefetch_throttle.h"
+#include "fs/fuse/view_events.h"
 #include "fs/fuse/watcher.h"
 #include "fs/fuse/workers.h"
 #include "fs/overlay/files.h"
@@ -17,8 +18,8 @@ namespace escrow::fs {
 
 // What all requests of one mount share.
 struct Mount {
-  Mount(Overlay& overlay, audit::Sink& log, uid_t user, gid_t group,
-        pid_t warming_thread) NO_THREAD_SAFETY_ANALYSIS;
+  Mount(Overlay& overlay, audit::Sink& log, uid_t user, gid_t group, pid_t warming_thread,
+        FailureMonitor& monitor) NO_THREAD_SAFETY_ANALYSIS;
 
   Inodes inodes GUARDED_BY(mutex);
   Mutex& mutex;  // the overlay's
@@ -27,6 +28,7 @@ struct Mount {
   const pid_t warmer;
   fuse_session* session = nullptr;
   Workers workers;
+  ViewEvents events;
   Watcher watcher;
   PrefetchThrottle prefetch_throttle GUARDED_BY(mutex);
   FileAudit file_audit GUARDED_BY(mutex);

@@ -52,18 +52,23 @@ void raise_open_file_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+EventRaiser& raiser_of_view(fuse_req_t raw) {
+  return static_cast<Mount*>(fuse_req_userdata(raw))->events.raiser();
+}
+
 }  // namespace
 
 class Server::Session {
  public:
   Session(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t gid, pid_t warmer,
           FailureMonitor& monitor)
-      : mount_(overlay, log, uid, gid, warmer) {
+      : mount_(overlay, log, uid, gid, warmer, monitor) {
     raise_open_file_limit();
     fuse_set_log_func(divert_message);
     fuse_lowlevel_ops operations{.init = negotiate};
     add_directory_operations(operations);
     add_file_operations(operations);
+    EventRaiser::intercept<raiser_of_view>(operations);
     std::string program = "escrow";
     std::array<char*, 2> words = {program.data(), nullptr};
     fuse_args arguments = FUSE_ARGS_INIT(1, words.data());
@@ -82,8 +87,9 @@ class Server::Session {
       const MutexLock lock(mount_.mutex);
       mount_.inodes.mounted(
           {.rewatch = [this](Node& directory) { mount_.watcher.rewatch(directory); },
-           .invalidate =
-               [this](const std::vector<Invalidation>& stale) { mount_.watcher.invalidate(stale); }});
+           .invalidate = [this](const std::vector<Invalidation>& stale) { mount_.watcher.invalidate(stale); },
+           .catch_up = [this] { mount_.watcher.catch_up(); },
+           .changing = std::bind_front(&ViewEvents::staged_changed, &mount_.events)});
     }
     mount_.workers.start(mount_.session, monitor);
     mount_.watcher.start(mount_.session, monitor);
@@ -91,7 +97,13 @@ class Server::Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
+  void raise_events_with(ViewEvents::Toucher toucher) {
+    const MutexLock lock(mount_.mutex);
+    mount_.events.start(std::move(toucher));
+  }
+
   ~Session() {
+    mount_.events.raiser().stop();
     mount_.watcher.stop();
     mount_.workers.stop();
     const MutexLock lock(mount_.mutex);
@@ -117,6 +129,10 @@ Server::Server(Overlay& overlay, audit::Sink& log, Fd device, uid_t uid, gid_t g
     : session_(std::make_unique<Session>(overlay, log, std::move(device), uid, gid, warmer, monitor)) {}
 
 Server::~Server() = default;
+
+void Server::raise_events_with(std::function<int(const Touch&)> toucher) {
+  session_->raise_events_with(std::move(toucher));
+}
 
 void Server::set_rules(rules::FileRules rules) {
   session_->set_rules(std::move(rules));

@@ -2,12 +2,14 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
 #include "audit/sink.h"
 #include "base/failure_monitor.h"
 #include "base/fd.h"
+#include "base/touch.h"
 #include "fs/overlay/overlay.h"
 
 namespace escrow::fs {
@@ -30,6 +32,10 @@ class Server {
 
   // Waits for the requests in hand and closes the device.
   ~Server();
+
+  // From now on, programs that watch the mount hear of changes made outside it. `toucher` must have the
+  // thread `warmer` perform a touch, and return its result. Call it once.
+  void raise_events_with(std::function<int(const Touch&)> toucher);
 
   // Serves other rules, which must stage the same paths. Returns when the kernel shows them.
   void set_rules(rules::FileRules rules);

@@ -12,6 +12,7 @@
 #include "base/at_exit.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
+#include "fs/fuse/view_events.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -36,9 +37,10 @@ constexpr uint32_t kEvents = kNameEvents | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRIT
 
 }  // namespace
 
-Watcher::Watcher(Inodes& inodes)
+Watcher::Watcher(Inodes& inodes, ViewEvents& events)
     : mutex_(inodes.mutex()),
       inodes_(inodes),
+      events_(events),
       inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
       wake_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot start watching the host's files")) {}
 
@@ -88,6 +90,14 @@ void Watcher::watch(Node& directory) {
   } else {
     watch = directory.directory->kernel.is_own ? kNeedless : kWatchFailed;
   }
+}
+
+void Watcher::catch_up() {
+  mutex_.assert_held();
+  // The kernel's queue is read in fewer, and a busy host must not keep this going.
+  constexpr int kMostReads = 256;
+  for (int reads = 0; inotify_ && reads < kMostReads && read_events();) ++reads;
+  ::eventfd_write(wake_.get(), 1);
 }
 
 void Watcher::unwatch(Node& directory) {
@@ -211,7 +221,8 @@ void Watcher::run() {
   }
 }
 
-void Watcher::read_events() {
+// Returns whether there were any.
+bool Watcher::read_events() {
   alignas(inotify_event) std::array<char, 16384> buffer;
   const ssize_t size = ::read(inotify_.get(), buffer.data(), buffer.size());
   if (size < 0 && errno != EAGAIN) fail_errno("cannot read from inotify");
@@ -221,6 +232,7 @@ void Watcher::read_events() {
     handle(*event);
   }
   inodes_.collect();
+  return size > 0;
 }
 
 void Watcher::handle(const inotify_event& event) {
@@ -241,6 +253,7 @@ void Watcher::handle(const inotify_event& event) {
       const Link link = directory->links.back();
       recheck(*link.parent, link.name, false);
     }
+    if (event.len > 0) events_.host_changed(*directory, event.name, event.mask);
     const bool renamed = (event.mask & kNameEvents) != 0;
     if (renamed || event.len == 0) stale_.push_back({id, ""});
     if (event.len > 0) recheck(*directory, event.name, renamed);
@@ -286,6 +299,7 @@ void Watcher::recheck_all(Node& directory) {
   const bool watched = directory.directory->kernel.watch >= 0;
   unwatch(directory);
   if (watched) watch(directory);
+  if (watched) events_.lost_events(directory);
   stale_.push_back({directory.id, ""});
   for (const std::string& name : names) {
     recheck(directory, name, true);

@@ -16,6 +16,8 @@ struct inotify_event;
 
 namespace escrow::fs {
 
+class ViewEvents;
+
 // Decides how long the kernel may cache what it is told, and makes it forget when the host changes.
 // What a watch covers is cached for good, anything else for half a second.
 //
@@ -23,7 +25,7 @@ namespace escrow::fs {
 // class's own thread tells it to, and never with the mutex held. All but `start` and `stop` need the mutex.
 class Watcher {
  public:
-  explicit Watcher(Inodes& inodes);
+  Watcher(Inodes& inodes, ViewEvents& events);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
@@ -35,6 +37,9 @@ class Watcher {
   // Call it before looking into a directory, so that no change falls between the look and the watch.
   void watch(Node& directory);
   void unwatch(Node& directory);
+
+  // Handles the host's events that are waiting.
+  void catch_up();
 
   // For a directory that has another origin than the kernel was told of.
   void rewatch(Node& directory);
@@ -69,7 +74,7 @@ class Watcher {
 
  private:
   void run();
-  void read_events() REQUIRES(mutex_);
+  bool read_events() REQUIRES(mutex_);
   void handle(const inotify_event& event) REQUIRES(mutex_);
   void recheck(Node& directory, const std::string& name, bool renamed) REQUIRES(mutex_);
   void recheck_all(Node& directory) REQUIRES(mutex_);
@@ -77,6 +82,7 @@ class Watcher {
 
   Mutex& mutex_;  // the overlay's
   Inodes& inodes_;
+  ViewEvents& events_;
   fuse_session* session_ = nullptr;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Fd inotify_;  // empty if the user has too many

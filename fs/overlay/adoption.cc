@@ -219,6 +219,9 @@ class Adoption {
     if (!pairing.same_bytes)
       std::tie(alias.shown.modified, alias.shown.changed) = std::tie(alias.real.modified, alias.real.changed);
     aliases_.push_back(alias);
+    if (state_.mount->changing && (!pairing.same_bytes || alias.real.mode != alias.shown.mode)) {
+      for (const Link& link : node.links) state_.mount->changing(*link.parent, link.name);
+    }
     if (same_source && alias.real.mode == alias.shown.mode && alias.real.links == alias.shown.links) return;
     node.kernel.name_cached = false;
     if (node.kernel.lookups > 0) state_.invalidations.push_back({node.id, ""});
@@ -286,6 +289,7 @@ class Adoption {
 
   void invalidate_name(const Node& directory, const std::string& name) {
     if (directory.kernel.lookups == 0 && directory.id != kRootNode) return;
+    if (state_.mount->changing) state_.mount->changing(directory, name);
     if (invalidated_.emplace(directory.id, name).second) state_.invalidations.push_back({directory.id, name});
     if (invalidated_.emplace(directory.id, "").second) state_.invalidations.push_back({directory.id, ""});
   }

@@ -54,6 +54,12 @@ struct MountHooks {
 
   // Without the mutex. Returns when the kernel has forgotten.
   std::function<void(const std::vector<Invalidation>&)> invalidate;
+
+  // For file events, with the mutex held; either may be empty. The first takes in what the host has done, so
+  // that a commit's writes are seen while the staged files still cover them. The second precedes a change to
+  // what a name shows.
+  std::function<void()> catch_up;
+  std::function<void(const Node& directory, const std::string& name)> changing;
 };
 
 }  // namespace escrow::fs

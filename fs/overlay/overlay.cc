@@ -208,6 +208,7 @@ void Overlay::lend(bool freeze, const std::function<Rewrite(ContentId first)>& m
     const Rewrite rewrite = meanwhile(first);
     if (!state.journal.is_outdated()) return;
 
+    if (state.mount->catch_up) state.mount->catch_up();
     state.renumbered = true;
     ++state.adoptions;
     adopt(state, state.read_journal(), rewrite);

@@ -4,13 +4,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/spawn.h"
-#include "review/sessions.h"
 #include "rules/limits.h"
 #include "rules/policy.h"
 #include "session/places.h"
 #include "session/view/environment.h"
 #include "shim/cli/selection.h"
+#include "shim/cli/side_job.h"
 #include "shim/terminal/job_relay.h"
 #include "shim/terminal/messages.h"
 #include "supervisor/session_client.h"
@@ -19,14 +18,6 @@ namespace escrow::cli {
 namespace {
 
 using session::Session;
-
-// -s, or else the latest that is running, or else the latest.
-Session session_to_enter(const Arguments& arguments) {
-  if (arguments.has("--session")) return named_or_latest(arguments);
-  const std::vector<Session> sessions = review::require_sessions(selected_workspace(arguments));
-  const auto running = std::ranges::find_if(sessions, &Session::running);
-  return running != sessions.end() ? *running : sessions.front();
-}
 
 // As under nohup. escrow ignores SIGPIPE and SIGXFSZ for its own sake.
 uint32_t ignored_signals() {
@@ -70,21 +61,10 @@ supervisor::ExecRequest exec_request(const Arguments& arguments) {
   return request;
 }
 
-// Runs `escrow start`, since a sandbox must be forked from a process that has read no credential. The session
-// ends with its last job.
-void start_for_exec(const Session& session) {
-  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, waitpid reports nothing
-  const bool has_started = run_program(
-      {session::own_binary().str(), "start", "--idle=0", "--session=" + std::string(session.name()),
-       "--workspace=" + session.metadata().workspace.str()},
-      {STDIN_FILENO, STDOUT_FILENO});
-  if (!has_started && !session.running()) fail("session {} could not be started", session.name());
-}
-
 int exec(const Arguments& arguments) {
   const supervisor::ExecRequest request = exec_request(arguments);
   const Session session = session_to_enter(arguments);
-  supervisor::JobClient job = supervisor::exec_in_session(session, request, [&] { start_for_exec(session); });
+  supervisor::JobClient job = supervisor::exec_in_session(session, request, [&] { start_for_job(session); });
   FailureMonitor monitor([&job] { ::shutdown(job.fd(), SHUT_WR); });
   terminal::JobRelay relay(monitor);
   relay.run(job, [&](const acp::Refusal& refusal) { supervisor::report_refusal(session, refusal); });

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/spelling.h"
+#include "session/mount_point.h"
 #include "shim/cli/parser.h"
 #include "shim/cli/verb.h"
 #include "shim/terminal/messages.h"
@@ -27,7 +28,8 @@ void add_verbs(std::vector<Verb>& verbs, std::optional<sandbox::Sandbox>& sandbo
   const auto add = [&](std::string_view group, std::vector<Verb> members) {
     for (Verb& verb : members) verbs.emplace_back(std::move(verb)).group = group;
   };
-  add("Run a command", {run_verb(sandbox), exec_verb(), start_verb(sandbox, background), stop_verb()});
+  add("Run a command",
+      {run_verb(sandbox), exec_verb(), mount_verb(), start_verb(sandbox, background), stop_verb()});
   add("See what it did", {status_verb(), diff_verb(), cat_verb(), log_verb()});
   add("Keep or drop its changes",
       {review_verb(), commit_verb(), discard_verb(), undo_verb(), checkpoint_verb(), rewind_verb()});
@@ -92,6 +94,7 @@ int dispatch(char** argv, std::string_view verb_name) {
   }
   const Verb& verb = find_verb(verbs, words[0]);
   const std::optional<Arguments> arguments = parse(verb, std::span(words).subspan(1));
+  session::MountPoint::remove_abandoned();
   return arguments ? verb.act(*arguments) : print(help_for(verb));
 }
 

@@ -76,6 +76,7 @@ struct Verb {
 Verb run_verb(std::optional<sandbox::Sandbox>& sandbox);
 Verb start_verb(std::optional<sandbox::Sandbox>& sandbox, std::optional<terminal::Background>& background);
 Verb exec_verb();
+Verb mount_verb();
 Verb stop_verb();
 Verb ls_verb();
 Verb status_verb();
