@@ -99,7 +99,7 @@ class GitConfigParser {
     bool in_quotes = false;
     for (char c = next(); c != '\n'; c = next()) {
       if (!in_quotes && std::isspace(static_cast<unsigned char>(c)) != 0) {
-        if (!value.empty()) blanks += ' ';
+        if (!value.empty()) blanks += c;
         continue;
       }
       if (!in_quotes && (c == '#' || c == ';')) {

@@ -16,7 +16,7 @@ std::string_view version_of(const audit::Request& event) {
 }
 
 // A client may send bytes that a URL cannot hold.
-std::string url_of(const review::Contact& contact) {
+std::string request_url(const review::Contact& contact) {
   const audit::Request& event = *contact.request();
   std::string target = event.path.starts_with('/') ? event.path : "/";
   if (event.query && !event.query->empty()) target.append("?").append(*event.query);
@@ -43,7 +43,7 @@ std::string request_of(const review::Contact& contact) {
         .text("value", rules::percent_decode(value));
   }
   JsonObject json;
-  json.text("method", event.method).text("url", url_of(contact)).text("httpVersion", version_of(event));
+  json.text("method", event.method).text("url", request_url(contact)).text("httpVersion", version_of(event));
   json.objects("queryString", parameters).number("bodySize", contact.completion().sent);
   return fmt::format("{{{},{}}}", json.members(), kNoHeaders);
 }

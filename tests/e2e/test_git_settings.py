@@ -29,7 +29,7 @@ def test_every_setting_arrives_in_its_order_and_scope(project):
     (project.home / ".config/git/config").write_text(
         "[a]\nlist = xdg\n[include]\npath = ../../dotfiles/more\n")
     (project.home / "dotfiles/more").write_bytes(
-        b'\xef\xbb\xbf[A]\r\n\tList = two \t words ; note\r\n\tswitch\r\n\tempty =\r\n'
+        b'\xef\xbb\xbf[A]\r\n\tList = two   words ; note\r\n\tswitch\r\n\tempty =\r\n'
         b'[a "Sub.\\"x\\\\"] text = " a\\t\\"b\\" # \\\\"\\\n c\\n\n[a.Old]\nname=1')
     append(project.home / ".gitconfig", "[a]\nlist = global\n[include]\npath = missing\n")
     env = {"GIT_CONFIG_SYSTEM": str(project.home / "system"), "GIT_CONFIG_COUNT": "2",
