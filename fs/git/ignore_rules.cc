@@ -6,6 +6,7 @@
 #include "base/handle.h"
 #include "fs/git/index.h"
 #include "fs/git/library.h"
+#include "fs/overlay/git_state.h"
 #include "fs/overlay/host.h"
 
 namespace escrow::fs {
@@ -19,13 +20,17 @@ class IgnoreRules::WorkTree {
       top = top.parent();
     }
     git_repository* repository = nullptr;
-    if (git_repository_open_ext(&repository, top.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr) != 0) {
-      return nullptr;
-    }
-    return std::make_unique<WorkTree>(top, repository);
+    if (git_repository_open_ext(&repository, top.c_str(), GIT_REPOSITORY_OPEN_NO_SEARCH, nullptr) == 0)
+      return std::make_unique<WorkTree>(top, AbsolutePath(git_repository_path(repository)), repository);
+    // libgit2 refuses formats that it does not know, such as SHA-256. The ignore files need only the folder.
+    const std::optional<AbsolutePath> git_directory = git_directory_at(top);
+    if (!git_directory || git_repository_new(&repository) != 0) return nullptr;
+    auto tree = std::make_unique<WorkTree>(top, *git_directory, repository);
+    return git_repository_set_workdir(repository, top.c_str(), 0) == 0 ? std::move(tree) : nullptr;
   }
 
-  WorkTree(AbsolutePath top, git_repository* repository) : top_(std::move(top)), repository_(repository) {}
+  WorkTree(AbsolutePath top, AbsolutePath git_directory, git_repository* repository)
+      : top_(std::move(top)), git_directory_(std::move(git_directory)), repository_(repository) {}
 
   // A directory's answer holds for all beneath it, which spares libgit2 most of node_modules.
   bool matches(const AbsolutePath& path, bool is_directory) {
@@ -42,8 +47,7 @@ class IgnoreRules::WorkTree {
 
   // With an index that cannot be read, anything may be tracked.
   bool tracks(const AbsolutePath& path) {
-    if (!index_)
-      index_.emplace(read_git_index(AbsolutePath(git_repository_path(repository_.get())) / "index"));
+    if (!index_) index_.emplace(read_git_index(git_directory_ / "index"));
     if (!*index_) return true;
     const auto has = [&](const std::string& name) {
       return std::ranges::binary_search(**index_, name, {}, &GitIndexEntry::path);
@@ -60,6 +64,7 @@ class IgnoreRules::WorkTree {
 
  private:
   AbsolutePath top_;
+  AbsolutePath git_directory_;
   Handle<git_repository, git_repository_free> repository_;
   std::optional<std::optional<std::vector<GitIndexEntry>>> index_;  // read at the first need
   std::map<AbsolutePath, bool> directories_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <git2.h>
+#include <git2/sys/repository.h>
 
 #include <string>
 #include <string_view>
@@ -78,8 +79,10 @@ ESCROW_LATE(git_patch_line_stats);
 ESCROW_LATE(git_patch_to_buf);
 ESCROW_LATE(git_repository_config);
 ESCROW_LATE(git_repository_free);
+ESCROW_LATE(git_repository_new);
 ESCROW_LATE(git_repository_open_ext);
 ESCROW_LATE(git_repository_path);
+ESCROW_LATE(git_repository_set_workdir);
 ESCROW_LATE(git_repository_wrap_odb);
 ESCROW_LATE(git_tree_entry_byindex);
 ESCROW_LATE(git_tree_entry_byname);

@@ -24,7 +24,7 @@ def assert_refused(escrow, result, *words):
     (["--read", "~/.local/state/escrow"], ["own state"]),
     (["--hide", "~/project"], ["the workspace itself"]),
     (["--workspace", "absent"], ["--workspace", "absent"]),
-    (["--profile", "absent"], ["aider, claude, claude-agent-acp, codex"]),
+    (["--profile", "nonesuch"], ["aider, claude, claude-agent-acp, codex"]),
     (["-s", "../up"], ["cannot name a session"]),
     (["-c"], ["no session to resume"]),
     (["--commit", "--discard"], ["not both"]),
