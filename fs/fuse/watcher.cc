@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/at_exit.h"
 #include "base/diagnostics.h"
@@ -215,33 +216,40 @@ void Watcher::run() {
       const MutexLock lock(mutex_);
       if (stopping_) return;
       if (waits[0].revents != 0) read_events();
+      for (const HostEvent& event : std::exchange(unhandled_, {})) handle(event);
+      inodes_.collect();
       stale.swap(stale_);
     }
     invalidate(stale);
   }
 }
 
-// Returns whether there were any.
+// Adds to `unhandled_`, and returns whether there were any. It does not change the tree.
 bool Watcher::read_events() {
   alignas(inotify_event) std::array<char, 16384> buffer;
   const ssize_t size = ::read(inotify_.get(), buffer.data(), buffer.size());
   if (size < 0 && errno != EAGAIN) fail_errno("cannot read from inotify");
   for (ssize_t at = 0; at < size;) {
-    const auto* event = reinterpret_cast<const inotify_event*>(&buffer[at]);
-    at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
-    handle(*event);
+    const auto* raw = reinterpret_cast<const inotify_event*>(&buffer[at]);
+    at += static_cast<ssize_t>(sizeof(inotify_event) + raw->len);
+    const HostEvent& event =
+        unhandled_.emplace_back(HostEvent{raw->wd, raw->mask, raw->len > 0 ? raw->name : ""});
+    for (auto [each, last] = watches_.equal_range(event.watch); each != last; ++each) {
+      const Node* directory = inodes_.find(each->second);
+      if (directory != nullptr && !event.name.empty())
+        events_.host_changed(*directory, event.name, event.mask);
+    }
   }
-  inodes_.collect();
   return size > 0;
 }
 
-void Watcher::handle(const inotify_event& event) {
+void Watcher::handle(const HostEvent& event) {
   if ((event.mask & IN_Q_OVERFLOW) != 0) {
     recheck_all(inodes_.root());
     return;
   }
   std::vector<NodeId> watchers;
-  for (auto [at, last] = watches_.equal_range(event.wd); at != last; ++at) watchers.push_back(at->second);
+  for (auto [at, last] = watches_.equal_range(event.watch); at != last; ++at) watchers.push_back(at->second);
   for (const NodeId id : watchers) {
     Node* directory = inodes_.find(id);
     if (directory == nullptr) continue;
@@ -253,10 +261,9 @@ void Watcher::handle(const inotify_event& event) {
       const Link link = directory->links.back();
       recheck(*link.parent, link.name, false);
     }
-    if (event.len > 0) events_.host_changed(*directory, event.name, event.mask);
     const bool renamed = (event.mask & kNameEvents) != 0;
-    if (renamed || event.len == 0) stale_.push_back({id, ""});
-    if (event.len > 0) recheck(*directory, event.name, renamed);
+    if (renamed || event.name.empty()) stale_.push_back({id, ""});
+    if (!event.name.empty()) recheck(*directory, event.name, renamed);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -12,7 +13,6 @@
 #include "fs/overlay/files.h"
 
 struct fuse_session;
-struct inotify_event;
 
 namespace escrow::fs {
 
@@ -38,7 +38,8 @@ class Watcher {
   void watch(Node& directory);
   void unwatch(Node& directory);
 
-  // Handles the host's events that are waiting.
+  // Reports the host's waiting events to `ViewEvents` now, and handles them later: a borrower has just
+  // rewritten the journal, so the tree must not change before it is adopted.
   void catch_up();
 
   // For a directory that has another origin than the kernel was told of.
@@ -73,9 +74,15 @@ class Watcher {
   void invalidate(const std::vector<Invalidation>& stale) const;
 
  private:
+  struct HostEvent {
+    int watch = -1;
+    uint32_t mask = 0;
+    std::string name;
+  };
+
   void run();
   bool read_events() REQUIRES(mutex_);
-  void handle(const inotify_event& event) REQUIRES(mutex_);
+  void handle(const HostEvent& event) REQUIRES(mutex_);
   void recheck(Node& directory, const std::string& name, bool renamed) REQUIRES(mutex_);
   void recheck_all(Node& directory) REQUIRES(mutex_);
   void recheck_merged(Node& directory) REQUIRES(mutex_);
@@ -88,6 +95,7 @@ class Watcher {
   Fd inotify_;  // empty if the user has too many
   Fd wake_;
   std::multimap<int, NodeId> watches_ GUARDED_BY(mutex_);
+  std::vector<HostEvent> unhandled_ GUARDED_BY(mutex_);
   std::vector<Invalidation> stale_ GUARDED_BY(mutex_);
   std::vector<Invalidation> awaited_ GUARDED_BY(mutex_);
   size_t awaiting_ GUARDED_BY(mutex_) = 0;  // requests

@@ -24,6 +24,8 @@ const {default: WebSocket} = await import(process.argv[1] + '/ws/wrapper.mjs');
 const socket = new WebSocket('ws://127.0.0.1:5173', 'vite-hmr');
 socket.on('message', async data => {
   const {type} = JSON.parse(data);
+  // Vite's watcher drops a second change of a file within 50 ms.
+  await new Promise(resolve => setTimeout(resolve, 100));
   console.log(type == 'connected' ? 'ready' : `${type} ${await load()}`);
 });
 server.watcher.on('all', (kind, path) => console.log(kind, path.split('/').pop()));
