@@ -27,6 +27,9 @@
 namespace escrow::session {
 namespace {
 
+// A shorter value is no credential but a dummy, such as the "x" that a local model's server takes as its key.
+constexpr size_t kShortestMasked = 4;
+
 using MaskedValues = std::map<std::string, std::string>;
 
 // Whether the user asked for this very variable, and not for all that a pattern matches.
@@ -71,7 +74,8 @@ Environment environment_for(const Plan& plan, const MaskedValues& masked, const 
   Environment environment = passed_variables(plan.policy.variables, own_environment());
   std::optional<secrets::Masker> masker;
   for (auto& [name, value] : environment) {
-    if (is_passed_for_agent(plan, name) && plan.credentials.conceal(value) == value) {
+    const bool is_dummy = value.size() < kShortestMasked;
+    if (!is_dummy && is_passed_for_agent(plan, name) && plan.credentials.conceal(value) == value) {
       if (!masker) masker.emplace(placeholder_key());
       value = masker->mask_value(name, value).text;
       continue;
