@@ -65,6 +65,9 @@ class Builder {
     if (difference.hidden && !difference.after) return;
     if (difference.before && !difference.hidden) bases_[path] = *difference.before;
     Name& name = names_[path] = {difference.after, true, difference.was_directory()};
+    // A ref that the command packed away gets a made-up file if the commit must write it. That was never
+    // staged.
+    if (name.version && name.version->refers_to_host() && !name.version->origin) name.version.reset();
     if (!difference.is_directory() || difference.hidden) return;
     // All that a renamed directory holds is listed, so it no longer needs its origin.
     name.version->origin = difference.was_directory() ? std::optional(path) : std::nullopt;
@@ -220,7 +223,10 @@ std::map<ContentId, AbsolutePath> detach(const Snapshot& snapshot, Store& store,
 
 Update restage(const Snapshot& snapshot, const Differences& differences,
                const Transaction::Examine& examine) {
-  return Builder(snapshot, examine).build(differences);
+  Update update = Builder(snapshot, examine).build(differences);
+  Tree().apply(
+      update);  // throws now, and not when a journal that cannot be replayed has replaced the old one
+  return update;
 }
 
 }  // namespace escrow::fs

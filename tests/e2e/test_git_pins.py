@@ -217,6 +217,17 @@ def test_merging_as_ours_is_advised_only_where_it_is_safe(project, agent_first, 
     assert ("git merge -s ours" in project("commit", *flags).stdout) == is_whole
 
 
+@pytest.mark.parametrize("verbs", [["discard a"], ["commit a"], ["commit", "undo"]])
+def test_a_packed_ref_that_the_commit_must_write_stays_staged_soundly(project, verbs):
+    project.sh(f"git switch -qc topic; {AGENT_EDITS}; git commit -qam agent; git switch -q other; "
+               f"git commit -q --allow-empty -m more; git switch -q topic; git pack-refs --all", "-s", "s")
+    project.host("git commit -q --allow-empty -m mine")
+    for verb in verbs:
+        project(*verb.split())
+    project("commit")
+    assert project.host("git log -1 --format=%s other; git log -1 --format=%s main").stdout == "more\nmine\n"
+
+
 def stashed(escrow):
     """All that the stash and escrow's refs hold of `a` and `b`."""
     return escrow.host("""for entry in $(git stash list --format=%H; git for-each-ref refs/escrow \
