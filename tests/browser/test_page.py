@@ -140,7 +140,7 @@ def test_the_timeline_and_the_chart_follow_a_run(escrow, page, web):
     page.expect("li.request", "GET api.test/a  200")
     page.expect(".host", "other.test1 denied")
     page.expect(".host", "api.test1 request")
-    assert not page.all("#discard")[0].is_enabled()
+    assert page.all("#discard")[0].is_enabled()
 
 
 def test_a_waiting_request_is_approved_or_denied_while_the_command_runs(escrow, page, web):
