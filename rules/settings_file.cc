@@ -31,7 +31,8 @@ void blank_trailing_commas(std::string& json) {
     } else if (static_cast<unsigned char>(c) > ' ') {
       if ((c == '}' || c == ']') && comma != std::string::npos) json[comma] = ' ';
       comma = c == ',' ? at : std::string::npos;
-      while (c == '"' && ++at < json.size() && json[at] != '"') at += json[at] == '\\' ? 1 : 0;
+      if (c != '"') continue;
+      for (++at; at < json.size() && json[at] != '"'; ++at) at += json[at] == '\\' ? 1 : 0;
     }
   }
 }

@@ -244,6 +244,7 @@ void GitPins::follow() {
     if (std::ranges::any_of(pins, [&](const AbsolutePath& each) { return holds_older_file(each); })) return;
 
     std::vector<ContentId> unused;
+    unused.reserve(update.bases.size());
     for (const auto& [path, base] : update.bases) unused.push_back(tree.base(path)->content);
     for (const auto& [parent, name, node] : update.entries) state_.invalidations.push_back({parent, name});
     std::map<AbsolutePath, std::optional<AbsolutePath>> work_trees;

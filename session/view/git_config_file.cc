@@ -87,8 +87,8 @@ class GitConfigParser {
   bool read_entry() {
     const std::string name = read_name(false);
     const char c = next_after_blanks();
-    std::optional<std::string> value;
-    if (c != '\n' && (c != '=' || !(value = read_value()))) return false;
+    const std::optional<std::string> value = c == '=' ? read_value() : std::nullopt;
+    if (c != '\n' && !value) return false;
     if (!section_.empty()) file_.entries.push_back(GitEntry::from_key(section_ + '.' + name, value).value());
     return true;
   }
@@ -112,8 +112,8 @@ class GitConfigParser {
         in_quotes = !in_quotes;
       } else if (c != '\\') {
         value += c;
-      } else if ((c = next()) != '\n') {
-        const size_t escape = std::string_view("\"\\bnt").find(c);
+      } else if (const char escaped = next(); escaped != '\n') {
+        const size_t escape = std::string_view("\"\\bnt").find(escaped);
         if (escape == std::string_view::npos) return std::nullopt;
         value += "\"\\\b\n\t"[escape];
       }

@@ -11,6 +11,7 @@ namespace escrow::audit {
 namespace {
 
 // One line of each type. Those that release 0.1 has are as it wrote them.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long lines are in two pieces
 constexpr std::string_view kLines[] = {
     R"("type":"read","decision":"allow","path":"/a","directory":true,"pid":7,"program":"/bin/ls")",
     R"("type":"write","decision":"deny","path":"/a")",
@@ -47,6 +48,7 @@ constexpr std::string_view kLines[] = {
     R"("type":"rewind","name":"n")",
     R"("type":"gap","error":"e")",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 std::string line_with(std::string_view members) {
   return R"({"seq":12,"time":"1970-01-01T00:00:01.500Z",)" + std::string(members) + '}';
