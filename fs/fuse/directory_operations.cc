@@ -180,7 +180,7 @@ void read_directory(fuse_req_t raw, fuse_ino_t id, size_t size, off_t offset, fu
       used += needed;
       return true;
     };
-    const Node& parent = directory.links.empty() ? directory : *directory.links.back().parent;
+    Node& parent = directory.links.empty() ? directory : *directory.links.back().parent;
     if (offset < 1) add(".", {.attr = request.identity(directory)}, 1);
     if (offset < 2) add("..", {.attr = request.identity(parent)}, 2);
 

@@ -5,7 +5,6 @@
 namespace escrow::fs {
 namespace {
 
-constexpr int kDeviceShift = 48;
 constexpr int kFirstInternalErrno = 512;
 
 }  // namespace
@@ -31,8 +30,7 @@ Request::Request(fuse_req_t request)
       pages(mount.pages),
       prefetch_throttle(mount.prefetch_throttle),
       lock_(mount.mutex),
-      file_audit_(mount.file_audit),
-      devices_(mount.devices) {
+      file_audit_(mount.file_audit) {
   const pid_t thread = fuse_req_ctx(raw)->pid;
   if (thread != 0 && thread != mount.warmer) prefetch_throttle.note_request_of_command();
 }
@@ -80,22 +78,17 @@ void Request::answer_failure(const std::exception& error) noexcept {
   fuse_reply_err(raw, code == ENOSYS || code >= kFirstInternalErrno ? EIO : code);
 }
 
-struct stat Request::identity(const Node& node) {
-  return numbered(inodes.as_shown(node, node.stat()));
-}
-
-struct stat Request::numbered(const Stat& stat) {
-  // Git compares the low 32 bits with those in its index, so they are the host's.
-  const uint64_t device = devices_.try_emplace(stat.device, devices_.size()).first->second;
+struct stat Request::identity(Node& node) {
   struct stat shown{};
-  shown.st_ino = stat.inode ^ ((device + 1) << kDeviceShift);
-  shown.st_mode = stat.mode;
+  shown.st_ino = inodes.inode_number(node);
+  shown.st_mode = node.stat().mode;
   return shown;
 }
 
-struct stat Request::attributes(const Node& node) {
-  const Stat stat = inodes.as_shown(node, inodes.resolver().describe(node));
-  struct stat shown = numbered(stat);
+struct stat Request::attributes(Node& node) {
+  const Stat stat = inodes.as_shown(node);
+  struct stat shown = identity(node);
+  shown.st_mode = stat.mode;
   shown.st_nlink = node.removed() ? 0 : stat.links;
   shown.st_uid = mount.uid;
   shown.st_gid = mount.gid;
@@ -122,7 +115,7 @@ void Request::answer_entry(const Node& directory, Node& node) {
   if (fuse_reply_entry(raw, &described) == 0) ++node.kernel.lookups;
 }
 
-void Request::answer_attributes(const Node& node) {
+void Request::answer_attributes(Node& node) {
   const struct stat shown = attributes(node);
   fuse_reply_attr(raw, &shown, Watcher::attribute_timeout(node));
 }

@@ -3,7 +3,6 @@
 #include <fuse_lowlevel.h>
 
 #include <atomic>
-#include <map>
 
 #include "base/error.h"
 #include "fs/fuse/file_audit.h"
@@ -36,7 +35,6 @@ struct Mount {
   FileAudit file_audit GUARDED_BY(mutex);
   Files files GUARDED_BY(mutex);
   PageCache pages GUARDED_BY(mutex);
-  std::map<uint64_t, uint64_t> devices GUARDED_BY(mutex);  // the host's, numbered as they are met
 };
 
 // One request from the kernel, while it holds the mutex. It is answered exactly once.
@@ -69,14 +67,14 @@ class Request {
   void log_denial();
 
   // The inode number and the mode alone, which is all that a listing needs.
-  struct stat identity(const Node& node);
-  struct stat attributes(const Node& node);
+  struct stat identity(Node& node);
+  struct stat attributes(Node& node);
 
   // Describes a node that has a name in `directory`. The caller counts the lookup once the kernel has it.
   fuse_entry_param entry(const Node& directory, Node& node);
 
   void answer_entry(const Node& directory, Node& node);
-  void answer_attributes(const Node& node);
+  void answer_attributes(Node& node);
   void answer_done() const { fuse_reply_err(raw, 0); }
 
   fuse_req_t raw;
@@ -90,12 +88,10 @@ class Request {
 
  private:
   explicit Request(fuse_req_t request) NO_THREAD_SAFETY_ANALYSIS;
-  struct stat numbered(const Stat& stat);
   void answer_failure(const std::exception& error) noexcept;
 
   const MutexLock lock_;
   FileAudit& file_audit_;
-  std::map<uint64_t, uint64_t>& devices_;
   std::optional<Action> action_;
   audit::Process process_;
 };

@@ -45,9 +45,9 @@ class Adoption {
   }
 
   void run() && {
-    std::vector<std::pair<const Node*, Stat>> open_files;
+    std::vector<std::pair<const Node*, KeptTimes::Times>> open_files;
     for (const auto& [id, node] : tree_.nodes()) {
-      if (node->kernel.file) open_files.emplace_back(node.get(), state_.aliases.shown(id, node->stat()));
+      if (node->kernel.file) open_files.emplace_back(node.get(), state_.kept_times.shown(id, node->stat()));
     }
     pair(tree_.root(), next_.root(), true);
     match_entries(tree_.root(), next_.root(), AbsolutePath());
@@ -61,12 +61,12 @@ class Adoption {
       if (!directory->directory->entries.contains(name)) tree_.cache(*directory, name, *node);
     }
     for (auto& [id, pairing] : pairings_) refresh_kernel_state(pairing);
-    // An open file that has no name has no successor either, and keeps its number all the same.
+    // An open file that has no name has no successor either, and keeps its times all the same.
     for (const auto& [node, shown] : open_files) {
       if (!pairings_.contains(node->id) && node->removed())
-        aliases_.push_back({node->id, node->stat(), shown});
+        times_.emplace_back(node->id, node->stat(), shown);
     }
-    state_.aliases.update(aliases_);
+    state_.kept_times.update(times_);
     for (Node* directory : rewatched_) state_.mount->rewatch(*directory);
   }
 
@@ -149,7 +149,8 @@ class Adoption {
 
   void pair(Node& node, const Node& heir, bool same_bytes) {
     numbers_[heir.id] = node.id;
-    pairings_[node.id] = {&node, &heir, same_bytes, state_.aliases.shown(node.id, node.stat()),
+    state_.inode_numbers.of(tree_, node);  // while it has the attributes that the number comes from
+    pairings_[node.id] = {&node, &heir, same_bytes, state_.kept_times.shown(node.id, node.stat()),
                           node.content()};
   }
 
@@ -259,20 +260,21 @@ class Adoption {
     Node& node = *pairing.node;
     if (node.id == kRootNode) return;
     const bool same_source = node.content() != kNoContent && node.content() == pairing.content_before;
-    Aliases::Alias alias{node.staged ? node.id : kNoNode, node.stat(), pairing.shown_before};
+    const Stat& before = pairing.shown_before;
+    Stat now = node.stat();
     try {
       if (!same_source && node.stat().is_regular()) switch_bytes(node);
-      if (node.content() == kNoContent) alias.real = state_.resolver.describe(node);
+      if (node.content() == kNoContent) now = state_.resolver.describe(node);
     } catch (const Error& error) {
       diagnose("a file keeps its old bytes until it is opened again: {}", error.what());
     }
-    if (!pairing.same_bytes)
-      std::tie(alias.shown.modified, alias.shown.changed) = std::tie(alias.real.modified, alias.real.changed);
-    aliases_.push_back(alias);
-    if (state_.mount->changing && (!pairing.same_bytes || alias.real.mode != alias.shown.mode)) {
+    if (!node.staged) state_.inode_numbers.keep(node);
+    times_.emplace_back(node.staged ? node.id : kNoNode, now,
+                        KeptTimes::Times(pairing.same_bytes ? before : now));
+    if (state_.mount->changing && (!pairing.same_bytes || now.mode != before.mode)) {
       for (const Link& link : node.links) state_.mount->changing(*link.parent, link.name);
     }
-    if (same_source && alias.real.mode == alias.shown.mode && alias.real.links == alias.shown.links) return;
+    if (same_source && now.mode == before.mode && now.links == before.links) return;
     node.kernel.name_cached = false;
     if (node.kernel.lookups > 0) state_.invalidations.push_back({node.id, ""});
   }
@@ -309,7 +311,7 @@ class Adoption {
   std::vector<Name> cleared_;                   // the entries that go, whiteouts among them
   std::vector<Name> kept_names_;                // those that come back with the same node
   std::vector<Node*> rewatched_;
-  std::vector<Aliases::Alias> aliases_;
+  std::vector<KeptTimes::File> times_;
   std::set<std::pair<NodeId, std::string>> invalidated_;
 };
 

@@ -33,7 +33,8 @@ void Inodes::unmounted(Files& files) {
   state_.collect();
   state_.sweeper.finish();
   state_.mount.reset();
-  state_.aliases = {};
+  state_.inode_numbers = {};
+  state_.kept_times = {};
 }
 
 Node& Inodes::root() const {
@@ -60,8 +61,12 @@ const Store& Inodes::store() const {
   return state_.store;
 }
 
-Stat Inodes::as_shown(const Node& node, const Stat& stat) const {
-  return state_.aliases.shown(node.id, stat);
+uint64_t Inodes::inode_number(Node& node) {
+  return state_.inode_numbers.of(state_.tree, node);
+}
+
+Stat Inodes::as_shown(const Node& node) const {
+  return state_.kept_times.shown(node.id, state_.resolver.describe(node));
 }
 
 bool Inodes::has_base(const AbsolutePath& path) const {

@@ -38,8 +38,9 @@ class Inodes {
   void set_rules(rules::FileRules rules);
   const Store& store() const;
 
-  // A file's attributes as the command is to see them: a commit does not change its inode number or times.
-  Stat as_shown(const Node& node, const Stat& stat) const;
+  // A file as the command is to see it: a commit does not change its inode number or its times.
+  uint64_t inode_number(Node& node);
+  Stat as_shown(const Node& node) const;
 
   // Whether the command has changed, moved or removed the host's entry at `path`.
   bool has_base(const AbsolutePath& path) const;

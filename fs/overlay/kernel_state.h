@@ -17,6 +17,7 @@
 namespace escrow::fs {
 
 struct KernelInode {
+  uint64_t number = 0;   // its `st_ino`, once `InodeNumbers` has given it one
   uint64_t lookups = 0;  // references that the kernel holds
   uint32_t opens = 0;
   uint32_t writers = 0;            // those of the opens that may write

@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "base/mutex.h"
-#include "fs/overlay/aliases.h"
 #include "fs/overlay/base_ahead.h"
 #include "fs/overlay/git_pins.h"
 #include "fs/overlay/handover.h"
+#include "fs/overlay/inode_numbers.h"
 #include "fs/overlay/journal.h"
+#include "fs/overlay/kept_times.h"
 #include "fs/overlay/lower.h"
 #include "fs/overlay/overlay.h"
 #include "fs/overlay/quota.h"
@@ -105,7 +106,8 @@ struct OverlayState {
 
   // The rest is the kernel's side of a mount.
   std::optional<MountHooks> mount;
-  Aliases aliases;
+  InodeNumbers inode_numbers;
+  KeptTimes kept_times;
   uint64_t adoptions = 0;
 
   // For changes to the view that the kernel did not ask for. The server passes them on.

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from e2e.test_inode_numbers import SHARED_NUMBERS
 from e2e.test_model import GUEST, OPERATIONS, SEED, agree
 from support.shell import Shell
 from support.trees import tree_of, twin_of
@@ -79,6 +80,8 @@ class LiveModel:
         return set(self.escrow.host(LISTING, cwd=directory).stdout.splitlines())
 
     def view(self):
+        if not self.options:
+            assert self.shell(SHARED_NUMBERS) == ""
         return set(self.shell(LISTING).splitlines())
 
 

@@ -47,12 +47,12 @@ class ServedScene : public Staging {
   }
 
   // What `fstat` says of each open file, whatever has become of the name that it was opened under.
-  std::vector<std::pair<fs::FileId, uint32_t>> open_files() {
-    std::vector<std::pair<fs::FileId, uint32_t>> files;
+  std::vector<std::pair<uint64_t, uint32_t>> open_files() {
+    std::vector<std::pair<uint64_t, uint32_t>> files;
     files.reserve(handles_.size());
-    for (const fs::Node* each : handles_) {
+    for (fs::Node* each : handles_) {
       const uint32_t links = count_links(*each);
-      files.emplace_back(inodes().as_shown(*each, each->stat()).id(), links);
+      files.emplace_back(inodes().inode_number(*each), links);
     }
     return files;
   }
@@ -97,10 +97,15 @@ class ServedScene : public Staging {
     return paths;
   }
 
-  std::map<std::string, fs::FileId> inode_numbers() {
-    std::map<std::string, fs::FileId> numbers;
-    for (const auto& [name, line] : view())
-      numbers[name] = inodes().as_shown(node(name), node(name).stat()).id();
+  // Also checks that no two files have the same.
+  std::map<std::string, uint64_t> inode_numbers() {
+    std::map<std::string, uint64_t> numbers;
+    std::map<uint64_t, const fs::Node*> holders;
+    for (const auto& [name, line] : view()) {
+      fs::Node& file = node(name);
+      numbers[name] = inodes().inode_number(file);
+      EXPECT_EQ(holders.try_emplace(numbers[name], &file).first->second, &file) << name;
+    }
     return numbers;
   }
 
@@ -135,7 +140,7 @@ void act_unnoticed(ServedScene& scene) {
   scene.work(12);
   const Listing before = scene.stored_view();
   const bool looks = scene.dice() % 3 == 0;
-  const auto numbers = looks ? scene.inode_numbers() : std::map<std::string, fs::FileId>();
+  const auto numbers = looks ? scene.inode_numbers() : std::map<std::string, uint64_t>();
   const auto open_files = scene.open_files();
 
   if (scene.dice() % 4 == 0 && fs::last_commit(scene.store())) {
@@ -165,6 +170,7 @@ TEST_P(Handover, NoCommitOrUndoChangesTheViewAndTheLastCommitGivesItToTheHost) {
       if (scene.dice() % 8 != 0) continue;
       fs::discard(*scene.borrow());
       ASSERT_EQ(scene.view(), scene.host());
+      scene.inode_numbers();
     }
     const Listing last = scene.view();
     ASSERT_EQ(text_of(scene.commit().conflicts), "") << seed;
