@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 #include <array>
 #include <cstddef>
@@ -46,6 +47,16 @@ std::string seal_block(LogEnd& end, std::string_view frame, uint64_t events) {
   return block;
 }
 
+std::optional<std::string> lines_in(std::string_view frame) {
+  // zstd's two values for "unknown" are above the limit too.
+  const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size > kMaxBlockText) return std::nullopt;
+  std::string text(size, '\0');
+  if (ZSTD_decompress(text.data(), size, frame.data(), frame.size()) != size || !text.ends_with('\n'))
+    return std::nullopt;
+  return text;
+}
+
 std::optional<std::string> BlockCursor::next_frame() {
   std::optional<LogEnd> after = after_next_block();
   if (!after) return std::nullopt;
@@ -58,8 +69,15 @@ std::optional<std::string> BlockCursor::next_frame() {
   return frame;
 }
 
+bool BlockCursor::skip_block() {
+  std::optional<LogEnd> after = after_next_block();
+  if (!after) return false;
+  end_ = std::move(*after);
+  return true;
+}
+
 void BlockCursor::skip_to_end() {
-  while (std::optional<LogEnd> after = after_next_block()) end_ = std::move(*after);
+  while (skip_block()) continue;
 }
 
 void BlockCursor::fail_damaged(std::string_view why) const {

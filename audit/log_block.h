@@ -30,6 +30,9 @@ struct LogEnd {
 // The bytes that append `frame` at `end`, which moves past them. `events` counts the whole log's.
 std::string seal_block(LogEnd& end, std::string_view frame, uint64_t events);
 
+// The text in a frame. Nothing unless that is whole lines, and at most `kMaxBlockText`.
+std::optional<std::string> lines_in(std::string_view frame);
+
 // Walks the blocks of a log, which may be growing.
 class BlockCursor {
  public:
@@ -40,7 +43,8 @@ class BlockCursor {
   // Throws for damage, and for a newer format.
   std::optional<std::string> next_frame();
 
-  // Moves to the end by the seals alone, without checking the chain.
+  // Move by the seals alone, without checking the chain. The first is false at the end.
+  bool skip_block();
   void skip_to_end();
 
   const LogEnd& end() const { return end_; }

@@ -1,7 +1,6 @@
 #include "audit/log_reader.h"
 
 #include <fcntl.h>
-#include <zstd.h>
 
 #include "base/file.h"
 
@@ -14,14 +13,9 @@ std::optional<std::string_view> LogReader::next() {
   if (position_ == text_.size()) {
     const std::optional<std::string> frame = cursor_.next_frame();
     if (!frame) return std::nullopt;
-    // zstd's two values for "unknown" are above the limit too.
-    const auto size = ZSTD_getFrameContentSize(frame->data(), frame->size());
-    if (size > kMaxBlockText) cursor_.fail_damaged("the block before is too large");
-    std::string text(size, '\0');
-    if (ZSTD_decompress(text.data(), size, frame->data(), frame->size()) != size || !text.ends_with('\n')) {
-      cursor_.fail_damaged("the block before does not hold lines");
-    }
-    text_ = std::move(text);
+    std::optional<std::string> text = lines_in(*frame);
+    if (!text) cursor_.fail_damaged("the block before is too large, or does not hold lines");
+    text_ = std::move(*text);
     position_ = 0;
   }
   const size_t start = position_;

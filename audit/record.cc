@@ -44,6 +44,11 @@ std::optional<std::string_view> Record::plain_path() const {
   return path.find('\\') == std::string_view::npos ? std::optional(path) : std::nullopt;
 }
 
+std::string Record::path() const {
+  const std::optional<std::string_view> plain = plain_path();
+  return plain ? std::string(*plain) : as<FileEvent>().path;
+}
+
 Event Record::event() const {
   return decode(type_, FlatJson(line_));
 }

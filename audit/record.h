@@ -26,6 +26,7 @@ class Record {
 
   // The path of a file event, unless it has escapes, which only `event` undoes.
   std::optional<std::string_view> plain_path() const;
+  std::string path() const;  // of any file event
 
   // Throws unless the line is an event.
   Event event() const;

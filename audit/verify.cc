@@ -1,10 +1,12 @@
 #include "audit/verify.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "audit/log_head.h"
 #include "audit/log_reader.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 
 namespace escrow::audit {
@@ -12,21 +14,26 @@ namespace escrow::audit {
 Verified verify(const AbsolutePath& log, const VerifyOptions& options) {
   // The head first: a writer moves it only after the log has grown.
   const std::optional<LogEnd> head = read_head(log);
-  LogReader reader(log);
   Verified verified;
   bool met_head = head && head->events == 0;
+  const auto pass_block = [&](const LogEnd& end) {
+    verified.end = end;
+    met_head = met_head || end == head;
+    if (!options.kept_hash.empty() && hex(end.hash).starts_with(options.kept_hash))
+      verified.kept_events = end.events;
+  };
+  const Fd file = open_file(log, O_RDONLY);
+  for (BlockCursor cursor(file.get(), log.str()); cursor.end().offset < options.known && cursor.next_frame();)
+    pass_block(cursor.end());
+
+  LogReader reader(log, verified.end);
   std::string gap;  // the first
   while (const std::optional<std::string_view> line = reader.next()) {
     const Record record(*line);
     if (options.visit) options.visit(record);
     if (gap.empty() && record.type() == Type::gap)
       gap = fmt::format("after event {}: {}", record.seq() - 1, record.as<Gap>().error);
-    if (reader.end().offset == verified.end.offset) continue;
-    verified.end = reader.end();
-    met_head = met_head || verified.end == head;
-    if (!options.kept_hash.empty() && hex(verified.end.hash).starts_with(options.kept_hash)) {
-      verified.kept_events = verified.end.events;
-    }
+    if (reader.end().offset != verified.end.offset) pass_block(reader.end());
   }
 
   const LogEnd& end = verified.end;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "review/history/turn_log.h"
+#include "review/history/work_log.h"
 
 namespace escrow::review {
 namespace {
@@ -21,7 +21,7 @@ std::string short_list(std::vector<std::string> words) {
 
 class Authors::Replay {
  public:
-  Replay(Authors& authors, const session::Metadata& metadata) : out_(authors), staged_(metadata) {}
+  Replay(Authors& authors, const StagedRoots& staged) : out_(authors), staged_(staged) {}
 
   void add(const audit::Record& record, bool is_inherited) {
     using audit::Type;
@@ -56,8 +56,7 @@ class Authors::Replay {
       case Type::undo:
         return undo();
       default:
-        if (audit::is_file_event(record.type()) && !record.is_denied() && staged_.may_concern(record))
-          write(record.as<audit::FileEvent>());
+        if (audit::is_file_event(record.type())) write(record.as<audit::FileEvent>());
     }
   }
 
@@ -171,7 +170,7 @@ class Authors::Replay {
   }
 
   Authors& out_;
-  const StagedRoots staged_;
+  const StagedRoots& staged_;
   std::map<std::string, uint32_t> programs_;
   std::map<std::string, uint32_t> checkpoints_;  // the `now_` of each
   uint32_t now_ = 0;
@@ -182,8 +181,9 @@ class Authors::Replay {
 };
 
 Authors::Authors(const session::Session& session, const session::Metadata& metadata) {
-  Replay replay(*this, metadata);
-  read_turn_logs(session,
+  const StagedRoots staged(metadata);
+  Replay replay(*this, staged);
+  read_work_logs(session, staged,
                  [&](const audit::Record& record, bool is_inherited) { replay.add(record, is_inherited); });
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "review/history/contacts.h"
 #include "review/history/phrases.h"
+#include "review/history/work_log.h"
 
 namespace escrow::review {
 namespace {
@@ -172,15 +173,18 @@ std::vector<std::pair<std::string, uint64_t>> Tally::rows() const {
   return rows;
 }
 
-LogSummary summarize_log(const AbsolutePath& log) {
+LogSummary summarize_log(const session::Session& session, const session::Metadata& metadata) {
   LogSummary summary;
   Unfinished unfinished(summary);
+  bool has_gap = false;
   const auto visit = [&](const audit::Record& record) {
+    has_gap = has_gap || record.type() == audit::Type::gap;
     add_to_summary(record, summary);
     unfinished.add(record);
   };
   try {
-    summary.end = audit::verify(log, {.is_growing = true, .visit = visit}).end;
+    const off_t known = read_work_log(session.log_path(), StagedRoots(metadata), visit);
+    summary.end = audit::verify(session.log_path(), {.is_growing = true, .known = has_gap ? 0 : known}).end;
   } catch (const Error& error) {
     summary.damage = error.what();
   }

@@ -10,6 +10,7 @@
 #include "audit/log_block.h"
 #include "base/path.h"
 #include "review/history/spending.h"
+#include "session/session.h"
 
 namespace escrow::review {
 
@@ -75,10 +76,10 @@ struct LogSummary {
   bool is_over_budget = false;  // a budget has refused a request in the latest run
 
   audit::LogEnd end;
-  std::string damage;  // if set, the counts are of the events before it, and `end` is not known
+  std::string damage;  // if set, the counts may lack the events after it, and `end` is not known
 };
 
-// Reads and verifies the whole log.
-LogSummary summarize_log(const AbsolutePath& log);
+// Checks the hashes of the whole log.
+LogSummary summarize_log(const session::Session& session, const session::Metadata& metadata);
 
 }  // namespace escrow::review

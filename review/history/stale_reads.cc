@@ -7,9 +7,11 @@
 #include <unordered_map>
 
 #include "audit/record.h"
+#include "base/mutex.h"
+#include "base/parallel.h"
 #include "fs/git/place.h"
 #include "fs/overlay/host.h"
-#include "review/history/turn_log.h"
+#include "review/history/work_log.h"
 #include "session/workspace.h"
 
 namespace escrow::review {
@@ -38,11 +40,11 @@ bool is_whole(const auto& decision) {
 
 class Replay {
  public:
-  explicit Replay(const session::Metadata& metadata) : staged_(metadata) {}
+  explicit Replay(const StagedRoots& staged) : staged_(staged) {}
 
   void add(const audit::Record& record) {
     if (audit::is_file_event(record.type())) {
-      if (record.type() != Type::chmod && !record.is_denied()) add_file_event(record);
+      if (record.type() != Type::chmod) add_file_event(record);
     } else if (record.type() == Type::commit) {
       const auto commit = record.as<audit::Commit>();
       if (is_whole(commit) && commit.changes > 0) committed_ = std::move(work);
@@ -64,40 +66,46 @@ class Replay {
 
  private:
   void add_file_event(const audit::Record& record) {
-    if (!staged_.may_concern(record)) return;
-    auto event = record.as<audit::FileEvent>();
-    if (event.type == Type::rename) {
-      work.moved.insert({std::move(event.path), std::move(event.to)});
-    } else if (!staged_.contain(event.path)) {
+    std::string path = record.path();
+    if (record.type() == Type::rename) {
+      work.moved.insert({std::move(path), record.as<audit::FileEvent>().to});
+    } else if (!staged_.contain(path)) {
       return;
-    } else if (event.type != Type::read) {
-      work.written.insert(std::move(event.path));
-    } else if (!event.directory && event.process.name() != "git") {
-      // Git opens whatever has changed in order to hash it, which shows the agent nothing.
-      work.last_reads[std::move(event.path)] = record.time();
+    } else if (record.type() == Type::read) {
+      work.last_reads[std::move(path)] = record.time();
+    } else {
+      work.written.insert(std::move(path));
     }
   }
 
-  const StagedRoots staged_;
+  const StagedRoots& staged_;
   Work committed_;
 };
 
 }  // namespace
 
 std::vector<StaleRead> find_stale_reads(const session::Session& session, const session::Metadata& metadata) {
-  Replay replay(metadata);
-  read_turn_logs(session, [&](const audit::Record& record, bool) { replay.add(record); });
+  const StagedRoots staged(metadata);
+  Replay replay(staged);
+  read_work_logs(session, staged, [&](const audit::Record& record, bool) { replay.add(record); });
+  const auto& reads = replay.work.last_reads;
   std::vector<StaleRead> stale;
-  for (const auto& [path, time] : replay.work.last_reads) {
-    if (replay.work.has_touched(path)) continue;
-    // The time of the inode's change, since `mv`, `cp -p` and `tar` bring an old time of modification along.
-    const std::optional<fs::Stat> now = fs::stat_at(AT_FDCWD, path.c_str());
-    if (now ? now->changed.seconds * 1000 + now->changed.nanoseconds / 1'000'000 > time
-            : fs::host::is_absence(errno)) {
-      if (fs::git_directory_of(metadata.files, AbsolutePath(path), false)) continue;
-      stale.push_back({session::name_in(metadata.workspace, AbsolutePath(path)), time, !now});
+  Mutex mutex;  // guards `stale`
+  in_parallel(reads.size(), [&](size_t begin, size_t end) {
+    auto each = std::next(reads.begin(), static_cast<ptrdiff_t>(begin));
+    for (size_t i = begin; i < end; ++i, ++each) {
+      const auto& [path, time] = *each;
+      // The time of the inode's change, since `mv`, `cp -p` and `tar` bring an old time of modification
+      // along.
+      const std::optional<fs::Stat> now = fs::stat_at(AT_FDCWD, path.c_str());
+      const bool has_changed = now ? now->changed.seconds * 1000 + now->changed.nanoseconds / 1'000'000 > time
+                                   : fs::host::is_absence(errno);
+      if (!has_changed || replay.work.has_touched(path)) continue;
+      const MutexLock lock(mutex);
+      if (!fs::git_directory_of(metadata.files, AbsolutePath(path), false))
+        stale.push_back({session::name_in(metadata.workspace, AbsolutePath(path)), time, !now});
     }
-  }
+  });
   std::ranges::sort(stale, {}, &StaleRead::name);
   return stale;
 }

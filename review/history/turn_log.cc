@@ -7,18 +7,22 @@
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "base/text.h"
 #include "session/turn_history.h"
 
 namespace escrow::review {
 
-void read_turn_logs(const session::Session& session,
-                    const std::function<void(const audit::Record&, bool)>& visit) {
+void read_whole_log(const AbsolutePath& log, const EventVisitor& visit) {
+  audit::LogReader reader(log);
+  while (const std::optional<std::string_view> line = reader.next()) visit(audit::Record(*line));
+}
+
+void read_turn_logs(const session::Session& session, const TurnLogVisitor& visit,
+                    const std::function<void(const AbsolutePath&, const EventVisitor&)>& read) {
   for (const session::TurnLog& log : session::logs_of_turns(session)) {
     const bool is_inherited = log.path != session.log_path();
     try {
-      audit::LogReader reader(log.path);
-      while (const std::optional<std::string_view> line = reader.next())
-        visit(audit::Record(*line), is_inherited);
+      read(log.path, [&](const audit::Record& record) { visit(record, is_inherited); });
     } catch (const Error& error) {
       diagnose("{}", error.what());
     }
@@ -44,6 +48,10 @@ bool StagedRoots::may_concern(const audit::Record& file_event) const {
   if (at == std::string_view::npos || file_event.type() == audit::Type::rename) return true;
   const std::string_view path = file_event.line().substr(at + kKey.size());
   return std::ranges::any_of(spellings_, [&](std::string_view root) { return path.starts_with(root); });
+}
+
+std::string StagedRoots::text() const {
+  return join(spellings_, "\n");
 }
 
 bool StagedRoots::contain(std::string_view path) const {

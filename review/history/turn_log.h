@@ -11,10 +11,16 @@
 // What the readers of a session's turns share.
 namespace escrow::review {
 
+using EventVisitor = std::function<void(const audit::Record&)>;
+using TurnLogVisitor = std::function<void(const audit::Record&, bool is_inherited)>;
+
+void read_whole_log(const AbsolutePath& log, const EventVisitor& visit);
+
 // Passes on the events of the sessions that `session` was forked from, and then its own. Each log is read as
 // far as it is sound: `status` names any damage. A fork from a checkpoint appears as a rewind to it.
-void read_turn_logs(const session::Session& session,
-                    const std::function<void(const audit::Record& record, bool is_inherited)>& visit);
+void read_turn_logs(
+    const session::Session& session, const TurnLogVisitor& visit,
+    const std::function<void(const AbsolutePath&, const EventVisitor&)>& read = read_whole_log);
 
 // The directories whose changes are staged.
 class StagedRoots {
@@ -22,6 +28,7 @@ class StagedRoots {
   explicit StagedRoots(const session::Metadata& metadata);
 
   bool contain(std::string_view path) const;
+  std::string text() const;  // which differs for other roots
 
   // False for most file events about other places, and far quicker than decoding one.
   bool may_concern(const audit::Record& file_event) const;

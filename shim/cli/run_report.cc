@@ -44,7 +44,7 @@ bool RunReport::take_status() {
   const session::Session& session = session_.value();
   session::OpenSession opened(session, fs::Overlay::Access::read_only, terminal::observer());
   const review::Review review(opened);
-  const review::LogSummary log = review::summarize_log(session.log_path());
+  const review::LogSummary log = review::summarize_log(session, opened.metadata());
   const review::Authors authors(session, opened.metadata());
   JsonObject json = views::status_json(review, log, {});
   json.objects("changes",

@@ -17,7 +17,8 @@ int status(const Arguments& arguments) {
   terminal::Output out({.colour = paged_output(arguments).colour});
   const auto live = supervisor::live_status(opened.session()).value_or(supervisor::LiveStatus());
   if (arguments.has("--json")) {
-    JsonObject json = views::status_json(review, review::summarize_log(opened.session().log_path()), live);
+    JsonObject json =
+        views::status_json(review, review::summarize_log(opened.session(), opened.metadata()), live);
     if (arguments.has("--withheld"))
       json.objects("withheld",
                    views::withheld_as_json(review::find_withheld(opened.session(), opened.metadata())));

@@ -91,7 +91,7 @@ class InteractiveReview {
   Decision decide() {
     if (!options_.is_patch) {
       out_.line("");
-      show_log_summary(out_, review::summarize_log(session_.log_path()));
+      show_log_summary(out_, review::summarize_log(session_, session_.metadata()));
     }
     while (true) {
       state_->refresh();

@@ -190,7 +190,7 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
   const session::Session& session = review.open_session().session();
   const session::Metadata& metadata = review.open_session().metadata();
   const fs::ChangeSet& changes = review.set();
-  const review::LogSummary log = review::summarize_log(session.log_path());
+  const review::LogSummary log = review::summarize_log(session, metadata);
   out.line(fmt::format(
       "session {}{}: {}", out.styled(Style::bold, session.name()), session.running() ? " (running)" : "",
       printable(headline(metadata.workspace, changes.changes, changes.branches) + forwarded_note(log))));
