@@ -23,8 +23,7 @@ Committed latest_of(std::vector<CommitRecord> commits);
 // - What was committed as the checkpoint has it is no longer staged.
 // - Where an older version was committed, that is the new base.
 // - Where a later version was committed, it stays if the checkpoint is automatic. Any other keeps its own
-// version
-//   on the old base, and so merges or conflicts.
+//   version on the old base, and so merges or conflicts.
 //
 // New bases get their contents in `store`.
 void catch_up(const Snapshot& snapshot, const CheckpointRecord& checkpoint, const Committed& committed,

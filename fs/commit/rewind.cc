@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/since.h"
+#include "fs/commit/committed_renames.h"
 #include "fs/commit/committed_since.h"
 #include "fs/commit/plan.h"
 #include "fs/commit/restage.h"
@@ -31,35 +32,14 @@ Snapshot snapshot_like(const Snapshot& model, const Update& state, const Update&
   return {std::move(tree), model.lower(), model.store()};
 }
 
-// A checkpoint can hold a rename that has been committed since, so that the host has the file or directory at
-// its new place. Returns the update that makes those show from there.
-Update follow_committed_renames(const Tree& tree) {
-  Update update;
-  for (const auto& [id, node] : tree.nodes()) {
-    const Version* version = node->staged.get();
-    if (version == nullptr || !version->origin || version->content != kNoContent || version->hidden) continue;
-    const std::optional<AbsolutePath> path = Tree::path_of(*node);
-    if (!path || path == version->origin) continue;
-    const std::optional<Stat> there = host::try_stat(*path);
-    const std::optional<Stat> source = host::try_stat(*version->origin);
-    if (!there || there->type() != version->stat.type()) continue;
-    // A commit moves a file's inode, but copies one that replaces another, and makes a directory anew.
-    const bool has_left = !source || source->type() != there->type();
-    const bool has_arrived = there->is_directory() || there->size == version->stat.size;
-    if (!(has_left && has_arrived) && (there->is_directory() || !is_same_inode(*there, version->stat)))
-      continue;
-    update.versions.emplace_back(*version).origin = path;
-    update.bases.push_back({*path, Base{.stat = *there, .target = version->target}});
-  }
-  return update;
-}
-
 // A checkpoint, and what has been committed since.
 struct Target {
-  Target(const Overlay& overlay, const OverlayWriter& writer, std::string_view name)
+  Target(const Overlay& overlay, OverlayWriter& writer, std::string_view name)
       : record(writer.checkpoint(name)),
         committed(latest_of(writer.commits_since(name))),
+        present(writer.snapshot()),
         snapshot(overlay.snapshot(name)),
+        origins(find_committed_origins(snapshot.tree(), record.time, committed)),
         renames(follow_committed_renames(snapshot.tree())) {
     if (!renames.empty()) snapshot = snapshot_like(snapshot, snapshot.tree().as_update(), renames);
   }
@@ -70,13 +50,16 @@ struct Target {
     for (auto& [path, difference] : found) {
       if (difference.after) difference.after->id = NodeId{number_of(difference.after->id) | kEarlierInode};
     }
+    replace_committed_origins(origins, record.time, committed, present, found);
     catch_up(snapshot, record, committed, store, found);
     return found;
   }
 
   CheckpointRecord record;
   Committed committed;
+  Snapshot present;  // before the rewind
   Snapshot snapshot;
+  CommittedOrigins origins;
   Update renames;
 };
 
@@ -184,7 +167,7 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
   OverlayWriter writer(overlay);
   writer.pause();
   const Target target(overlay, writer, checkpoint);
-  const Snapshot present = writer.snapshot();
+  const Snapshot& present = target.present;
   RewindResult result{.committed = list_committed(target, paths), .since = target.record.time};
 
   // A running command needs its scratch files.
@@ -221,8 +204,8 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
 
 Snapshot snapshot_if_rewound(Overlay& overlay, std::string_view checkpoint) {
   OverlayWriter writer(overlay);
-  const Snapshot present = writer.snapshot();
-  return snapshot_like(present, rewound_state(writer, present, Target(overlay, writer, checkpoint), {}));
+  const Target target(overlay, writer, checkpoint);
+  return snapshot_like(target.present, rewound_state(writer, target.present, target, {}));
 }
 
 }  // namespace escrow::fs

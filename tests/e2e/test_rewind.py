@@ -130,3 +130,14 @@ def test_appends_after_checkpoints_share_one_file(escrow, inside):
     escrow("rewind", "c4")
     escrow("commit", "--accept-risky")
     assert escrow.host("tr -d '\\0' < log").stdout.split() == ["0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize("committed", [["old", "new"], ["old/file"]])
+def test_a_renamed_folder_does_not_show_what_was_committed_under_its_old_name(escrow, committed):
+    escrow.host("mkdir old; echo first > old/file")
+    escrow.sh("mv old new; mkdir old; echo second | tee old/file > old/more; touch staying")
+    escrow("checkpoint", "renamed")
+    escrow("commit", *committed)
+    escrow("rewind", "renamed")
+    escrow("commit")
+    assert escrow.host("grep -r . | sort").stdout == "new/file:first\nold/file:second\nold/more:second\n"

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <map>
 #include <random>
@@ -111,6 +112,35 @@ TEST_F(Checkpoints, APartialCommitKeepsThemAndTheirCommittedRenamesStillShow) {
   ASSERT_EQ(rest.applied.size(), 1);
   EXPECT_EQ(host(), before);
   EXPECT_THROW(fs::rewind(overlay(), "before"), UsageError);
+}
+
+TEST(CheckpointModel, ARewindAfterAPartialCommitGivesTheCheckpointsView) {
+  const char* const wanted = std::getenv("ESCROW_MODEL_SCENES");
+  for (int seed = 0; seed < (wanted != nullptr ? std::atoi(wanted) : 400); ++seed) {
+    Staging scene;
+    std::mt19937 dice(seed);
+    for (int i = 0; i < 60; ++i) scene.change_at_random(dice, false);
+    scene.commit();
+    scene.reopen();
+    for (int i = 0; i < 60; ++i) scene.change_at_random(dice, false);
+    scene.write("staying", "first");
+    const Listing before = scene.view();
+    scene.overlay().checkpoint("before");
+    const bool takes_all = seed % 3 == 0;
+    std::vector<AbsolutePath> paths;
+    for (const fs::Change& change : fs::find_changes(scene.overlay())) {
+      if (change.path.name() != "staying" && (takes_all || dice() % 2 == 0)) paths.push_back(change.path);
+    }
+    if (paths.empty()) continue;
+    ASSERT_TRUE(scene.commit({.paths = paths}).conflicts.empty()) << seed;
+    scene.write("staying", "second");
+    for (int i = 0; takes_all && i < 30; ++i) scene.change_at_random(dice, false);
+
+    fs::rewind(scene.overlay(), "before");
+    EXPECT_EQ(scene.view(), before) << "seed " << seed;
+    EXPECT_TRUE(scene.commit().conflicts.empty()) << "seed " << seed;
+    EXPECT_EQ(scene.host(), before) << "seed " << seed;
+  }
 }
 
 TEST_F(Checkpoints, AContentThatWasSharedIsNeverWrittenAgain) {
