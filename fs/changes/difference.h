@@ -37,6 +37,7 @@ struct Difference {
   std::string conflict;
   bool unforceable = false;  // not even the staged version can be chosen
   bool inseparable = false;  // it cannot be dropped alone: its repository would be left unsound
+  bool xattr_clash = false;  // both sides changed one extended attribute
   bool damaged = false;      // the store has lost its staged bytes, or some of them
   bool in_use = false;       // a process of the person's is writing the host's file
   bool dropped = false;      // it is moot because the person chose so

@@ -41,7 +41,7 @@ class Judge {
     // What `add_strangers` inserts sorts later, and has its verdict.
     for (auto& [path, difference] : differences_) {
       if (difference.verdict == Verdict::same && command_changed(path, difference)) decide(path, difference);
-      if (difference.live() && difference.verdict != Verdict::conflict) check_xattrs(path, difference);
+      if (difference.live()) check_xattrs(path, difference);
       if (difference.live() && difference.host_is_directory() && !difference.is_directory())
         add_strangers(path);
     }
@@ -150,6 +150,10 @@ class Judge {
   void decide(const AbsolutePath& path, Difference& difference) const {
     const auto& [before, after, host] = std::tie(difference.before, difference.after, difference.host);
     if (difference.is_directory() && difference.host_is_directory()) {
+      if (!difference.was_directory() && after->xattrs.would_change(path)) {
+        after->stat.mode = host->mode;  // both made it, and the person's mode stays
+        return difference.settle(Verdict::apply);
+      }
       const bool differs = host->mode != after->stat.mode || after->xattrs.would_change(path);
       difference.settle(difference.was_directory() && differs ? Verdict::apply : Verdict::moot);
       return;
@@ -213,8 +217,11 @@ class Judge {
     const auto source = differences_.find(difference.after->origin.value_or(path));
     if (source == differences_.end()) return;
     const auto& [before, host] = std::tie(source->second.before, source->second.host);
-    if (!before || !host || before->stat.same_version(*host)) return;
-    if (const std::optional<std::string> name = difference.after->xattrs.find_clash(source->first))
+    // A new file does not know what the one that it replaces had.
+    if (!host || (!difference.after->origin && before && before->stat.same_version(*host))) return;
+    const std::optional<std::string> name = difference.after->xattrs.find_clash(source->first);
+    difference.xattr_clash = name.has_value();
+    if (name && difference.verdict != Verdict::conflict)
       difference.contest(fmt::format("you and the agent both changed its attribute {}", *name));
   }
 

@@ -38,6 +38,8 @@ void require_directory(const Snapshot& snapshot, Differences& differences, const
 void inherit_conflicts(Differences& differences) {
   for (const auto& [path, directory] : differences) {
     if (directory.verdict != Verdict::conflict || !directory.is_directory()) continue;
+    if (directory.xattr_clash && (directory.host_is_directory() || (!directory.host && !directory.before)))
+      continue;
     for (auto& [below, difference] : beneath(differences, path)) {
       if (!difference.live() || !difference.after || difference.verdict == Verdict::conflict) continue;
       difference.contest(

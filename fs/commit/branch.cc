@@ -137,6 +137,7 @@ class BranchLanding {
   void drop_landed() {
     const auto has_landed = [&](const Change& change) {
       if (change.in_git) return change.git_data && repository_.contains(change.path);
+      if (change.xattrs) return false;  // git has no place for them
       return branch_.paths.contains(change.path) && (!change.from || branch_.paths.contains(*change.from));
     };
     std::vector<AbsolutePath> paths;

@@ -56,14 +56,18 @@ void settle(const Snapshot& snapshot, Differences& differences, OnConflict choic
   for (auto& [path, difference] : differences) {
     if (difference.verdict != Verdict::conflict) continue;
     const bool forceable = !difference.unforceable;
-    if (choice == OnConflict::mine && !difference.inseparable) {
+    if (choice == OnConflict::mine && difference.xattr_clash && difference.is_directory()) {
+      // All that it holds would go with the directory, so only the attributes give way.
+      difference.after->xattrs.yield_to(difference.after->origin.value_or(path));
+      result.settled.push_back({path, "keeps your attributes"});
+    } else if (choice == OnConflict::mine && !difference.inseparable) {
       yield(differences, path);
       result.settled.push_back({path, "stays as you have it"});
     } else if (choice == OnConflict::agent && forceable) {
       result.settled.push_back({path, std::string(how_it_lands(differences, difference))});
     } else if (auto marked =
                    (is_marked || choice == OnConflict::both) && forceable && !difference.inseparable &&
-                           !difference.in_use
+                           !difference.in_use && !difference.xattr_clash
                        ? merge_sides(snapshot, path, difference, is_marked ? Clashes::mark : Clashes::both)
                        : std::nullopt) {
       difference.bytes = std::move(marked);

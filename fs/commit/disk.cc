@@ -45,23 +45,18 @@ bool is_unsupported(int code) {
   return code == EINVAL || code == ENOSYS || code == EOPNOTSUPP;
 }
 
-// As an editor that saves by renaming does, and as forgiving.
-void inherit(int file, const AbsolutePath& path) {
+// As an editor that saves by renaming does, and as forgiving. Not security.capability and the like, which
+// would vouch for bytes that they never covered.
+void inherit(int file, const AbsolutePath& path, const XattrChanges& own) {
+  constexpr const char* kAcl = "system.posix_acl_access";
   const Fd old = host::try_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   if (!old) return;
+  for (const auto& [name, value] : xattrs_of(old)) {
+    if (!own.entries().contains(name)) ::fsetxattr(file, name.c_str(), value.data(), value.size(), 0);
+  }
+  if (const auto acl = xattr_of(old, kAcl)) ::fsetxattr(file, kAcl, acl->data(), acl->size(), 0);
   const Stat stat = stat_of(old.get());
   if (::fchown(file, stat.uid, stat.gid) != 0) std::ignore = ::fchown(file, -1, stat.gid);
-  std::string names(std::max<ssize_t>(::flistxattr(old.get(), nullptr, 0), 0), '\0');
-  names.resize(std::max<ssize_t>(names.empty() ? 0 : ::flistxattr(old.get(), names.data(), names.size()), 0));
-  for (const std::string_view each : split(names, '\0')) {
-    // Not security.capability and the like, which would vouch for bytes that they never covered.
-    if (!is_user_xattr(each) && each != "system.posix_acl_access") continue;
-    const std::string name(each);
-    std::string value(std::max<ssize_t>(::fgetxattr(old.get(), name.c_str(), nullptr, 0), 0), '\0');
-    if (::fgetxattr(old.get(), name.c_str(), value.data(), value.size()) == std::ssize(value)) {
-      ::fsetxattr(file, name.c_str(), value.data(), value.size(), 0);
-    }
-  }
 }
 
 // Removes first, to make room. As a system call, it returns -1 on failure.
@@ -125,7 +120,8 @@ void make_file(const AbsolutePath& path, const NewFile& file) {
   require("write", path, [&] {
     if (file.source >= 0) copy_contents(file.source, made.get());
     write_all(made.get(), file.bytes, path.str());
-    if (file.heir_of != nullptr) inherit(made.get(), *file.heir_of);
+    if (apply_xattrs(made.get(), file.xattrs) < 0) return -1;
+    if (file.heir_of != nullptr) inherit(made.get(), *file.heir_of, file.xattrs);
     // Some disks have no modes, and say so with EPERM.
     if (::fchmod(made.get(), file.permissions) != 0 && errno != EPERM && errno != EOPNOTSUPP) return -1;
     if (!file.modified) return 0;

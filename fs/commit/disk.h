@@ -22,6 +22,7 @@ struct NewFile {
   std::optional<Time> modified;
   const AbsolutePath* heir_of = nullptr;  // a file whose owner and extended attributes it takes, if it may
   bool durable = false;
+  XattrChanges xattrs;  // to those
 };
 
 // Nothing if it is absent.

@@ -100,6 +100,8 @@ void note_old_xattrs(Edits& edits) {
     } else if (edit.fresh && (edit.fresh->source ? edit.fresh->original->same_file(*edit.old)
                                                  : (edit.fresh->mode & S_IFMT) == edit.old->type())) {
       edit.old_xattrs = edit.fresh->xattrs.inverse(path);
+      if ((edit.fresh->mode & S_IRUSR) == 0)
+        edit.old_xattrs.carry(host::xattrs(path));  // or it could not inherit
     } else {
       edit.old_xattrs.carry(host::xattrs(path));
     }

@@ -185,11 +185,7 @@ class Executor {
     if (from && !source) throw Overtaken(*from);
     const AbsolutePath* forebear = edit.old && edit.old->is_regular() ? &path : nullptr;
     disk::make_file(place, {source.get(), item.bytes, item.mode & ALLPERMS, item.modified,
-                            item.original ? &*item.source : forebear, few_ && item.xattrs.empty()});
-    if (!item.xattrs.empty()) {
-      disk::change_xattrs(place, item.xattrs, path);
-      if (few_) disk::sync(place);
-    }
+                            item.original ? &*item.source : forebear, few_, item.xattrs});
     if (item.original && !stat_of(source.get()).same_bytes(*item.original)) throw Overtaken(*item.source);
   }
 

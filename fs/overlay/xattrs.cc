@@ -106,6 +106,10 @@ std::optional<std::string> XattrChanges::find_clash(const AbsolutePath& path) co
   return std::nullopt;
 }
 
+void XattrChanges::yield_to(const AbsolutePath& path) {
+  while (const std::optional<std::string> name = find_clash(path)) forget(*name);
+}
+
 void XattrChanges::put_into(Encoder& encoder) const {
   encoder.put(entries().size());
   for (const auto& [name, entry] : entries()) {
@@ -132,23 +136,27 @@ XattrChanges::Value value_in(const Xattrs& xattrs, std::string_view name) {
   return found == xattrs.end() ? std::nullopt : std::optional(found->second);
 }
 
-Xattrs host::xattrs(const AbsolutePath& path) {
-  const Fd entry = try_open(path, O_PATH);
-  if (!entry) return {};
+XattrChanges::Value xattr_of(const Fd& entry, const char* name) {
   const std::string file = name_in_proc(entry);
-  const std::string names = read_sized([&](char* bytes, size_t size) {
-                              return ::listxattr(file.c_str(), bytes, size);
-                            }).value_or("");
+  return read_sized([&](char* bytes, size_t size) { return ::getxattr(file.c_str(), name, bytes, size); });
+}
+
+Xattrs xattrs_of(const Fd& entry) {
+  const std::string file = name_in_proc(entry);
+  const auto list = [&](char* bytes, size_t size) { return ::listxattr(file.c_str(), bytes, size); };
+  const std::string names = read_sized(list).value_or("");
   Xattrs found;
-  for (const std::string_view each : split(names, '\0')) {
-    if (!is_user_xattr(each)) continue;
-    const std::string name(each);
-    const auto get = [&](char* bytes, size_t size) {
-      return ::getxattr(file.c_str(), name.c_str(), bytes, size);
-    };
-    if (std::optional<std::string> value = read_sized(get)) found.emplace(name, std::move(*value));
+  for (const std::string_view name : split(names, '\0')) {
+    if (!is_user_xattr(name)) continue;
+    if (XattrChanges::Value value = xattr_of(entry, std::string(name).c_str()))
+      found.emplace(name, std::move(*value));
   }
   return found;
+}
+
+Xattrs host::xattrs(const AbsolutePath& path) {
+  const Fd entry = try_open(path, O_PATH);
+  return entry ? xattrs_of(entry) : Xattrs();
 }
 
 bool host::supports_xattrs(const AbsolutePath& path) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "fs/overlay/boxed.h"
 
@@ -68,6 +69,9 @@ class XattrChanges {
   // One that they change, and that has a third value there.
   std::optional<std::string> find_clash(const AbsolutePath& path) const;
 
+  // Forgets all those.
+  void yield_to(const AbsolutePath& path);
+
   bool operator==(const XattrChanges& other) const { return entries() == other.entries(); }
 
   void put_into(Encoder& encoder) const;
@@ -78,6 +82,10 @@ class XattrChanges {
 };
 
 XattrChanges::Value value_in(const Xattrs& xattrs, std::string_view name);
+
+// Of an open file. The first may be of any kind.
+XattrChanges::Value xattr_of(const Fd& entry, const char* name);
+Xattrs xattrs_of(const Fd& entry);
 
 namespace host {
 

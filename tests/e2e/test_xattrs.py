@@ -128,6 +128,56 @@ def test_one_that_both_changed_is_a_conflict(escrow, path, script):
     assert on_host(escrow) == before
 
 
+@pytest.mark.parametrize("rename, folder", [("true", "folder"), ("mv folder other", "other")])
+def test_a_clash_on_a_folder_is_no_conflict_of_what_it_holds(escrow, rename, folder):
+    escrow.sh(f"setfattr -n user.a -v agent folder; echo work | tee -a folder/inner > folder/new; {rename}")
+    escrow.host("setfattr -n user.a -v mine folder")
+    assert "because of 1 conflict" in escrow("commit", code=3).stderr
+    escrow("commit", "--on-conflict", "mine")
+    assert f"{folder} a=mine b=kept" in on_host(escrow)
+    assert escrow.host(f"cat {folder}/*").stdout == "inner\nwork\nwork\n"
+
+
+@pytest.mark.parametrize("choice", ["markers", "both"])
+@pytest.mark.parametrize("edit", ["true", "echo mine >> file"])
+def test_a_choice_for_text_settles_no_attribute(escrow, choice, edit):
+    escrow.sh("echo agent >> file; setfattr -n user.a -v agent file")
+    escrow.host(f"{edit}; setfattr -n user.a -v mine file")
+    escrow("commit", "--on-conflict", choice, code=3)
+    assert on_host(escrow).startswith("file a=mine")
+
+
+def test_a_folder_that_both_made_gets_the_attributes_of_both(escrow):
+    escrow.sh("mkdir made; setfattr -n user.a -v agent made")
+    escrow.host("mkdir -m 700 made; setfattr -n user.a -v mine made; setfattr -n user.b -v mine made")
+    assert "both changed its attribute user.a" in escrow("commit", code=3).stderr
+    escrow.host("setfattr -x user.a made")
+    escrow("commit")
+    assert on_host(escrow).endswith("made a=agent b=mine")
+    assert escrow.host("stat -c %a made").stdout == "700\n"
+
+
+def test_an_undo_brings_them_back_from_a_file_that_nobody_may_read(escrow):
+    escrow.sh("echo more >> file; chmod 200 file")
+    escrow("commit")
+    escrow("undo")
+    assert on_host(escrow) == BEFORE
+
+
+def test_a_replaced_files_attributes_leave_room_for_the_new_ones(escrow):
+    escrow.host("setfattr -n user.old -v $(printf %03000d 0) file")
+    escrow.sh("echo new > next; setfattr -n user.new -v $(printf %03000d 0) next; mv next file")
+    escrow("commit")
+    assert escrow.host("getfattr --only-values -n user.new file").stdout == "0" * 3000
+
+
+def test_they_stay_staged_when_the_file_goes_to_a_branch(escrow):
+    escrow.host("git init -q; git add .; git commit -qm base")
+    escrow.sh("setfattr -n user.a -v agent file; echo new > new")
+    escrow("commit", "--branch", "work")
+    assert list(escrow.changes()) == ["file"]
+
+
 @pytest.mark.parametrize("path", ["file", "folder"])
 def test_an_undo_stops_at_one_that_the_person_has_changed_since(escrow, path):
     escrow.sh(f"setfattr -n user.a -v agent {path}")
@@ -217,6 +267,15 @@ def test_they_travel_in_an_export(escrow, tmp_path):
         other("import", tmp_path / "work")
         other("commit")
         assert on_host(other) == "file b=kept folder b=kept folder/inner a=old new c=0sAP8="
+
+
+def test_an_import_has_a_conflict_where_the_clone_has_another_value(escrow, tmp_path):
+    escrow.sh("setfattr -n user.a -v agent file folder")
+    escrow("export", tmp_path / "work")
+    with Escrow(tmp_path / "other") as other:
+        other.host(PROJECT + "; setfattr -n user.a -v mine file folder")
+        other("import", tmp_path / "work", code=None)
+        assert other("commit", code=3).stderr.count("both changed its attribute user.a") == 2
 
 
 @pytest.mark.parametrize("command, error", [
