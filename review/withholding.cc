@@ -9,8 +9,8 @@
 
 namespace escrow::review {
 
-Withholding::Withholding(const session::Session& session, session::Observer& observer)
-    : opened_(session, fs::Overlay::Access::read_only, observer) {}
+Withholding::Withholding(const session::Session& session, session::Observer& observer, bool for_writing)
+    : opened_(session, fs::Overlay::Access::read_only, observer), for_writing_(for_writing) {}
 
 std::unique_ptr<const fs::FilteredView> Withholding::view_of(int file) {
   constexpr size_t kMostNamed = 20;
@@ -36,7 +36,8 @@ std::unique_ptr<const fs::FilteredView> Withholding::view_of(int file) {
                                           counted(fresh - kMostNamed, "more risky change")));
   }
   withheld_ = std::move(risky);
-  return std::make_unique<const fs::FilteredView>(std::move(inspection), workspace(), withheld_);
+  return std::make_unique<const fs::FilteredView>(std::move(inspection), workspace(), withheld_,
+                                                  for_writing_);
 }
 
 }  // namespace escrow::review

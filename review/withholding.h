@@ -12,7 +12,7 @@ namespace escrow::review {
 class Withholding {
  public:
   // `observer` gets a notice when a change is first withheld, and must outlive it.
-  Withholding(const session::Session& session, session::Observer& observer);
+  Withholding(const session::Session& session, session::Observer& observer, bool for_writing);
 
   // Assesses the snapshot in `file`, which is from `fs::write_snapshot`. The view must not outlive this.
   std::unique_ptr<const fs::FilteredView> view_of(int file);
@@ -21,6 +21,7 @@ class Withholding {
 
  private:
   session::OpenSession opened_;
+  const bool for_writing_;
   std::set<AbsolutePath> withheld_;
 };
 

@@ -9,6 +9,7 @@
 #include "fs/changes/file_diff.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/merge.h"
+#include "fs/changes/sides.h"
 #include "fs/git/staged_commits.h"
 
 namespace escrow::fs {
@@ -34,6 +35,9 @@ class Inspection {
   // What the host has now, and what accepting the change would put in its place. Masked files are masked.
   std::pair<Side, Side> sides(const Change& change) const;
   Side after(const Change& change) const;
+  Side unmerged(const Change& change) const {
+    return side_after(snapshot_, at(change));
+  }  // the command's own
 
   // Both sides' text with conflict markers, if it is text.
   std::optional<std::string> with_markers(const Change& change) const;

@@ -22,8 +22,8 @@ Stat shown_part(const Stat& stat) {
 }  // namespace
 
 FilteredView::FilteredView(std::unique_ptr<const Inspection> inspection, AbsolutePath workspace,
-                           const std::set<AbsolutePath>& risky)
-    : inspection_(std::move(inspection)), workspace_(std::move(workspace)) {
+                           const std::set<AbsolutePath>& risky, bool for_writing)
+    : inspection_(std::move(inspection)), workspace_(std::move(workspace)), for_writing_(for_writing) {
   const std::vector<Change>& changes = inspection_->set().changes;
   for (const Change& change : changes) {
     if (!change.git_data || !risky.contains(change.path)) continue;
@@ -86,8 +86,16 @@ std::optional<Stat> FilteredView::find_on_host(const AbsolutePath& path) const {
   return stat ? std::optional(shown_part(*stat)) : std::nullopt;
 }
 
+bool FilteredView::is_in_git_directory(const AbsolutePath& path) const {
+  return git_directory_of(inspection_->snapshot(), path, false).has_value();
+}
+
+Side FilteredView::side_of(const Change& change) const {
+  return for_writing_ && change.merges ? inspection_->unmerged(change) : inspection_->after(change);
+}
+
 Stat FilteredView::describe(const Change& change) const {
-  const Side side = inspection_->after(change);
+  const Side side = side_of(change);
   const Node* const node = inspection_->snapshot().tree().find_staged(change.path);
   // With no node it is a file of the host's that a renamed directory took along.
   Stat stat =
@@ -123,7 +131,7 @@ std::map<std::string, Stat> FilteredView::list(const AbsolutePath& directory) co
 }
 
 Side FilteredView::open(const AbsolutePath& path) const {
-  if (const auto shown = shown_.find(path); shown != shown_.end()) return inspection_->after(*shown->second);
+  if (const auto shown = shown_.find(path); shown != shown_.end()) return side_of(*shown->second);
   Fd file = inspection_->snapshot().lower().open_shown(path);
   if (!file) throw system_failure(EACCES, "cannot read " + path.str());
   return {S_IFREG, std::move(file)};

@@ -17,8 +17,9 @@ namespace escrow::fs {
 class FilteredView {
  public:
   // `risky` are paths of changes. One that is part of a repository's data withholds its whole git directory.
+  // A view `for_writing` merges no edits, since a write goes to the command's own file.
   FilteredView(std::unique_ptr<const Inspection> inspection, AbsolutePath workspace,
-               const std::set<AbsolutePath>& risky);
+               const std::set<AbsolutePath>& risky, bool for_writing);
 
   const AbsolutePath& workspace() const { return workspace_; }
 
@@ -35,6 +36,8 @@ class FilteredView {
   // Whether the session has a file at `path` that does not show, and that a write would destroy unseen.
   bool conceals(const AbsolutePath& path) const;
 
+  bool is_in_git_directory(const AbsolutePath& path) const;
+
   // The directories that have a change somewhere beneath them.
   const auto& changed_directories() const { return changed_names_; }
 
@@ -43,9 +46,11 @@ class FilteredView {
   bool session_has_directory(const AbsolutePath& path) const;
   std::optional<Stat> find_on_host(const AbsolutePath& path) const;
   Stat describe(const Change& change) const;
+  Side side_of(const Change& change) const;
 
   const std::unique_ptr<const Inspection> inspection_;
   const AbsolutePath workspace_;
+  const bool for_writing_;
   std::map<AbsolutePath, const Change*> shown_;
   std::set<AbsolutePath> removed_;
   std::map<AbsolutePath, bool> withheld_;  // and whether the session has a file there

@@ -27,7 +27,8 @@ Fd open_parent_of(const AbsolutePath& path) {
 }
 
 void begin_change(MountState& state, const AbsolutePath& path) {
-  if (!state.writer) refuse(EROFS);
+  // The folder shows a git directory as a commit would leave it: with no lock, and perhaps with another HEAD.
+  if (!state.writer || state.table.view().is_in_git_directory(path)) refuse(EROFS);
   if (state.table.view().conceals(path)) {
     state.writer->refused(path);
     refuse(EACCES);

@@ -84,7 +84,7 @@ int mount(const Arguments& arguments) {
   const terminal::Signals signals({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   FailureMonitor monitor([] { terminal::warn("editors get no more file events; mount again"); });
   try {
-    review::Withholding withholding(session, terminal::observer());
+    review::Withholding withholding(session, terminal::observer(), arguments.has("--write"));
     fs::MountServer server(
         folder.path(), withholding.view_of(client->catch_up().get()),
         arguments.has("--write") ? std::optional(mount_writer(*client, withholding)) : std::nullopt, monitor);

@@ -241,6 +241,26 @@ def test_ordinary_tools_write_as_on_a_plain_directory(escrow, live, mount):
     assert escrow.host(f"{script}\n{listing}", cwd=folder).stdout == expected == inside(escrow, listing)
 
 
+def test_a_file_that_both_changed_is_merged_unless_it_can_be_written(escrow, live, mount):
+    escrow.host("seq 9 > top")
+    inside(escrow, "sed -i s/9/agent/ top")
+    escrow.host("sed -i '1i mine' top")
+    assert text(mount(escrow.directory / "read")[1] / "top").split() == ["mine", *"12345678", "agent"]
+    _, folder = mount("--write")
+    offset = text(folder / "top").index("5")
+    escrow.host(f"printf X | dd of=top bs=1 seek={offset} conv=notrunc", cwd=folder)
+    escrow("commit")
+    assert text(escrow.workspace / "top").split() == ["mine", *"1234X678", "agent"]
+
+
+def test_git_in_the_folder_reads_and_leaves_no_lock(escrow, live, mount):
+    inside(escrow, "echo x >> top; touch src/a")
+    _, folder = mount("--write")
+    assert escrow.host("git status -s", cwd=folder).stdout == " M top\n"
+    assert "Read-only file system" in escrow.host("! git add top 2>&1", cwd=folder).stdout
+    inside(escrow, "git commit -qam next")
+
+
 def test_a_session_that_is_not_running_runs_for_that_long(escrow, mount):
     escrow.sh("echo staged > new")
     process, folder = mount("--write", escrow.directory / "view")
