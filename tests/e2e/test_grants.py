@@ -219,3 +219,12 @@ def test_a_bad_grant_is_refused_and_changes_nothing(escrow, running):
             (["--publish=3000", "not a rule"], ""), ([], "give a rule")]:
         assert words in escrow("allow", *flags, code=2).stderr
     assert stored.read_text() == before
+
+
+def test_a_folder_with_staged_changes_cannot_become_read_only(escrow):
+    escrow.host("mkdir src docs")
+    escrow.sh("touch src/new")
+    for words in ["allow", "--read", "src"], ["run", "-c", "--read", "src", "--", "true"]:
+        assert "while the session has changed src/new" in escrow(*words, code=None).stderr
+    escrow.sh("! touch docs/new", "-c", "--read", "docs")
+    assert escrow.changes() == {"src/new": "added"}
