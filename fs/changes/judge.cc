@@ -143,6 +143,8 @@ class Judge {
     if (!after || !host) return !after && !host;
     if (after->stat.mode != host->mode || after->xattrs.would_change(path)) return false;
     if (host->is_symlink()) return host::read_link(path) == after->target;
+    // Both sides have renamed it alike.
+    if (after->refers_to_host() && after->origin != path && host->same_file(after->stat)) return true;
     return !host->is_regular() ||
            equivalent(path, open_shown(snapshot_, path), open_after(snapshot_, difference));
   }

@@ -161,10 +161,13 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
       options.picks ? remainders_of(snapshot, writer.store(), chosen, *options.picks) : Differences();
   result.remaining += remainders.size();
   transaction.keep_checkpoints = is_live || !options.paths.empty() || result.remaining > 0;
+  const std::set<AbsolutePath> origins = writer.origins_of_renames(
+      transaction.keep_checkpoints ? OverlayWriter::Others::keep : OverlayWriter::Others::forget);
   Snapshot latest = snapshot;
   StagedOverTime staged_over_time;
   if (is_live) {
     staged_over_time.earlier = scan(snapshot);
+    staged_over_time.kept = find_own_checkouts(snapshot, chosen);
     transaction.on_pause = [&] {
       latest = writer.snapshot();
       staged_over_time.later = scan(latest);
@@ -176,7 +179,9 @@ CommitResult commit(Overlay& overlay, Inspection& inspection, const CommitOption
     }
     stage_remainders(staying, std::move(remainders), examine);
     rebase(staged_over_time, chosen, edits, staying);
-    writer.note_commit(record_of_commit(chosen, edits, result.applied, options.picks));
+    CommitRecord record = record_of_commit(chosen, edits, result.applied, options.picks);
+    record.displaced = {displaced_at(origins, edits, snapshot.lower())};
+    writer.note_commit(std::move(record));
     // A commit of nothing leaves the one before it to be undone.
     std::string undo = edits.empty() && result.settled.empty() && !options.picks
                            ? encode(read_undo_record(writer.directory()))

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "fs/commit/undo_record.h"
 #include "fs/overlay/contents.h"
 #include "fs/overlay/host.h"
 
@@ -80,6 +81,42 @@ CommitRecord record_of_commit(const Differences& chosen, const Edits& edits,
          .listed = sources.contains(path) || std::ranges::binary_search(applied, path, {}, &Change::path)});
   }
   return record;
+}
+
+std::vector<DisplacedEntry> displaced_at(const std::set<AbsolutePath>& origins, const Edits& edits,
+                                         const Lower& lower) {
+  std::vector<DisplacedEntry> displaced;
+  const auto add = [&](const AbsolutePath& path, const Edit& edit) {
+    std::optional<Version>& old = displaced.emplace_back(DisplacedEntry{path}).old;
+    if (!edit.old) return;
+    old = displaced_version(path, edit);
+    const bool is_withheld = lower.class_of(path, old->stat.is_directory()) != rules::FileClass::stage ||
+                             lower.rules().masks(path);
+    if (!old->origin && (is_withheld || old->refers_to_host())) old.reset();
+  };
+  for (const AbsolutePath& origin : origins) {
+    AbsolutePath above = origin.parent();
+    while (!above.is_root() && !origins.contains(above)) above = above.parent();
+    if (!above.is_root()) continue;
+    if (const auto own = edits.find(origin); own != edits.end()) add(origin, own->second);
+    for (const auto& [path, edit] : beneath(edits, origin)) add(path, edit);
+  }
+  return displaced;
+}
+
+void add_undone(std::vector<StoredDifference> restaged, Differences& staged) {
+  for (StoredDifference& undone : restaged) {
+    const auto own =
+        staged.try_emplace(undone.path, Difference{.after = undone.after, .hidden = undone.hidden}).first;
+    Difference& difference = own->second;
+    // A file that the undo moved back got a new time of change after this was recorded.
+    const std::optional<Stat> now = undone.before ? host::try_stat(undone.path) : std::nullopt;
+    if (now && now->same_file(undone.before->stat) && now->same_bytes(undone.before->stat))
+      undone.before->stat.changed = now->changed;
+    if (undone.before && difference.before) undone.before->pinned |= difference.before->pinned;
+    difference.before = std::move(undone.before);
+    if (!difference.before && !difference.after) staged.erase(own);
+  }
 }
 
 Committed latest_of(std::vector<CommitRecord> commits) {

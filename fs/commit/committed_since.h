@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "fs/changes/difference.h"
@@ -14,9 +15,18 @@ namespace escrow::fs {
 CommitRecord record_of_commit(const Differences& chosen, const Edits& edits,
                               const std::vector<Change>& applied, const std::optional<Picks>& picks);
 
+// What `edits`, which are carried out, found at `origins` and beneath them. Masked and hidden bytes are left
+// out.
+std::vector<DisplacedEntry> displaced_at(const std::set<AbsolutePath>& origins, const Edits& edits,
+                                         const Lower& lower);
+
 // What the latest commit of each path did to it.
 using Committed = std::map<AbsolutePath, CommittedPath>;
 Committed latest_of(std::vector<CommitRecord> commits);
+
+// A checkpoint made between a commit and its undo rests on that commit. This stages it again beneath
+// `staged`.
+void add_undone(std::vector<StoredDifference> restaged, Differences& staged);
 
 // Puts `staged`, which is the `scan` of a checkpoint, on the host's present files:
 //

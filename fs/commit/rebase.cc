@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "fs/git/place.h"
+#include "fs/overlay/contents.h"
 
 namespace escrow::fs {
 namespace {
@@ -43,7 +45,12 @@ bool is_same_difference(const Difference* first, const Difference* second) {
 class Rebaser {
  public:
   Rebaser(const StagedOverTime& staged, const Differences& chosen, const Edits& edits, Differences& staying)
-      : earlier_(staged.earlier), later_(staged.later), chosen_(chosen), edits_(edits), staying_(staying) {}
+      : earlier_(staged.earlier),
+        later_(staged.later),
+        chosen_(chosen),
+        edits_(edits),
+        staying_(staying),
+        changed_(staged.kept) {}
 
   void run() && {
     find_changed();
@@ -230,6 +237,24 @@ class Rebaser {
 };
 
 }  // namespace
+
+std::set<AbsolutePath> find_own_checkouts(const Snapshot& snapshot, const Differences& chosen) {
+  std::set<AbsolutePath> kept;
+  for (const AbsolutePath& pin : snapshot.tree().pins()) {
+    const Difference* head = difference_at(chosen, pin / "HEAD");
+    if (head == nullptr || head->verdict != Verdict::moot || head->dropped) continue;
+    const Fd own = open_after(snapshot, *head);
+    const Fd persons = open_host(pin / "HEAD");
+    if (!own || !persons || same_contents(own.get(), persons.get())) continue;
+    kept.insert(pin);
+    for (const auto& [path, difference] : beneath(chosen, pin)) {
+      if (difference.verdict == Verdict::moot &&
+          git_place_of(snapshot, chosen, path).value_or(GitPlace()).part != GitPart::object)
+        kept.insert(path);
+    }
+  }
+  return kept;
+}
 
 void rebase(const StagedOverTime& staged, const Differences& chosen, const Edits& edits,
             Differences& staying) {

@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "fs/changes/judge.h"
 #include "fs/changes/since.h"
-#include "fs/commit/committed_renames.h"
 #include "fs/commit/committed_since.h"
 #include "fs/commit/plan.h"
 #include "fs/commit/restage.h"
@@ -32,15 +31,39 @@ Snapshot snapshot_like(const Snapshot& model, const Update& state, const Update&
   return {std::move(tree), model.lower(), model.store()};
 }
 
+// A checkpoint can hold a rename that the person or another session has made since, so that the host has the
+// file or directory at its new place. Returns the update that makes those show from there.
+Update follow_host_renames(const Tree& tree) {
+  Update update;
+  for (const auto& [id, node] : tree.nodes()) {
+    const Version* version = node->staged.get();
+    if (version == nullptr || !version->origin || version->content != kNoContent || version->hidden) continue;
+    const std::optional<AbsolutePath> path = Tree::path_of(*node);
+    if (!path || path == version->origin) continue;
+    const std::optional<Stat> there = host::try_stat(*path);
+    const std::optional<Stat> source = host::try_stat(*version->origin);
+    if (!there || there->type() != version->stat.type()) continue;
+    // A commit moves a file's inode, but copies one that replaces another, and makes a directory anew.
+    const bool has_left = !source || source->type() != there->type();
+    const bool has_arrived = there->is_directory() || there->size == version->stat.size;
+    if (!(has_left && has_arrived) && (there->is_directory() || !is_same_inode(*there, version->stat)))
+      continue;
+    update.versions.emplace_back(*version).origin = path;
+    update.bases.push_back({*path, Base{.stat = *there, .target = version->target}});
+  }
+  return update;
+}
+
 // A checkpoint, and what has been committed since.
 struct Target {
-  Target(const Overlay& overlay, OverlayWriter& writer, std::string_view name)
+  Target(const Overlay& overlay, const OverlayWriter& writer, std::string_view name)
       : record(writer.checkpoint(name)),
-        committed(latest_of(writer.commits_since(name))),
-        present(writer.snapshot()),
         snapshot(overlay.snapshot(name)),
-        origins(find_committed_origins(snapshot.tree(), record.time, committed)),
-        renames(follow_committed_renames(snapshot.tree())) {
+        renames(follow_host_renames(snapshot.tree())) {
+    std::vector<CommitRecord> commits = writer.commits_since(name);
+    has_commits = !commits.empty();
+    if (has_commits) undone = std::move(commits.front().restaged);
+    committed = latest_of(std::move(commits));
     if (!renames.empty()) snapshot = snapshot_like(snapshot, snapshot.tree().as_update(), renames);
   }
 
@@ -50,16 +73,16 @@ struct Target {
     for (auto& [path, difference] : found) {
       if (difference.after) difference.after->id = NodeId{number_of(difference.after->id) | kEarlierInode};
     }
-    replace_committed_origins(origins, record.time, committed, present, found);
+    add_undone(undone, found);
     catch_up(snapshot, record, committed, store, found);
     return found;
   }
 
   CheckpointRecord record;
+  bool has_commits = false;
   Committed committed;
-  Snapshot present;  // before the rewind
+  std::vector<StoredDifference> undone;
   Snapshot snapshot;
-  CommittedOrigins origins;
   Update renames;
 };
 
@@ -131,7 +154,7 @@ Update rewound_state(OverlayWriter& writer, const Snapshot& present, const Targe
       return difference.hidden && difference.after && !staged.contains(*difference.after->origin);
     });
   }
-  if (!paths.empty() || !target.committed.empty()) detach_now(present, writer.store(), staged);
+  if (!paths.empty() || target.has_commits) detach_now(present, writer.store(), staged);
   if (!paths.empty())
     renew_times(changes_between(present, snapshot_like(present, restage(present, staged, host::stat))),
                 staged);
@@ -167,7 +190,7 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
   OverlayWriter writer(overlay);
   writer.pause();
   const Target target(overlay, writer, checkpoint);
-  const Snapshot& present = target.present;
+  const Snapshot present = writer.snapshot();
   RewindResult result{.committed = list_committed(target, paths), .since = target.record.time};
 
   // A running command needs its scratch files.
@@ -192,7 +215,7 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
   } else {
     save();
     writer.return_to(checkpoint);
-    if (!target.committed.empty()) {
+    if (target.has_commits) {
       replace(rewound_state(writer, writer.snapshot(), target, {}));
     } else if (!target.renames.empty()) {
       writer.amend(target.renames);
@@ -204,8 +227,8 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
 
 Snapshot snapshot_if_rewound(Overlay& overlay, std::string_view checkpoint) {
   OverlayWriter writer(overlay);
-  const Target target(overlay, writer, checkpoint);
-  return snapshot_like(target.present, rewound_state(writer, target.present, target, {}));
+  const Snapshot present = writer.snapshot();
+  return snapshot_like(present, rewound_state(writer, present, Target(overlay, writer, checkpoint), {}));
 }
 
 }  // namespace escrow::fs

@@ -145,9 +145,13 @@ std::vector<Conflict> withhold_busy(const Snapshot& snapshot, Differences& chose
     if (!difference.after || difference.is_directory()) continue;
     const bool is_lock = !difference.before && path.name().ends_with(".lock");
     const bool is_open = difference.after->writing && difference.live();
+    const std::optional<std::string_view> operation =
+        difference.before ? std::nullopt : git_operation_of(path);
     const std::optional<GitPlace> place =
-        is_lock || is_open ? git_place_of(snapshot, chosen, path) : std::nullopt;
-    if (place) {
+        is_lock || is_open || operation ? git_place_of(snapshot, chosen, path) : std::nullopt;
+    if (place && operation && place->part == GitPart::work_state) {
+      busy.try_emplace(place->repository, fmt::format("git is in the middle of {}", *operation));
+    } else if (place && (is_lock || is_open)) {
       busy.try_emplace(place->repository,
                        fmt::format("git is at work in it, on {}", *path.relative_to(place->repository)));
     } else if (is_open) {

@@ -2,6 +2,7 @@
 #include "fs/changes/files_in_use.h"
 #include "fs/changes/judge.h"
 #include "fs/commit/commit.h"
+#include "fs/commit/committed_since.h"
 #include "fs/commit/picks.h"
 #include "fs/commit/plan.h"
 #include "fs/commit/restage.h"
@@ -135,6 +136,22 @@ std::vector<Conflict> find_obstacles(const Differences& inverse, const Differenc
   return conflicts;
 }
 
+// For the checkpoints that were made while the host had the commit.
+void describe_undo(const OverlayWriter& writer, const Edits& edits, const Differences& inverse,
+                   const Differences& restaged, CommitRecord& record) {
+  for (const auto& [path, each] : restaged)
+    record.restaged.push_back({path, each.before.unboxed(), each.after, each.hidden});
+  const Snapshot snapshot = writer.snapshot();
+  record.displaced = {
+      displaced_at(writer.origins_of_renames(OverlayWriter::Others::keep), edits, snapshot.lower())};
+  // An undo keeps no file that it displaces, but the store has what the commit made it of.
+  for (auto& [path, old] : record.displaced) {
+    const Boxed<Base>& committed = inverse.at(path).before;
+    if (!old && committed && committed->content != kNoContent)
+      old = {.stat = committed->stat, .content = committed->content};
+  }
+}
+
 }  // namespace
 
 std::optional<Time> last_commit(const AbsolutePath& directory) {
@@ -195,6 +212,9 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
       difference.before->stat = *now;
       difference.before->stat.mode = mode;
     }
+    CommitRecord record = {.is_undo = !edits.empty()};
+    if (writer.has_checkpoint_since(committed)) describe_undo(writer, edits, inverse, restaged, record);
+    writer.note_commit(std::move(record));
     for (auto& [path, difference] : current) {
       if (difference.verdict == Verdict::same) {
         restaged.try_emplace(path, std::move(difference));
@@ -204,7 +224,6 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
     }
     return Transaction::Sequel{restage(snapshot, restaged, examine), encode(UndoRecord())};
   };
-  writer.note_commit({.is_undo = !transaction.edits.empty()});
   if (const auto overtaken = carry_out(writer, std::move(transaction), progress)) {
     return {{{*overtaken, "you changed it during the undo"}}};
   }

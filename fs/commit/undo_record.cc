@@ -26,15 +26,21 @@ StoredDifference inverse_of(const AbsolutePath& path, const Difference& differen
     inverse.before = {*edit.result, content, difference.after->target};
   }
   if (!edit.old) return inverse;
-  const NodeId id = inodes.try_emplace(edit.old->id(), NodeId{inodes.size() + 1}).first->second;
-  inverse.after = {id, *edit.old, stays_in_place(edit) ? path : edit.moved_to.unboxed(), edit.kept,
-                   edit.old_target.value_or("")};
-  inverse.after->xattrs = edit.old_xattrs;
+  inverse.after = displaced_version(path, edit);
+  inverse.after->id = inodes.try_emplace(edit.old->id(), NodeId{inodes.size() + 1}).first->second;
   inverse.after->stat.changed = {};  // so that its time counts as chosen
   return inverse;
 }
 
 }  // namespace
+
+Version displaced_version(const AbsolutePath& path, const Edit& edit) {
+  return {.stat = *edit.old,
+          .origin = stays_in_place(edit) ? path : edit.moved_to.unboxed(),
+          .content = edit.kept,
+          .target = edit.old_target.value_or(""),
+          .xattrs = edit.old_xattrs};
+}
 
 std::string encoded_undo_record(const Snapshot& snapshot, Differences committed, const Edits& edits) {
   constexpr size_t kAmpleForEach = 1024;

@@ -10,18 +10,6 @@
 
 namespace escrow::fs {
 
-struct StoredDifference {
-  AbsolutePath path;
-  std::optional<Base> before;
-  std::optional<Version> after;
-  bool hidden = false;
-  bool host_changed = false;
-
-  static auto fields(auto& self) {
-    return std::tie(self.path, self.before, self.after, self.hidden, self.host_changed);
-  }
-};
-
 // What `undo` needs of the last commit. Empty if there is nothing to undo.
 struct UndoRecord {
   Time time;
@@ -30,6 +18,9 @@ struct UndoRecord {
 
   static auto fields(auto& self) { return std::tie(self.time, self.inverse, self.staged); }
 };
+
+// What an edit that is carried out found at its path, and where those bytes are now.
+Version displaced_version(const AbsolutePath& path, const Edit& edit);
 
 // `edits` have been carried out, and came from `committed`.
 std::string encoded_undo_record(const Snapshot& snapshot, Differences committed, const Edits& edits);

@@ -72,6 +72,20 @@ std::optional<AbsolutePath> git_directory_of(const rules::FileRules& rules, cons
   return std::nullopt;
 }
 
+std::optional<std::string_view> git_operation_of(const AbsolutePath& path) {
+  constexpr auto kSigns = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"/MERGE_HEAD", "a merge"},
+       {"/rebase-merge/head-name", "a rebase"},
+       {"/rebase-apply/next", "a rebase or `git am`"},
+       {"/CHERRY_PICK_HEAD", "a cherry-pick"},
+       {"/REVERT_HEAD", "a revert"},
+       {"/BISECT_START", "a bisection"}});
+  for (const auto& [sign, operation] : kSigns) {
+    if (path.str().ends_with(sign)) return operation;
+  }
+  return std::nullopt;
+}
+
 std::optional<GitPlace> git_place_of(const Snapshot& snapshot, const Differences& differences,
                                      const AbsolutePath& path) {
   const auto found = differences.find(path);

@@ -32,6 +32,9 @@ struct GitPlace {
   GitPart part = GitPart::setting;
 };
 
+// What git has begun and not ended while a git directory has this file: "a merge", say.
+std::optional<std::string_view> git_operation_of(const AbsolutePath& path);
+
 // Nothing for a path outside any git directory.
 std::optional<GitPlace> git_place_of(const Snapshot& snapshot, const Differences& differences,
                                      const AbsolutePath& path);

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -54,6 +55,19 @@ CheckpointRecord checkpoint_of(const Frame& frame) {
   decoder.get(checkpoint.frozen_below);
   decoder.finish();
   return checkpoint;
+}
+
+Update versions_in_commit(const Frame& frame) {
+  auto commit = decode<CommitRecord>(frame.payload.substr(1));
+  Update all;
+  for (DisplacedEntry& each : commit.displaced) {
+    if (each.old) all.versions.push_back(std::move(*each.old));
+  }
+  for (StoredDifference& each : commit.restaged) {
+    if (each.after) all.versions.push_back(std::move(*each.after));
+    all.bases.push_back({std::move(each.path), std::move(each.before)});
+  }
+  return all;
 }
 
 // Merges consecutive updates into one, in which the last record of each subject wins. What came and went
@@ -235,13 +249,39 @@ std::vector<CommitRecord> History::commits_after(uint64_t position) const {
   for (const Frame& frame : frames_.frames) {
     if (frame.position < position || letter_of(frame) != kCommit) continue;
     auto commit = decode<CommitRecord>(frame.payload.substr(1));
-    if (!commit.is_undo) {
-      commits.push_back(std::move(commit));
-    } else if (!commits.empty()) {
+    if (commit.is_undo && !commits.empty()) {
       commits.pop_back();
+    } else {
+      commits.push_back(std::move(commit));
     }
   }
   return commits;
+}
+
+std::set<AbsolutePath> History::origins_of_renames() const {
+  std::set<AbsolutePath> renamed;
+  // Numbers are reused after a commit, but a rename stages its directory and its node in one update.
+  std::unordered_map<NodeId, AbsolutePath> origins = {{kRootNode, AbsolutePath()}};
+  const auto add = [&](const Update& update) {
+    for (const Version& version : update.versions) {
+      origins.erase(version.id);
+      if (version.origin && version.content == kNoContent) origins[version.id] = *version.origin;
+    }
+    for (const auto& [directory, name, node] : update.entries) {
+      const auto own = node ? origins.find(*node) : origins.end();
+      if (own == origins.end()) continue;
+      const auto above = origins.find(directory);
+      if (above == origins.end() || above->second / name != own->second) renamed.insert(own->second);
+    }
+  };
+  for (const Frame& frame : frames_.frames) {
+    if (letter_of(frame) == kUpdate || letter_of(frame) == kState) replay(frame, add);
+    if (letter_of(frame) != kCommit) continue;
+    for (const Version& moved : versions_in_commit(frame).versions) {
+      if (moved.origin) renamed.insert(*moved.origin);
+    }
+  }
+  return renamed;
 }
 
 std::string History::without_present() const {
@@ -298,6 +338,7 @@ std::string History::compacted(const Keep& keep, bool with_present, const Apply&
     const bool follows_checkpoint = !checkpoints.empty() && *checkpoints.begin() < all[i].position;
     if (checkpoints.contains(all[i].position) || (letter == kCommit && follows_checkpoint))
       frames += framed(all[i].payload);
+    if (visit && letter == kCommit && follows_checkpoint) visit(versions_in_commit(all[i]));
     if (!needed[i]) continue;
     if (letter == kRestart || letter == kState) {
       const size_t target = restart_target(i);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -67,11 +68,15 @@ class History {
   std::vector<const Frame*> updates_at(uint64_t position) const;
   void replay(const Frame& frame, const Apply& apply) const;
 
-  // The commits after a position that were not undone, oldest first.
+  // The commits after a position that were not undone, oldest first, and the undo of one before it.
   std::vector<CommitRecord> commits_after(uint64_t position) const;
 
+  // The host's paths that any of its states shows under another name, and perhaps a few more.
+  std::set<AbsolutePath> origins_of_renames() const;
+
   // The frames of a journal with the checkpoints that `keep` accepts, and perhaps the present state. Between
-  // any two of those it has one update, with only what differs. Each such update is also shown to `visit`.
+  // any two of those it has one update, with only what differs. `visit` is shown each such update, and the
+  // records of commits as if they were updates.
   std::string compacted(const Keep& keep, bool with_present, const Apply& visit = {}) const;
 
   // The same with every checkpoint and without the present state. Far quicker, since it merges nothing.

@@ -29,6 +29,8 @@ void check_checkpoint_name(std::string_view name) {
   }
   if (parse_turn_name(name))
     fail_usage("'{}' cannot name a checkpoint: escrow gives such names to turns and steps", name);
+  if (name == kDiscarded)
+    fail_usage("'{}' cannot name a checkpoint: a discard leaves one of that name", name);
 }
 
 // A commit follows no symlink, not even on the way to its own files.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/path.h"
+#include "fs/overlay/codec.h"
 #include "fs/overlay/stat.h"
 #include "fs/overlay/xattrs.h"
 
@@ -145,12 +146,38 @@ struct CommittedPath {
   }
 };
 
+// What a commit found at a path: nothing, or a file that has since moved to `origin` or is kept as `content`.
+// A directory has itself as its origin, unless it is gone.
+struct DisplacedEntry {
+  AbsolutePath path;
+  std::optional<Version> old;
+
+  static auto fields(auto& self) { return std::tie(self.path, self.old); }
+};
+
+struct StoredDifference {
+  AbsolutePath path;
+  std::optional<Base> before;
+  std::optional<Version> after;
+  bool hidden = false;
+  bool host_changed = false;
+
+  static auto fields(auto& self) {
+    return std::tie(self.path, self.before, self.after, self.hidden, self.host_changed);
+  }
+};
+
 // What a rewind to an earlier checkpoint must know of a commit.
 struct CommitRecord {
   std::vector<CommittedPath> paths;
   bool is_undo = false;  // it takes back the record before it
 
-  static auto fields(auto& self) { return std::tie(self.paths, self.is_undo); }
+  Appended<std::vector<DisplacedEntry>> displaced;  // only where a checkpoint's renames may need them
+
+  // What an undo has staged again, if there is a checkpoint from the time when the host had it.
+  Appended<std::vector<StoredDifference>> restaged;
+
+  static auto fields(auto& self) { return std::tie(self.paths, self.is_undo, self.displaced, self.restaged); }
 };
 
 }  // namespace escrow::fs

@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "fs/overlay/displaced.h"
 #include "fs/overlay/state.h"
 
 namespace escrow::fs {
@@ -137,6 +138,15 @@ void for_each_span(const Overlay& overlay, const std::vector<Span>& spans,
   };
 
   const History history(journal->bytes(), path);
+  const bool has_displaced =
+      std::ranges::any_of(history.commits_after(0), [](const auto& each) { return !each.displaced.empty(); });
+  // Null unless a later commit has displaced something that the state has renamed.
+  const auto followed = [&](const Tree& tree, const PlacedCheckpoint& checkpoint) {
+    const Update update = follow_displaced(tree, history.commits_after(checkpoint.position));
+    const auto copy = update.empty() ? nullptr : std::make_shared<Tree>(tree.copy());
+    if (copy) copy->apply(update);
+    return std::shared_ptr<const Tree>(copy);
+  };
   Cursor earlier(history);
   Cursor later(history);
   for (size_t index = 0; index < spans.size(); ++index) {
@@ -146,6 +156,16 @@ void for_each_span(const Overlay& overlay, const std::vector<Span>& spans,
     const FrameList before = history.updates_at(from->position);
     const FrameList after = history.updates_at(to->position);
     later.move_to(after);
+    if (has_displaced) {
+      earlier.move_to(before);
+      const auto first = followed(*earlier.tree(), *from);
+      const auto second = followed(*later.tree(), *to);
+      if (first || second) {
+        const Snapshot end = snapshot_of(second ? second : later.tree());
+        visit(index, {snapshot_of(first ? first : earlier.tree()), end, end});
+        continue;
+      }
+    }
     const Snapshot whole = snapshot_of(later.tree());
     if (after == before) {
       const Snapshot nothing = snapshot_of(std::make_shared<Tree>());

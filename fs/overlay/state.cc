@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "base/text.h"
+#include "fs/overlay/displaced.h"
 #include "fs/overlay/frames.h"
 #include "fs/overlay/steps.h"
 
@@ -148,10 +149,13 @@ const PlacedCheckpoint& OverlayState::checkpoint(std::string_view name) const {
 
 Tree OverlayState::tree_at(const PlacedCheckpoint& checkpoint) const {
   Tree then;
-  History(journal.prefix().bytes(), journal.path()).replay(checkpoint.position, [&](const Update& update) {
+  const auto apply = [&](const Update& update) {
     then.apply(update);
     then.collect();
-  });
+  };
+  const History history(journal.prefix().bytes(), journal.path());
+  history.replay(checkpoint.position, apply);
+  apply(follow_displaced(then, history.commits_after(checkpoint.position)));
   return then;
 }
 

@@ -158,6 +158,21 @@ std::vector<CommitRecord> OverlayWriter::commits_since(std::string_view checkpoi
   return History(state->journal.prefix().bytes(), journal_path()).commits_after(position);
 }
 
+std::set<AbsolutePath> OverlayWriter::origins_of_renames(Others others) const {
+  const LockedState state(overlay_);
+  const auto may_stay = [&](const CheckpointRecord& each) {
+    return others != Others::forget || each.name == kDiscarded || each.undoes_rewind;
+  };
+  if (std::ranges::none_of(state->journal.checkpoints(), may_stay)) return {};
+  return History(state->journal.prefix().bytes(), journal_path()).origins_of_renames();
+}
+
+bool OverlayWriter::has_checkpoint_since(Time time) const {
+  const LockedState state(overlay_);
+  return std::ranges::any_of(state->journal.checkpoints(),
+                             [&](const auto& each) { return each.time > time; });
+}
+
 void OverlayWriter::share_contents() {
   const LockedState state(overlay_);
   if (!state->lender) {

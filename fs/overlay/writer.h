@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -76,6 +77,11 @@ class OverlayWriter {
   // Throws `UsageError` if there is none of that name.
   CheckpointRecord checkpoint(std::string_view name) const;
   std::vector<CommitRecord> commits_since(std::string_view checkpoint) const;
+
+  // Where the checkpoints that outlast a commit may show the host's files under other names.
+  std::set<AbsolutePath> origins_of_renames(Others others) const;
+
+  bool has_checkpoint_since(Time time) const;
 
   // Freezes every content durably, so that another session can share it.
   void share_contents();

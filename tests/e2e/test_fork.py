@@ -119,3 +119,12 @@ def test_bad_names_and_checkpoints_make_nothing(escrow):
                              (["b", "--from", "turn-9"], "never made")]:
         assert cause in escrow("fork", *arguments, code=2).stderr
     assert [path.name for path in escrow.state.glob("workspaces/*/*")] == ["a"]
+
+
+def test_a_rename_that_a_fork_has_committed_is_no_conflict_of_its_parent(escrow):
+    escrow.host("echo text > old")
+    escrow.sh("mv old new", "-s", "parent")
+    escrow("fork", "child")
+    escrow("commit", "-s", "child")
+    assert "nothing to commit" in escrow("commit", "-s", "parent").stdout
+    assert escrow.host("cat *").stdout == "text\n"

@@ -141,6 +141,30 @@ def test_git_goes_on_across_commits_and_a_locked_repository_stays_staged(escrow,
     assert escrow.host("git status -s; git log -1 --format=%s").stdout == "locked\n"
 
 
+def test_the_command_stays_on_its_branch_where_the_persons_head_stays(escrow, repository):
+    state = "git branch --show-current; git log --format=%s; git reflog -1 --format=%gs"
+    repository("git checkout -qb feature; echo one >> a; git commit -qam one")
+    escrow.host("echo mine >> b; git commit -qam mine")
+    before = repository(state)
+    for _ in range(2):
+        escrow("commit")
+        assert (repository(state), escrow.changes()) == (before, {})
+    repository("echo two >> a; git commit -qm two a")
+    escrow("commit")
+    assert escrow.host("git log --format=%s; tail -1 a").stdout == "mine\nbase\ntwo\n"
+    assert escrow.host("git log --format=%s --topo-order --all ^main").stdout == "two\none\n"
+    assert repository(state).startswith("feature\ntwo\none\nbase\n")
+
+
+@pytest.mark.parametrize("verb", ["merge", "rebase", "cherry-pick"])
+def test_a_repository_stays_staged_in_the_middle_of_a_merge(escrow, repository, verb):
+    repository(f"""git checkout -qb other; echo other >> a; git commit -qam other
+        git checkout -q main; echo main >> a; git commit -qam main; git {verb} other""")
+    escrow.host("echo mine >> b; git commit -qam mine")
+    assert f".git  stays staged: git is in the middle of a {verb}" in escrow("commit").stdout
+    assert repository(f"git {verb} --abort; git log -1 --format=%s") == "main\n"
+
+
 def test_what_the_command_changes_during_a_commit_stays_staged_on_the_new_base(escrow, shell):
     shell("sed -i 's/^1$/FIRST/' numbers; echo a | tee edited deleted > renamed")
     shell("mv moved there; mv tree wood")

@@ -132,6 +132,75 @@ def test_appends_after_checkpoints_share_one_file(escrow, inside):
     assert escrow.host("tr -d '\\0' < log").stdout.split() == ["0", "1", "2", "3"]
 
 
+@pytest.mark.parametrize("later", ["true", "touch b", "echo later > b", "rm b"])
+def test_a_renamed_file_comes_back_after_another_was_committed_under_its_old_name(escrow, inside, later):
+    escrow.host("echo first > a")
+    inside("mv a b")
+    escrow("checkpoint", "renamed")
+    inside("echo second > a")
+    escrow("commit", "a")
+    assert "first" not in escrow("diff", "--since", "renamed").stdout
+    inside(f"{later}; touch other")
+    escrow("commit", "other")
+    escrow("rewind", "renamed")
+    assert inside("cat b") == "first\n"
+
+
+def test_the_persons_new_folder_is_not_the_one_whose_rename_was_committed(escrow, inside):
+    escrow.host("mkdir old; echo first > old/file")
+    inside("mv old new; touch staying")
+    escrow("checkpoint", "renamed")
+    escrow("commit", "new")
+    escrow.host("mkdir old; touch old/mine")
+    escrow("rewind", "renamed")
+    assert escrow.changes() == {"staying": "added"}
+
+
+def test_a_discarded_rename_outlasts_a_commit_of_its_file(escrow, inside):
+    escrow.host("echo first > a")
+    inside("mv a b; echo second > a")
+    escrow("discard")
+    inside("echo more >> a")
+    escrow("commit")
+    escrow("rewind", "discarded")
+    assert inside("cat a b") == "second\nfirst\n"
+
+
+def test_a_masked_file_that_a_commit_displaced_never_shows_its_value(escrow, inside):
+    escrow.host("mkdir old; echo API_KEY=sk-live-8f3a9c1d7e5b2046aa19 > old/.env")
+    inside("mv old new")
+    escrow("checkpoint", "renamed")
+    inside("rm -r new; touch staying")
+    escrow("commit", "--accept-risky", "old")
+    escrow("rewind", "renamed")
+    assert "8f3a9c1d7e5b" not in inside("grep -r . .; true") + escrow("diff", "new", code=None).stdout
+
+
+@pytest.mark.parametrize("more", ["", "more\n"])
+def test_a_checkpoint_between_a_commit_and_its_undo_has_that_commits_work(escrow, inside, more):
+    escrow.host("git init -q; seq 3 > a; git add .; git commit -qm base")
+    inside("echo work >> a; git commit -qam work")
+    escrow("commit", "a", ".git")
+    inside(f"printf '{more}' >> a")
+    escrow("checkpoint", "committed")
+    escrow("discard", "a", code=None)
+    escrow("undo")
+    escrow("rewind", "committed")
+    escrow("commit")
+    assert escrow.host("git log --format=%s; tail -n +4 a").stdout == "work\nbase\nwork\n" + more
+
+
+def test_an_import_has_a_checkpoints_renames_as_they_were(escrow, inside):
+    escrow.host("echo A > a; echo B > b")
+    inside("mv a t; mv b a; mv t b; touch staying")
+    escrow("checkpoint", "swapped")
+    escrow("commit", "a")
+    escrow("export", escrow.home / "work")
+    escrow("import", "-s", "copy", escrow.home / "work")
+    escrow("rewind", "-s", "copy", "swapped")
+    assert escrow.sh("cat a b", "-s", "copy").stdout == "B\nA\n"
+
+
 @pytest.mark.parametrize("committed", [["old", "new"], ["old/file"]])
 def test_a_renamed_folder_does_not_show_what_was_committed_under_its_old_name(escrow, committed):
     escrow.host("mkdir old; echo first > old/file")

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "fs/commit/recovery.h"
 #include "fs/commit/rewind.h"
 #include "fs/overlay/history.h"
 #include "fs/overlay/writer.h"
@@ -114,32 +115,47 @@ TEST_F(Checkpoints, APartialCommitKeepsThemAndTheirCommittedRenamesStillShow) {
   EXPECT_THROW(fs::rewind(overlay(), "before"), UsageError);
 }
 
-TEST(CheckpointModel, ARewindAfterAPartialCommitGivesTheCheckpointsView) {
+void work_at_random(Staging& scene, std::mt19937& dice, int changes) {
+  for (int i = 0; i < changes; ++i) scene.change_at_random(dice, false);
+  scene.write("staying", std::to_string(dice()));
+}
+
+// False if it chose none.
+bool commit_at_random(Staging& scene, std::mt19937& dice) {
+  const bool takes_all = dice() % 3 == 0;
+  std::vector<AbsolutePath> paths;
+  for (const fs::Change& change : fs::find_changes(scene.overlay())) {
+    if (change.path.name() != "staying" && (takes_all || dice() % 2 == 0)) paths.push_back(change.path);
+  }
+  if (paths.empty()) return false;
+  EXPECT_TRUE(scene.commit({.paths = paths}).conflicts.empty());
+  return true;
+}
+
+TEST(CheckpointModel, ARewindGivesTheCheckpointsViewWhateverWasCommittedOrUndoneOfIt) {
   const char* const wanted = std::getenv("ESCROW_MODEL_SCENES");
-  for (int seed = 0; seed < (wanted != nullptr ? std::atoi(wanted) : 400); ++seed) {
+  for (int seed = 0; seed < (wanted != nullptr ? std::atoi(wanted) : 200); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
     Staging scene;
     std::mt19937 dice(seed);
-    for (int i = 0; i < 60; ++i) scene.change_at_random(dice, false);
+    work_at_random(scene, dice, 60);
     scene.commit();
     scene.reopen();
-    for (int i = 0; i < 60; ++i) scene.change_at_random(dice, false);
-    scene.write("staying", "first");
+    work_at_random(scene, dice, 60);
+    const bool undoes = seed % 4 == 0 && commit_at_random(scene, dice);
     const Listing before = scene.view();
     scene.overlay().checkpoint("before");
-    const bool takes_all = seed % 3 == 0;
-    std::vector<AbsolutePath> paths;
-    for (const fs::Change& change : fs::find_changes(scene.overlay())) {
-      if (change.path.name() != "staying" && (takes_all || dice() % 2 == 0)) paths.push_back(change.path);
-    }
-    if (paths.empty()) continue;
-    ASSERT_TRUE(scene.commit({.paths = paths}).conflicts.empty()) << seed;
-    scene.write("staying", "second");
-    for (int i = 0; takes_all && i < 30; ++i) scene.change_at_random(dice, false);
+
+    ASSERT_TRUE(!undoes || fs::undo(scene.overlay()).conflicts.empty());
+    for (auto commits = dice() % 3 + (undoes ? 0 : 1); commits > 0; --commits) commit_at_random(scene, dice);
+    work_at_random(scene, dice, 30);
+    fs::remove_leftovers(scene.overlay());
 
     fs::rewind(scene.overlay(), "before");
-    EXPECT_EQ(scene.view(), before) << "seed " << seed;
-    EXPECT_TRUE(scene.commit().conflicts.empty()) << "seed " << seed;
-    EXPECT_EQ(scene.host(), before) << "seed " << seed;
+
+    EXPECT_EQ(scene.view(), before);
+    for (const auto& [path, reason] : scene.commit().conflicts) ADD_FAILURE() << path.str() << ": " << reason;
+    EXPECT_EQ(scene.host(), before);
   }
 }
 
