@@ -4,6 +4,7 @@
 
 #include "approvals/outbox.h"
 #include "fs/changes/change_set.h"
+#include "fs/changes/difference.h"
 #include "fs/commit/commit.h"
 #include "review/sessions.h"
 #include "session/open_session.h"
@@ -21,8 +22,9 @@ struct LockedSession {
 std::optional<KeepReason> unsaved_work(session::OpenSession& opened) {
   if (const size_t held = approvals::Outbox(opened.session()).size(); held > 0)
     return KeepReason{KeepReason::Kind::held_requests, held};
-  if (const size_t changes = fs::find_changes(opened.overlay()).size(); changes > 0)
-    return KeepReason{KeepReason::Kind::staged_changes, changes};
+  const size_t changes =
+      fs::find_changes(opened.overlay()).size() + fs::find_covered_files(opened.overlay().snapshot()).size();
+  if (changes > 0) return KeepReason{KeepReason::Kind::staged_changes, changes};
   return std::nullopt;
 }
 

@@ -321,7 +321,9 @@ class Assessor {
   void check_uncovering(const AbsolutePath& from, const AbsolutePath& to) {
     if (const Change* own = inspection_.find(to))
       return flag(*own, fmt::format("would get the real credentials of {}, which is masked", shown(from)));
-    const std::string reason = fmt::format("takes the hidden {} along, to {}", shown(from), shown(to));
+    const bool stays_hidden = opened_.metadata().files.classify(to, true).kind == rules::FileClass::hide;
+    const std::string reason = fmt::format("takes the hidden {} along, to {}{}", shown(from), shown(to),
+                                           stays_hidden ? "" : ", which is not hidden");
     for (const Change& change : changes_) {
       if (to.parent().contains(change.path) || from.parent().contains(change.from.value_or(change.path)))
         flag(change, reason);

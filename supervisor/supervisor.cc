@@ -21,7 +21,6 @@
 #include "session/masking.h"
 #include "session/recovery.h"
 #include "session/view/direct_folders.h"
-#include "session/view/read_only.h"
 #include "session/view/view.h"
 #include "supervisor/acp/editor_event.h"
 #include "supervisor/exec_gate.h"
@@ -56,7 +55,6 @@ session::Plan plan_and_warn(const session::Request& request, session::Observer& 
 session::Lock recover_and_lock(const Session& session, const session::Plan& plan,
                                session::Observer& observer) {
   session::recover_before_run(session, plan.metadata.files, observer);
-  if (session.exists()) session::require_no_changes_in_reads(session, plan.layers, observer);
   return session.lock(Session::Purpose::run);
 }
 

@@ -82,6 +82,9 @@ Differences scan(const Snapshot& snapshot);
 // The files that the command wrote and that no commit applies.
 std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot);
 
+// The files that it wrote among the staged ones, and that a later rule has hidden or made read-only.
+std::vector<AbsolutePath> find_covered_files(const Snapshot& snapshot);
+
 // The bytes of a regular file on either side. An empty `Fd` if there are none, or they are lost.
 Fd open_before(const Snapshot& snapshot, const AbsolutePath& path, const Difference& difference);
 Fd open_after(const Snapshot& snapshot, const Difference& difference);

@@ -139,7 +139,29 @@ void add_scratch(const Snapshot& snapshot, const Node& directory, const Absolute
   }
 }
 
+void add_covered(const Snapshot& snapshot, const Node& directory, const AbsolutePath& path, bool is_in_stage,
+                 std::vector<AbsolutePath>& files) {
+  is_in_stage = is_in_stage || snapshot.lower().class_of(path, true) == FileClass::stage;
+  for (const auto& [name, entry] : directory.directory->entries) {
+    if (!entry.staged || entry.node == nullptr || entry.node->staged->hidden) continue;
+    const AbsolutePath below = path / name;
+    if (entry.node->directory) {
+      add_covered(snapshot, *entry.node, below, is_in_stage, files);
+    } else if (is_in_stage && entry.node->content() != kNoContent) {
+      const FileClass kind = snapshot.lower().class_of(below, false);
+      if ((kind == FileClass::hide || kind == FileClass::read) && !snapshot.tree().is_pinned(below))
+        files.push_back(below);
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<AbsolutePath> find_covered_files(const Snapshot& snapshot) {
+  std::vector<AbsolutePath> files;
+  add_covered(snapshot, snapshot.tree().root(), AbsolutePath(), false, files);
+  return files;
+}
 
 std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot) {
   std::vector<AbsolutePath> files;

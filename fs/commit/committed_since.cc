@@ -87,12 +87,14 @@ std::vector<DisplacedEntry> displaced_at(const std::set<AbsolutePath>& origins, 
                                          const Lower& lower) {
   std::vector<DisplacedEntry> displaced;
   const auto add = [&](const AbsolutePath& path, const Edit& edit) {
-    std::optional<Version>& old = displaced.emplace_back(DisplacedEntry{path}).old;
-    if (!edit.old) return;
-    old = displaced_version(path, edit);
-    const bool is_withheld = lower.class_of(path, old->stat.is_directory()) != rules::FileClass::stage ||
-                             lower.rules().masks(path);
-    if (!old->origin && (is_withheld || old->refers_to_host())) old.reset();
+    std::optional<Version> old = edit.old ? std::optional(displaced_version(path, edit)) : std::nullopt;
+    const bool is_masked = old && !old->origin && lower.rules().masks(path);
+    if (is_masked && edit.fresh) return;  // the new file stands in for it, and may have the same real values
+    if (old && (is_masked || (!old->origin && old->refers_to_host()) ||
+                lower.class_of(path, old->stat.is_directory()) != rules::FileClass::stage)) {
+      old.reset();
+    }
+    displaced.push_back({path, std::move(old)});
   };
   for (const AbsolutePath& origin : origins) {
     AbsolutePath above = origin.parent();
@@ -105,10 +107,28 @@ std::vector<DisplacedEntry> displaced_at(const std::set<AbsolutePath>& origins, 
 }
 
 void add_undone(std::vector<StoredDifference> restaged, Differences& staged) {
+  // What a renamed directory held has no difference of its own once the host lacks it.
+  const auto is_under_own_directory = [&](AbsolutePath path) {
+    while (!path.is_root()) {
+      path = path.parent();
+      const auto above = staged.find(path);
+      if (above != staged.end() && !(above->second.is_directory() && above->second.after->origin == path))
+        return true;
+    }
+    return false;
+  };
+  for (StoredDifference& undone : restaged) {
+    if (!staged.contains(undone.path) && is_under_own_directory(undone.path)) undone.after.reset();
+  }
   for (StoredDifference& undone : restaged) {
     const auto own =
         staged.try_emplace(undone.path, Difference{.after = undone.after, .hidden = undone.hidden}).first;
     Difference& difference = own->second;
+    // The checkpoint has changed no more than the mode or the time of the file that the commit made.
+    if (difference.is_reference() && difference.after->origin == undone.path && undone.after) {
+      Version& version = *difference.after;
+      std::tie(version.origin, version.content) = std::tie(undone.after->origin, undone.after->content);
+    }
     // A file that the undo moved back got a new time of change after this was recorded.
     const std::optional<Stat> now = undone.before ? host::try_stat(undone.path) : std::nullopt;
     if (now && now->same_file(undone.before->stat) && now->same_bytes(undone.before->stat))

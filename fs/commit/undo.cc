@@ -111,8 +111,8 @@ void leave_grown_reflogs(const Snapshot& snapshot, Differences& inverse) {
   }
 }
 
-std::vector<Conflict> find_obstacles(const Differences& inverse, const Differences& restaged,
-                                     const Differences& current) {
+std::vector<Conflict> find_obstacles(const Snapshot& snapshot, const Differences& inverse,
+                                     const Differences& restaged, const Differences& current) {
   std::vector<Conflict> conflicts;
   for (const auto& [path, difference] : inverse) {
     if (difference.verdict == Verdict::conflict)
@@ -123,6 +123,10 @@ std::vector<Conflict> find_obstacles(const Differences& inverse, const Differenc
   for (const auto& [path, difference] : current) {
     const bool is_implied = difference.is_directory() || difference.pinned || difference.is_reverted();
     if (difference.verdict == Verdict::same && is_implied) continue;
+    // A live commit leaves the command its own HEAD and index, which the host never got.
+    if (difference.verdict == Verdict::moot && !inverse.contains(path) &&
+        git_directory_of(snapshot, path, false))
+      continue;
     auto earlier = restaged.find(path);
     if (earlier != restaged.end() && is_unchanged(earlier->second)) earlier = restaged.end();
     const auto undone = inverse.find(path);
@@ -134,22 +138,6 @@ std::vector<Conflict> find_obstacles(const Differences& inverse, const Differenc
     }
   }
   return conflicts;
-}
-
-// For the checkpoints that were made while the host had the commit.
-void describe_undo(const OverlayWriter& writer, const Edits& edits, const Differences& inverse,
-                   const Differences& restaged, CommitRecord& record) {
-  for (const auto& [path, each] : restaged)
-    record.restaged.push_back({path, each.before.unboxed(), each.after, each.hidden});
-  const Snapshot snapshot = writer.snapshot();
-  record.displaced = {
-      displaced_at(writer.origins_of_renames(OverlayWriter::Others::keep), edits, snapshot.lower())};
-  // An undo keeps no file that it displaces, but the store has what the commit made it of.
-  for (auto& [path, old] : record.displaced) {
-    const Boxed<Base>& committed = inverse.at(path).before;
-    if (!old && committed && committed->content != kNoContent)
-      old = {.stat = committed->stat, .content = committed->content};
-  }
 }
 
 }  // namespace
@@ -187,13 +175,17 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
     return whole != restaged.end() && is_remainder(each.second, whole->second);
   });
   keep_later_pins(snapshot.tree(), inverse, restaged, current);
-  UndoResult result{find_obstacles(inverse, restaged, current)};
+  UndoResult result{find_obstacles(snapshot, inverse, restaged, current)};
   check_branches(snapshot, inverse, committed, result.conflicts);
   if (!result.conflicts.empty()) return result;
   result.restored = list_changes(snapshot, inverse).size();
 
+  // A checkpoint that was made while the host had the commit rests on its files.
+  const bool is_rested_on = writer.has_checkpoint_since(committed);
+  const std::set<AbsolutePath> origins =
+      is_rested_on ? writer.origins_of_renames(OverlayWriter::Others::keep) : std::set<AbsolutePath>();
   Transaction transaction{
-      .edits = edits_for(snapshot, inverse), .keep_displaced = false, .keep_checkpoints = true};
+      .edits = edits_for(snapshot, inverse), .keep_displaced = !origins.empty(), .keep_checkpoints = true};
   for (auto& [path, edit] : transaction.edits) {
     const auto staged = restaged.find(path);
     edit.has_unseen_edits =
@@ -212,8 +204,11 @@ UndoResult undo(Overlay& overlay, const Progress& progress) {
       difference.before->stat = *now;
       difference.before->stat.mode = mode;
     }
-    CommitRecord record = {.is_undo = !edits.empty()};
-    if (writer.has_checkpoint_since(committed)) describe_undo(writer, edits, inverse, restaged, record);
+    CommitRecord record = {.is_undo = !edits.empty(),
+                           .displaced = {displaced_at(origins, edits, snapshot.lower())}};
+    for (const auto& [path, each] : restaged) {
+      if (is_rested_on) record.restaged.push_back({path, each.before.unboxed(), each.after, each.hidden});
+    }
     writer.note_commit(std::move(record));
     for (auto& [path, difference] : current) {
       if (difference.verdict == Verdict::same) {

@@ -69,9 +69,15 @@ class Repository {
       const bool has_commits = !sides.after.empty() && !is_symbolic(sides.after);
       const bool is_branch = name.starts_with(kBranches) || (GitRefs::is_head(name) && has_commits);
       branch.kind = kind_of_ref(name);
+      // A running command keeps its branch, so an earlier commit may have landed some of its commits.
+      const std::string earlier =
+          stays && is_branch ? refs_.on_host(landing_ref(session, branch.branch)) : "";
+      const bool continues = has_commits && !earlier.empty() && history().count(earlier, {sides.after}) == 0;
+      if (continues && earlier == sides.after) continue;
       if (has_commits) branch.tip = sides.after;
       if (is_branch && has_commits) {
         branch.known = start_of(sides);
+        if (continues) branch.known.push_back(earlier);
         const std::optional<uint64_t> commits = history().count(branch.tip, branch.known);
         branch.commits = commits.value_or(0);
         branch.unread = !commits;
@@ -86,7 +92,7 @@ class Repository {
       if (!stays) {
         applied.insert(name);
       } else if (has_commits && !name.starts_with("refs/remotes/")) {
-        branch.landed = free_ref(session, branch.branch, sides.after);
+        branch.landed = free_ref(session, branch.branch, continues ? earlier : sides.after);
       }
       if (is_branch || !branch.landed.empty()) branches.push_back(std::move(branch));
     }
@@ -358,10 +364,14 @@ class Repository {
     }
   }
 
-  // An earlier commit of the session may have left other commits under the first choice.
-  std::string free_ref(std::string_view session, std::string_view branch, const std::string& value) {
+  static std::string landing_ref(std::string_view session, std::string_view branch) {
     if (branch.starts_with("refs/")) branch.remove_prefix(std::string_view("refs/").size());
-    const std::string first = fmt::format("refs/escrow/{}/{}", session, branch);
+    return fmt::format("refs/escrow/{}/{}", session, branch);
+  }
+
+  // One that is vacant or has `value`: an earlier commit of the session may have left other commits there.
+  std::string free_ref(std::string_view session, std::string_view branch, const std::string& value) {
+    const std::string first = landing_ref(session, branch);
     std::string name = first;
     for (int number = 2;; ++number) {
       const bool vacant = !host::stat(path_ / name) && !refs_.packed_on_host(name);

@@ -87,7 +87,7 @@ std::optional<Stat> FilteredView::find_on_host(const AbsolutePath& path) const {
 }
 
 bool FilteredView::is_in_git_directory(const AbsolutePath& path) const {
-  return git_directory_of(inspection_->snapshot(), path, false).has_value();
+  return git_directory_of(inspection_->snapshot(), path, true).has_value();
 }
 
 Side FilteredView::side_of(const Change& change) const {

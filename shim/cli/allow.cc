@@ -4,11 +4,9 @@
 #include "approvals/session_rules.h"
 #include "base/text.h"
 #include "session/places.h"
-#include "session/view/read_only.h"
 #include "shim/cli/result.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
-#include "shim/terminal/observer.h"
 #include "shim/views/ports.h"
 #include "supervisor/session_client.h"
 
@@ -38,7 +36,6 @@ int allow(const Arguments& arguments) {
 
   const session::Session session = session_to_read(arguments);
   std::vector<std::string> lines;
-  if (!change.revoke) session::require_no_changes_in_reads(session, change.settings, terminal::observer());
   if (!change.settings.empty()) {
     for (const std::string& warning : supervisor::change_grants(session, change)) terminal::warn(warning);
   }

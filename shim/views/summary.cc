@@ -203,6 +203,12 @@ void show_summary(terminal::Output& out, const review::Review& review, size_t mo
     out.line(fmt::format("  outside: {}   {}", printable(join(stray, ", ")),
                          out.painted(Style::dim, "never committed; fetch with `escrow cat`")));
   }
+  if (const auto covered = fs::find_covered_files(review.inspection().snapshot()); !covered.empty()) {
+    out.line(
+        fmt::format("  covered: {}{}   {}", printable(session::name_in(metadata.workspace, covered.front())),
+                    covered.size() > 1 ? fmt::format(" and {} more", with_commas(covered.size() - 1)) : "",
+                    out.painted(Style::dim, "staged, but not committed while --read or --hide covers it")));
+  }
   if (!changes.changes.empty()) {
     for (const std::string& command : session::refill_commands(metadata, changes.scratch)) {
       out.line(

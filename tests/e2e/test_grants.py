@@ -221,10 +221,10 @@ def test_a_bad_grant_is_refused_and_changes_nothing(escrow, running):
     assert stored.read_text() == before
 
 
-def test_a_folder_with_staged_changes_cannot_become_read_only(escrow):
-    escrow.host("mkdir src docs")
-    escrow.sh("touch src/new")
-    for words in ["allow", "--read", "src"], ["run", "-c", "--read", "src", "--", "true"]:
-        assert "while the session has changed src/new" in escrow(*words, code=None).stderr
-    escrow.sh("! touch docs/new", "-c", "--read", "docs")
-    assert escrow.changes() == {"src/new": "added"}
+@pytest.mark.parametrize("flag", ["--read", "--hide"])
+def test_staged_files_that_a_later_rule_covers_are_named_and_keep_their_session(escrow, flag):
+    escrow.host("mkdir src")
+    escrow.sh("touch src/new", "-s", "work")
+    escrow.sh("true", "-s", "work", flag, "src")
+    assert "covered: src/new" in escrow("status").stdout
+    assert "has 1 change staged" in escrow("rm", "work", code=3).stderr

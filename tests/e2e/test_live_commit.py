@@ -146,14 +146,17 @@ def test_the_command_stays_on_its_branch_where_the_persons_head_stays(escrow, re
     repository("git checkout -qb feature; echo one >> a; git commit -qam one")
     escrow.host("echo mine >> b; git commit -qam mine")
     before = repository(state)
-    for _ in range(2):
+    for verb in "commit", "undo", "commit", "commit":
+        escrow(verb)
+        assert repository(state) == before
+    for message in "two", "three":
+        repository(f"echo {message} >> a; git commit -qm {message} a")
+        assert "1 git commit" in escrow("status").stdout
         escrow("commit")
-        assert (repository(state), escrow.changes()) == (before, {})
-    repository("echo two >> a; git commit -qm two a")
-    escrow("commit")
-    assert escrow.host("git log --format=%s; tail -1 a").stdout == "mine\nbase\ntwo\n"
-    assert escrow.host("git log --format=%s --topo-order --all ^main").stdout == "two\none\n"
-    assert repository(state).startswith("feature\ntwo\none\nbase\n")
+        assert "no changes" in escrow("status").stdout and "three" not in escrow("status").stdout
+    assert escrow.host("git log --format=%s; tail -1 a").stdout == "mine\nbase\nthree\n"
+    assert escrow.host("git log --format=%s refs/escrow/live/feature").stdout == "three\ntwo\none\nbase\n"
+    assert repository("git branch --show-current") == "feature\n"
 
 
 @pytest.mark.parametrize("verb", ["merge", "rebase", "cherry-pick"])

@@ -258,6 +258,7 @@ def test_git_in_the_folder_reads_and_leaves_no_lock(escrow, live, mount):
     _, folder = mount("--write")
     assert escrow.host("git status -s", cwd=folder).stdout == " M top\n"
     assert "Read-only file system" in escrow.host("! git add top 2>&1", cwd=folder).stdout
+    escrow.host("! mv .git other", cwd=folder)
     inside(escrow, "git commit -qam next")
 
 

@@ -190,6 +190,17 @@ def test_a_checkpoint_between_a_commit_and_its_undo_has_that_commits_work(escrow
     assert escrow.host("git log --format=%s; tail -n +4 a").stdout == "work\nbase\nwork\n" + more
 
 
+def test_a_renamed_masked_file_keeps_its_value_through_an_undo_and_a_rewind(escrow, inside):
+    escrow.host("echo API_KEY=sk-live-8f3a9c1d7e5b2046aa19 > .env")
+    inside("echo DEBUG=1 >> .env")
+    escrow("commit", "--accept-risky")
+    inside("mv .env moved")
+    for verb in ["discard"], ["undo"], ["rewind", "discarded"]:
+        escrow(*verb)
+    escrow("commit", "--accept-risky", code=None)
+    assert "sk-live-8f3a9c1d7e5b2046aa19" in escrow.host("grep -rh API_KEY .").stdout
+
+
 def test_an_import_has_a_checkpoints_renames_as_they_were(escrow, inside):
     escrow.host("echo A > a; echo B > b")
     inside("mv a t; mv b a; mv t b; touch staying")

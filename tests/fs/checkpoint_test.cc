@@ -143,16 +143,24 @@ TEST(CheckpointModel, ARewindGivesTheCheckpointsViewWhateverWasCommittedOrUndone
     scene.reopen();
     work_at_random(scene, dice, 60);
     const bool undoes = seed % 4 == 0 && commit_at_random(scene, dice);
+    // Later changes would stop the undo, so those are discarded, which leaves a checkpoint too.
+    const bool discards = undoes && seed % 8 == 0;
+    const std::string checkpoint(discards ? fs::kDiscarded : "before");
+    if (discards) work_at_random(scene, dice, 20);
     const Listing before = scene.view();
-    scene.overlay().checkpoint("before");
+    if (discards) {
+      fs::discard(scene.overlay());
+    } else {
+      scene.overlay().checkpoint(checkpoint);
+    }
 
     ASSERT_TRUE(!undoes || fs::undo(scene.overlay()).conflicts.empty());
-    for (auto commits = dice() % 3 + (undoes ? 0 : 1); commits > 0; --commits) commit_at_random(scene, dice);
+    for (auto commits = discards ? 0 : dice() % 3 + (undoes ? 0 : 1); commits > 0; --commits)
+      commit_at_random(scene, dice);
     work_at_random(scene, dice, 30);
     fs::remove_leftovers(scene.overlay());
 
-    fs::rewind(scene.overlay(), "before");
-
+    fs::rewind(scene.overlay(), checkpoint);
     EXPECT_EQ(scene.view(), before);
     for (const auto& [path, reason] : scene.commit().conflicts) ADD_FAILURE() << path.str() << ": " << reason;
     EXPECT_EQ(scene.host(), before);
