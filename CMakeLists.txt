@@ -2,9 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # Paths relative to the checkout let every clone share one cache.
+  # Paths relative to the checkout let every clone share one cache. The sloppiness is for the precompiled header.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+      env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Release or Debug")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1" CACHE STRING "Assertions stay on: they state true invariants")
@@ -90,6 +91,20 @@ set(ESCROW_FOLDERS base audit rules sandbox secrets fs netproxy session approval
 foreach(folder ${ESCROW_FOLDERS})
   add_subdirectory(${folder})
 endforeach()
+
+# The standard headers that nearly every file needs take g++ two seconds each time. clang refuses a precompiled
+# header whose flags differ at all, and a build without unity shows what a file forgets to include.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_UNITY_BUILD)
+  set(headers algorithm array chrono filesystem functional future map memory mutex optional ranges set span
+              sstream string thread unordered_map unordered_set variant vector)
+  list(TRANSFORM headers REPLACE .+ <\\0>)
+  file(CONFIGURE OUTPUT empty.cc CONTENT "")
+  add_library(standard_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cc)
+  target_precompile_headers(standard_headers PRIVATE ${headers})
+  foreach(folder ${ESCROW_FOLDERS})
+    target_precompile_headers(${folder} REUSE_FROM standard_headers)
+  endforeach()
+endif()
 
 add_subdirectory(packaging)
 

@@ -39,8 +39,9 @@ def test_later_events_count(escrow, excerpt):
     assert status == without(excerpt, escrow)
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:20], lambda data: b"\2" + data[1:],
-                                    lambda data: data[:8] + b"\xff" * 8 + data[16:]])
+@pytest.mark.parametrize("damage", [
+    lambda data: data[:-9], lambda data: data[:20], lambda data: b"\2" + data[1:],
+    lambda data: data[:8] + b"\xff" * 8 + data[16:]])
 def test_a_damaged_one_is_made_anew(escrow, excerpt, damage):
     status, saved = escrow.status(), excerpt.read_bytes()
     excerpt.write_bytes(damage(saved))
