@@ -91,7 +91,7 @@ client.connect((address, 80))
 client.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
 print(client.recv(1000, socket.MSG_WAITALL)[-2:].decode(), flush=True)
 input()
-os.close(held.pop())
+for _ in range(50): os.close(held.pop())  # not one alone, whose number escrow's own threads may take
 os.open("afterwards", os.O_CREAT | os.O_WRONLY)
 """
 
@@ -105,8 +105,8 @@ def test_a_command_that_hoards_open_files_starves_nothing_else(escrow, web):
     run.stdin.write("\n")
     run.stdin.flush()
     assert run.stdout.readline() == "ok\n"
-    run.communicate("\n", timeout=TIMEOUT)
-    assert run.returncode == 0 and "afterwards" in escrow.changes()
+    errors = run.communicate("\n", timeout=TIMEOUT)[1]
+    assert run.returncode == 0 and "afterwards" in escrow.changes(), errors
 
 
 def test_a_run_whose_limits_cannot_be_kept_is_ended_and_says_why(escrow):
