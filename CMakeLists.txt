@@ -94,7 +94,7 @@ endforeach()
 
 # The standard headers that nearly every file needs take g++ two seconds each time. clang refuses a precompiled
 # header whose flags differ at all, and a build without unity shows what a file forgets to include.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_UNITY_BUILD)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_UNITY_BUILD AND CMAKE_BUILD_TYPE STREQUAL Release)
   set(headers algorithm array chrono filesystem functional future map memory mutex optional ranges set span
               sstream string thread unordered_map unordered_set variant vector)
   list(TRANSFORM headers REPLACE .+ <\\0>)
