@@ -180,6 +180,8 @@ void members(auto& io, Is<RuleAdded> auto& event) {
   io.if_set("publish", event.publish);
   io.if_set("forward", event.forward);
   io.if_set("read", event.read);
+  io.if_set("hide", event.hide);
+  io.if_set("scratch", event.scratch);
   io.if_set("revoked", event.revoked);
 }
 

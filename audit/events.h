@@ -281,6 +281,8 @@ struct RuleAdded {
   std::string publish;
   std::string forward;
   std::string read;
+  std::string hide;
+  std::string scratch;
   bool revoked = false;
 };
 

@@ -36,6 +36,10 @@ std::vector<std::string> LiveGrants::apply(const session::GrantChange& change) {
   const MutexLock lock(mutex_);
   const session::Metadata stored = live_.session.metadata();
   const std::vector<Setting> flags = session::with_grants(stored.settings, change);
+  for (const Setting& setting : change.settings) {
+    if (!session::is_grant(setting.key))
+      fail("{} cannot be revoked while the session runs; stop it first", rules::kind_of(setting.key).flag);
+  }
   const session::ResolvedPolicy before = resolve(stored.settings);
   const session::ResolvedPolicy after = resolve(flags);
   std::optional<rules::FileRules> view;

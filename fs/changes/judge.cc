@@ -144,7 +144,10 @@ class Judge {
     if (after->stat.mode != host->mode || after->xattrs.would_change(path)) return false;
     if (host->is_symlink()) return host::read_link(path) == after->target;
     // Both sides have renamed it alike.
-    if (after->refers_to_host() && after->origin != path && host->same_file(after->stat)) return true;
+    if (after->refers_to_host() && after->origin != path) {
+      if (host->same_file(after->stat)) return true;
+      if (difference.host_changed && !host::try_stat(*after->origin)) return true;
+    }
     return !host->is_regular() ||
            equivalent(path, open_shown(snapshot_, path), open_after(snapshot_, difference));
   }

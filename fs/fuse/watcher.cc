@@ -65,6 +65,7 @@ void Watcher::watch(Node& directory) {
   int& watch = directory.directory->kernel.watch;
   if (directory.directory->kernel.is_own && directory.staged && directory.staged->origin)
     return recheck_merged(directory);
+  if (watch == kNotTried || watch == kWatchFailed) inodes_.resolver().follow_rename(directory);
   if (watch != kNotTried) return;
   std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {

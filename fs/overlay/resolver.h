@@ -37,6 +37,11 @@ class Resolver {
   // its names loses them, as an unlinked file does.
   void refresh(Node& node);
 
+  // Sets the `moved_origin` of a renamed file or directory, if the host has nothing at its origin and has a
+  // new entry of that kind under its name: another session has committed the rename, or git has checked it
+  // out.
+  void follow_rename(Node& node);
+
   // Whether it is a staged file with no bytes but the host's, and the host no longer has them. Its names do
   // not show meanwhile.
   bool is_dangling(const Node& node);

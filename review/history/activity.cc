@@ -52,6 +52,8 @@ struct EventInWords {
     const std::string grant = !event.allow.empty()     ? "--allow " + event.allow
                               : !event.publish.empty() ? "--publish " + event.publish
                               : !event.forward.empty() ? "--forward " + event.forward
+                              : !event.hide.empty()    ? "--hide " + event.hide
+                              : !event.scratch.empty() ? "--scratch " + event.scratch
                                                        : "--read " + event.read;
     return (event.revoked ? "you took back " : "you added ") + grant;
   }

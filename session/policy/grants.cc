@@ -51,7 +51,9 @@ bool is_grant(std::string_view key) {
 std::vector<Setting> with_grants(std::vector<Setting> flags, const GrantChange& change) {
   const std::vector<Setting> before = flags;
   for (const Setting& setting : change.settings) {
-    if (!is_grant(setting.key)) fail_usage("{} cannot be changed in a session; give it to run", setting.key);
+    const bool may_cover_changes = setting.key == "files.hide" || setting.key == "files.scratch";
+    if (!is_grant(setting.key) && !(change.revoke && may_cover_changes))
+      fail_usage("{} cannot be added with allow; give it to run", rules::kind_of(setting.key).flag);
     const auto matches = [&](const Setting& flag) { return takes_back(setting, flag); };
     if (!change.revoke) {
       std::erase(flags, setting);
@@ -79,10 +81,12 @@ void store_grants(const Session& session, const Lock& lock, const GrantChange& c
   const secrets::Credentials no_credentials({}, placeholder_key());
   for (const Setting& setting : change.settings) {
     audit::RuleAdded event = {.revoked = change.revoke};
-    std::string& value = setting.key == "net.allow"     ? event.allow
-                         : setting.key == "net.publish" ? event.publish
-                         : setting.key == "net.forward" ? event.forward
-                                                        : event.read;
+    std::string& value = setting.key == "net.allow"       ? event.allow
+                         : setting.key == "net.publish"   ? event.publish
+                         : setting.key == "net.forward"   ? event.forward
+                         : setting.key == "files.hide"    ? event.hide
+                         : setting.key == "files.scratch" ? event.scratch
+                                                          : event.read;
     value = secrets::fit_for_log(no_credentials, setting.value);
     log.record_now(event);
   }

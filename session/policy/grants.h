@@ -13,7 +13,7 @@
 namespace escrow::session {
 
 struct GrantChange {
-  std::vector<rules::Setting> settings;  // each with a key for which `is_grant` holds
+  std::vector<rules::Setting> settings;  // grants; or, to revoke, files.hide and files.scratch too
   bool revoke = false;
 };
 

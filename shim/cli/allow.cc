@@ -4,6 +4,7 @@
 #include "approvals/session_rules.h"
 #include "base/text.h"
 #include "session/places.h"
+#include "session/policy/layers.h"
 #include "shim/cli/result.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
@@ -13,7 +14,8 @@
 namespace escrow::cli {
 namespace {
 
-constexpr std::array<std::string_view, 3> kGrantKeys = {"net.publish", "net.forward", "files.read"};
+constexpr std::array<std::string_view, 5> kGrantKeys = {"net.publish", "net.forward", "files.read",
+                                                        "files.hide", "files.scratch"};
 
 session::GrantChange change_from(const Arguments& arguments) {
   const rules::PathContext paths = {session::home_directory(), session::current_directory()};
@@ -22,6 +24,8 @@ session::GrantChange change_from(const Arguments& arguments) {
     for (const std::string& value : arguments.all(rules::kind_of(std::string(key)).flag))
       change.settings.push_back(rules::make_setting(key, value, approvals::kAllowSource, paths));
   }
+  change.settings =
+      session::written_in(paths.directory, selected_workspace(arguments), std::move(change.settings));
   return change;
 }
 
@@ -51,6 +55,10 @@ int allow(const Arguments& arguments) {
         lines.push_back("  " + views::published_text(port));
     }
   }
+  const auto is_path = [](const rules::Setting& setting) { return setting.key.starts_with("files."); };
+  if (change.revoke && !session.running() && std::ranges::any_of(change.settings, is_path))
+    lines.push_back(
+        fmt::format("  That holds from its next run, such as `escrow exec -s {} -- true`.", session.name()));
   if (has_rule && !change.revoke) {
     approvals::allow(session, rule);
     lines.push_back(fmt::format("session {} now allows {}", session.name(), rule));
@@ -80,7 +88,8 @@ Verb allow_verb() {
                .act = allow};
   for (const std::string_view key : kGrantKeys) {
     const rules::SettingKind& kind = rules::kind_of(std::string(key));
-    verb.flags.push_back({kind.flag, kind.value, kind.help, kRepeats});
+    const std::string_view help = session::is_grant(key) ? kind.help : "With --revoke, in a stopped session";
+    verb.flags.push_back({kind.flag, kind.value, help, kRepeats});
   }
   verb.flags.push_back({"--revoke", "", "Take the rule or these flags back instead"});
   return verb;

@@ -216,6 +216,7 @@ def test_a_bad_grant_is_refused_and_changes_nothing(escrow, running):
             (["--publish=5000:80"], "both forwarded and published"), (["--read=missing"], "cannot find"),
             ([f"--read={escrow.state}"], "own state"), ([f"--forward={stored.parent}/control"], "own state"),
             (["--forward=./plain"], "not a socket"), (["--revoke", "--read=/usr"], "not among"),
+            (["--hide=plain"], "give it to run"), (["--revoke", "--scratch=plain"], "not among"),
             (["--publish=3000", "not a rule"], ""), ([], "give a rule")]:
         assert words in escrow("allow", *flags, code=2).stderr
     assert stored.read_text() == before
@@ -227,4 +228,27 @@ def test_staged_files_that_a_later_rule_covers_are_named_and_keep_their_session(
     escrow.sh("touch src/new", "-s", "work")
     escrow.sh("true", "-s", "work", flag, "src")
     assert "covered: src/new" in escrow("status").stdout
+    assert escrow.status()["covered"] == ["src/new"]
     assert "has 1 change staged" in escrow("rm", "work", code=3).stderr
+
+
+@pytest.mark.parametrize("flag", ["--read", "--hide", "--scratch"])
+@pytest.mark.parametrize("folder", [".", "app"])
+def test_revoking_a_later_rule_brings_back_the_changes_that_it_covered(escrow, flag, folder):
+    here = escrow.workspace / folder
+    escrow.host(f"mkdir -p {folder}/src/lib; cd {folder}/src/lib; echo old | tee edited > deleted")
+    escrow.sh(f"cd {folder}/src/lib; echo new | tee edited > added; rm deleted; touch ~/project/other",
+              "-s", "work")
+    staged = escrow.changes()
+    escrow("start", "-s", "work", "--workspace", escrow.workspace, flag, "src/lib", cwd=here)
+    assert escrow.changes() == {"other": "added"}
+    if flag != "--read":
+        assert "stop it first" in escrow("allow", "--revoke", flag, "src/lib", cwd=here, code=1).stderr
+    escrow("stop")
+    escrow("commit")
+    assert "escrow exec -s work -- true" in escrow("allow", "--revoke", flag, "src/lib", cwd=here).stdout
+    assert escrow.log(type="rule", revoked=True)[0][flag[2:]].endswith("src/lib")
+    escrow("exec", "-s", "work", "--", "true")
+    assert {**escrow.changes(), "other": "added"} == staged
+    escrow("commit")
+    assert escrow.host(f"cd {folder}/src/lib; grep . *").stdout == "added:new\nedited:new\n"

@@ -79,6 +79,10 @@ JsonObject status_json(const review::Review& review, const LogSummary& log,
   std::vector<std::string> outside;
   for (const AbsolutePath& path : stray_files(metadata, set)) outside.push_back(path.str());
   json.texts("outside", outside);
+  std::vector<std::string> covered;
+  for (const AbsolutePath& path : fs::find_covered_files(review.inspection().snapshot()))
+    covered.push_back(session::name_in(metadata.workspace, path));
+  json.texts("covered", covered);
   json.texts("refill", set.changes.empty() ? std::vector<std::string>()
                                            : session::refill_commands(metadata, set.scratch));
   std::vector<JsonObject> pending;
