@@ -30,9 +30,10 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "escrow runs a command on an overlay filesystem, behind a proxy that enforces an\nallowlist and keeps credentials out. Afterwards you commit or discard.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libgit2 and libarchive are loaded when they are needed, so the tools do not see them.
+# The tools do not see the libraries of base/late_library.h.
 string(REGEX MATCH "^[0-9]+[.][0-9]+" git2_series "${GIT2_VERSION}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libgit2-${git2_series}, libarchive13t64 | libarchive13")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "ca-certificates, libgit2-${git2_series}, libarchive13t64 | libarchive13, libvectorscan5 | libhyperscan5, libidn2-0")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS fuse3)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/postrm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -1,4 +1,4 @@
-pkg_check_modules(IDN2 REQUIRED IMPORTED_TARGET libidn2)
+pkg_check_modules(IDN2 REQUIRED libidn2)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 
 foreach(folder profiles tools)
@@ -21,4 +21,5 @@ add_library(rules STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/profile_texts.cc
   ${CMAKE_CURRENT_BINARY_DIR}/table_texts.cc)
 escrow_sources(rules)
-target_link_libraries(rules PUBLIC base PRIVATE PkgConfig::IDN2 PkgConfig::TOML nlohmann_json::nlohmann_json)
+target_link_libraries(rules PUBLIC base PRIVATE PkgConfig::TOML nlohmann_json::nlohmann_json)
+target_include_directories(rules SYSTEM PRIVATE ${IDN2_INCLUDE_DIRS})

@@ -1,5 +1,6 @@
-pkg_check_modules(VECTORSCAN REQUIRED IMPORTED_TARGET libhs)
+pkg_check_modules(VECTORSCAN REQUIRED libhs)
 
 add_library(secrets STATIC)
 escrow_sources(secrets)
-target_link_libraries(secrets PUBLIC rules PRIVATE PkgConfig::VECTORSCAN)
+target_link_libraries(secrets PUBLIC rules)
+target_include_directories(secrets SYSTEM PRIVATE ${VECTORSCAN_INCLUDE_DIRS})

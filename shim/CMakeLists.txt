@@ -21,9 +21,9 @@ set_source_files_properties(cli/parser.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COM
 
 add_executable(escrow cli/main.cc)
 # The loader searches the libraries in order, and finds most symbols in these. The C++ library is the system's,
-# since an older compiler's own copy lacks symbols that the system's spdlog needs.
+# since an older compiler's own copy lacks symbols that the system's other libraries need.
 target_link_options(escrow PRIVATE
-  LINKER:--no-as-needed,$<TARGET_FILE:OpenSSL::Crypto>,-l:libstdc++.so.6,$<TARGET_FILE:spdlog::spdlog>,-l:libc.so.6,--as-needed)
+  LINKER:--no-as-needed,$<TARGET_FILE:OpenSSL::Crypto>,-l:libstdc++.so.6,-l:libc.so.6,--as-needed)
 target_link_libraries(escrow PRIVATE shim)
 set_source_files_properties(cli/main.cc views/har.cc views/otlp.cc PROPERTIES
   COMPILE_DEFINITIONS ESCROW_VERSION="${PROJECT_VERSION}")

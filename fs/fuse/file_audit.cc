@@ -41,9 +41,10 @@ audit::Process FileAudit::identify(pid_t thread) {
   if (size < 0) {
     known.directory.reset(::open(fmt::format("/proc/{}", thread).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     known.process = process_of(thread, known.directory.get());
+    known.is_persons = log_.is_persons(thread);  // a thread never leaves its job
     size = read_link();
   }
-  return {known.process, std::string(buffer.data(), std::max<ssize_t>(size, 0)), log_.is_persons(thread)};
+  return {known.process, std::string(buffer.data(), std::max<ssize_t>(size, 0)), known.is_persons};
 }
 
 void FileAudit::record(const Action& action, const audit::Process& process, audit::Decision decision) {

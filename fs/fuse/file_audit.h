@@ -34,6 +34,7 @@ class FileAudit {
   struct Thread {
     Fd directory;  // in /proc; it stays with this thread should its id be used again
     pid_t process = 0;
+    bool is_persons = false;
   };
 
   audit::Sink& log_;

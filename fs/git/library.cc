@@ -1,8 +1,7 @@
 #include "fs/git/library.h"
 
-#include <dlfcn.h>
-
 #include <array>
+#include <mutex>
 
 #include "base/digest.h"
 #include "base/error.h"
@@ -13,32 +12,25 @@ namespace {
 
 constexpr const char* kLibrary = "libgit2.so." LIBGIT2_SOVERSION;
 
-void* find(void* library, const char* name) {
-  void* const function = ::dlsym(library, name);
-  if (function == nullptr) fail("{} lacks {}; install it again", kLibrary, name);
-  return function;
-}
-
-void* load() {
-  void* const library = ::dlopen(kLibrary, RTLD_LAZY);
-  if (library == nullptr) fail("cannot load libgit2: {}; install it", ::dlerror());
-  if (reinterpret_cast<decltype(&::git_libgit2_init)>(find(library, "git_libgit2_init"))() < 0)
+void start() {
+  if (reinterpret_cast<decltype(&::git_libgit2_init)>(find_in_library(kLibrary, "git_libgit2_init"))() < 0)
     fail("cannot start libgit2");
-  const auto set = reinterpret_cast<decltype(&::git_libgit2_opts)>(find(library, "git_libgit2_opts"));
+  const auto set =
+      reinterpret_cast<decltype(&::git_libgit2_opts)>(find_in_library(kLibrary, "git_libgit2_opts"));
   // The check guards against programs named in another user's configuration, and libgit2 runs none.
   set(GIT_OPT_SET_OWNER_VALIDATION, 0);
   // A repository is opened only for its settings and its ignore rules, which libgit2 can read with these.
   std::array extensions = {"compatobjectformat", "objectformat",      "partialclone",  "preciousobjects",
                            "refstorage",         "relativeworktrees", "worktreeconfig"};
   set(GIT_OPT_SET_EXTENSIONS, extensions.data(), extensions.size());
-  return library;
 }
 
 }  // namespace
 
 void* find_in_libgit2(const char* name) {
-  static void* const library = load();
-  return find(library, name);
+  static std::once_flag started;
+  std::call_once(started, start);
+  return find_in_library(kLibrary, name);
 }
 
 std::string git_blob_name(std::string_view bytes, size_t digits) {

@@ -9,8 +9,9 @@
 #include <string>
 #include <string_view>
 
-// libgit2 and what it needs take longer to load than all other libraries together, and many runs never call
-// it. So the program is not linked to it, and finds each function at its first call.
+#include "base/late_library.h"
+
+// libgit2 and what it needs take longer to load than all other libraries together, so it is loaded late.
 namespace escrow::fs {
 
 // Throws with libgit2's own reason if `result` is negative.
@@ -22,129 +23,107 @@ void* find_in_libgit2(const char* name);
 // The name of the blob with these bytes, in a repository whose names have `digits` hexadecimal digits.
 std::string git_blob_name(std::string_view bytes, size_t digits);
 
-template <typename Name, typename Function>
-struct LateFunction;
-
-template <typename Name, typename Result, typename... Arguments>
-struct LateFunction<Name, Result(Arguments...)> {
-  Result operator()(Arguments... arguments) const {
-    static const auto function = reinterpret_cast<Result (*)(Arguments...)>(find_in_libgit2(Name()()));
-    return function(arguments...);
-  }
-};
-
 }  // namespace escrow::fs
 
-// Each hides the declaration in git2.h. A call of a function that is not listed fails to link.
-#define ESCROW_LATE(name)            \
-  struct name##_name {               \
-    const char* operator()() const { \
-      return #name;                  \
-    }                                \
-  };                                 \
-  inline constexpr fs::LateFunction<name##_name, decltype(::name)> name
-
 namespace escrow {
-ESCROW_LATE(git_attr_get);
-ESCROW_LATE(git_attr_value);
-ESCROW_LATE(git_blob_free);
-ESCROW_LATE(git_blob_lookup);
-ESCROW_LATE(git_blob_rawcontent);
-ESCROW_LATE(git_blob_rawsize);
-ESCROW_LATE(git_branch_name_is_valid);
-ESCROW_LATE(git_buf_dispose);
-ESCROW_LATE(git_commit_author);
-ESCROW_LATE(git_commit_create_from_ids);
-ESCROW_LATE(git_commit_free);
-ESCROW_LATE(git_commit_id);
-ESCROW_LATE(git_commit_lookup);
-ESCROW_LATE(git_commit_message);
-ESCROW_LATE(git_commit_parent);
-ESCROW_LATE(git_commit_parent_id);
-ESCROW_LATE(git_commit_parentcount);
-ESCROW_LATE(git_commit_time);
-ESCROW_LATE(git_commit_tree_id);
-ESCROW_LATE(git_config_add_file_ondisk);
-ESCROW_LATE(git_config_foreach);
-ESCROW_LATE(git_config_free);
-ESCROW_LATE(git_config_get_bool);
-ESCROW_LATE(git_config_get_path);
-ESCROW_LATE(git_config_get_string);
-ESCROW_LATE(git_config_open_default);
-ESCROW_LATE(git_diff_buffers);
-ESCROW_LATE(git_diff_options_init);
-ESCROW_LATE(git_error_last);
-ESCROW_LATE(git_filter_list_apply_to_buffer);
-ESCROW_LATE(git_filter_list_free);
-ESCROW_LATE(git_filter_list_load);
-ESCROW_LATE(git_ignore_path_is_ignored);
-ESCROW_LATE(git_mempack_new);
-ESCROW_LATE(git_merge_file);
-ESCROW_LATE(git_merge_file_result_free);
-ESCROW_LATE(git_message_prettify);
-ESCROW_LATE(git_object_free);
-ESCROW_LATE(git_object_id);
-ESCROW_LATE(git_object_lookup);
-ESCROW_LATE(git_object_peel);
-ESCROW_LATE(git_odb_add_backend);
-ESCROW_LATE(git_odb_add_disk_alternate);
-ESCROW_LATE(git_odb_backend_data_alloc);
-ESCROW_LATE(git_odb_backend_data_free);
-ESCROW_LATE(git_odb_exists);
-ESCROW_LATE(git_odb_free);
-ESCROW_LATE(git_odb_hash);
-ESCROW_LATE(git_odb_new);
-ESCROW_LATE(git_odb_read_header);
-ESCROW_LATE(git_odb_write);
-ESCROW_LATE(git_oid_equal);
-ESCROW_LATE(git_oid_fromstr);
-ESCROW_LATE(git_oid_tostr_s);
-ESCROW_LATE(git_packbuilder_free);
-ESCROW_LATE(git_packbuilder_insert);
-ESCROW_LATE(git_packbuilder_new);
-ESCROW_LATE(git_packbuilder_object_count);
-ESCROW_LATE(git_packbuilder_write);
-ESCROW_LATE(git_patch_free);
-ESCROW_LATE(git_patch_from_buffers);
-ESCROW_LATE(git_patch_line_stats);
-ESCROW_LATE(git_patch_to_buf);
-ESCROW_LATE(git_reference_foreach_name);
-ESCROW_LATE(git_reference_name_to_id);
-ESCROW_LATE(git_repository_config);
-ESCROW_LATE(git_repository_config_snapshot);
-ESCROW_LATE(git_repository_free);
-ESCROW_LATE(git_repository_new);
-ESCROW_LATE(git_repository_odb);
-ESCROW_LATE(git_repository_open_ext);
-ESCROW_LATE(git_repository_path);
-ESCROW_LATE(git_repository_set_workdir);
-ESCROW_LATE(git_repository_workdir);
-ESCROW_LATE(git_repository_wrap_odb);
-ESCROW_LATE(git_revparse_single);
-ESCROW_LATE(git_signature_free);
-ESCROW_LATE(git_signature_now);
-ESCROW_LATE(git_tag_free);
-ESCROW_LATE(git_tag_lookup);
-ESCROW_LATE(git_tag_message);
-ESCROW_LATE(git_tree_entry_byindex);
-ESCROW_LATE(git_tree_entry_byname);
-ESCROW_LATE(git_tree_entry_bypath);
-ESCROW_LATE(git_tree_entry_filemode);
-ESCROW_LATE(git_tree_entry_free);
-ESCROW_LATE(git_tree_entry_id);
-ESCROW_LATE(git_tree_entry_name);
-ESCROW_LATE(git_tree_entry_type);
-ESCROW_LATE(git_tree_entrycount);
-ESCROW_LATE(git_tree_free);
-ESCROW_LATE(git_tree_id);
-ESCROW_LATE(git_tree_lookup);
-ESCROW_LATE(git_treebuilder_entrycount);
-ESCROW_LATE(git_treebuilder_free);
-ESCROW_LATE(git_treebuilder_get);
-ESCROW_LATE(git_treebuilder_insert);
-ESCROW_LATE(git_treebuilder_new);
-ESCROW_LATE(git_treebuilder_remove);
-ESCROW_LATE(git_treebuilder_write);
+ESCROW_LATE(fs::find_in_libgit2, git_attr_get);
+ESCROW_LATE(fs::find_in_libgit2, git_attr_value);
+ESCROW_LATE(fs::find_in_libgit2, git_blob_free);
+ESCROW_LATE(fs::find_in_libgit2, git_blob_lookup);
+ESCROW_LATE(fs::find_in_libgit2, git_blob_rawcontent);
+ESCROW_LATE(fs::find_in_libgit2, git_blob_rawsize);
+ESCROW_LATE(fs::find_in_libgit2, git_branch_name_is_valid);
+ESCROW_LATE(fs::find_in_libgit2, git_buf_dispose);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_author);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_create_from_ids);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_free);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_id);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_lookup);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_message);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_parent);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_parent_id);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_parentcount);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_time);
+ESCROW_LATE(fs::find_in_libgit2, git_commit_tree_id);
+ESCROW_LATE(fs::find_in_libgit2, git_config_add_file_ondisk);
+ESCROW_LATE(fs::find_in_libgit2, git_config_foreach);
+ESCROW_LATE(fs::find_in_libgit2, git_config_free);
+ESCROW_LATE(fs::find_in_libgit2, git_config_get_bool);
+ESCROW_LATE(fs::find_in_libgit2, git_config_get_path);
+ESCROW_LATE(fs::find_in_libgit2, git_config_get_string);
+ESCROW_LATE(fs::find_in_libgit2, git_config_open_default);
+ESCROW_LATE(fs::find_in_libgit2, git_diff_buffers);
+ESCROW_LATE(fs::find_in_libgit2, git_diff_options_init);
+ESCROW_LATE(fs::find_in_libgit2, git_error_last);
+ESCROW_LATE(fs::find_in_libgit2, git_filter_list_apply_to_buffer);
+ESCROW_LATE(fs::find_in_libgit2, git_filter_list_free);
+ESCROW_LATE(fs::find_in_libgit2, git_filter_list_load);
+ESCROW_LATE(fs::find_in_libgit2, git_ignore_path_is_ignored);
+ESCROW_LATE(fs::find_in_libgit2, git_mempack_new);
+ESCROW_LATE(fs::find_in_libgit2, git_merge_file);
+ESCROW_LATE(fs::find_in_libgit2, git_merge_file_result_free);
+ESCROW_LATE(fs::find_in_libgit2, git_message_prettify);
+ESCROW_LATE(fs::find_in_libgit2, git_object_free);
+ESCROW_LATE(fs::find_in_libgit2, git_object_id);
+ESCROW_LATE(fs::find_in_libgit2, git_object_lookup);
+ESCROW_LATE(fs::find_in_libgit2, git_object_peel);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_add_backend);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_add_disk_alternate);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_backend_data_alloc);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_backend_data_free);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_exists);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_free);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_hash);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_new);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_read_header);
+ESCROW_LATE(fs::find_in_libgit2, git_odb_write);
+ESCROW_LATE(fs::find_in_libgit2, git_oid_equal);
+ESCROW_LATE(fs::find_in_libgit2, git_oid_fromstr);
+ESCROW_LATE(fs::find_in_libgit2, git_oid_tostr_s);
+ESCROW_LATE(fs::find_in_libgit2, git_packbuilder_free);
+ESCROW_LATE(fs::find_in_libgit2, git_packbuilder_insert);
+ESCROW_LATE(fs::find_in_libgit2, git_packbuilder_new);
+ESCROW_LATE(fs::find_in_libgit2, git_packbuilder_object_count);
+ESCROW_LATE(fs::find_in_libgit2, git_packbuilder_write);
+ESCROW_LATE(fs::find_in_libgit2, git_patch_free);
+ESCROW_LATE(fs::find_in_libgit2, git_patch_from_buffers);
+ESCROW_LATE(fs::find_in_libgit2, git_patch_line_stats);
+ESCROW_LATE(fs::find_in_libgit2, git_patch_to_buf);
+ESCROW_LATE(fs::find_in_libgit2, git_reference_foreach_name);
+ESCROW_LATE(fs::find_in_libgit2, git_reference_name_to_id);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_config);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_config_snapshot);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_free);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_new);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_odb);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_open_ext);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_path);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_set_workdir);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_workdir);
+ESCROW_LATE(fs::find_in_libgit2, git_repository_wrap_odb);
+ESCROW_LATE(fs::find_in_libgit2, git_revparse_single);
+ESCROW_LATE(fs::find_in_libgit2, git_signature_free);
+ESCROW_LATE(fs::find_in_libgit2, git_signature_now);
+ESCROW_LATE(fs::find_in_libgit2, git_tag_free);
+ESCROW_LATE(fs::find_in_libgit2, git_tag_lookup);
+ESCROW_LATE(fs::find_in_libgit2, git_tag_message);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_byindex);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_byname);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_bypath);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_filemode);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_free);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_id);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_name);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entry_type);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_entrycount);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_free);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_id);
+ESCROW_LATE(fs::find_in_libgit2, git_tree_lookup);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_entrycount);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_free);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_get);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_insert);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_new);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_remove);
+ESCROW_LATE(fs::find_in_libgit2, git_treebuilder_write);
 }  // namespace escrow
-
-#undef ESCROW_LATE

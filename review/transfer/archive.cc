@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/handle.h"
+#include "base/late_library.h"
 #include "base/storage.h"
 #include "base/text.h"
 
@@ -26,29 +26,36 @@ namespace {
 constexpr size_t kArchiveBlock = 256 << 10;
 constexpr int kLargestWindowLog = 27;
 
-// libarchive brings libxml2 and ICU along, which would slow every start of escrow. So it is loaded when it is
-// needed. It does not do the compression, since its zstd has no checksum.
+// libarchive brings libxml2 and ICU along. It does not do the compression, since its zstd has no checksum.
 void* find_in_libarchive(const char* name) {
-  static void* const library = ::dlopen("libarchive.so.13", RTLD_LAZY);
-  void* const function = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (function == nullptr) fail("cannot load {} from libarchive.so.13; install libarchive", name);
-  return function;
+  return find_in_library("libarchive.so.13", name);
 }
 
-#define ESCROW_TAR(name)                                                                     \
-  [] {                                                                                       \
-    static const auto function =                                                             \
-        reinterpret_cast<decltype(&::archive_##name)>(find_in_libarchive("archive_" #name)); \
-    return function;                                                                         \
-  }()
-
-void free_tar(archive* tar) {
-  ESCROW_TAR(free)(tar);
-}
-
-void free_tar_entry(archive_entry* entry) {
-  ESCROW_TAR(entry_free)(entry);
-}
+ESCROW_LATE(find_in_libarchive, archive_entry_filetype);
+ESCROW_LATE(find_in_libarchive, archive_entry_free);
+ESCROW_LATE(find_in_libarchive, archive_entry_hardlink);
+ESCROW_LATE(find_in_libarchive, archive_entry_new);
+ESCROW_LATE(find_in_libarchive, archive_entry_pathname);
+ESCROW_LATE(find_in_libarchive, archive_entry_set_mode);
+ESCROW_LATE(find_in_libarchive, archive_entry_set_mtime);
+ESCROW_LATE(find_in_libarchive, archive_entry_set_pathname);
+ESCROW_LATE(find_in_libarchive, archive_entry_set_size);
+ESCROW_LATE(find_in_libarchive, archive_entry_size);
+ESCROW_LATE(find_in_libarchive, archive_error_string);
+ESCROW_LATE(find_in_libarchive, archive_free);
+ESCROW_LATE(find_in_libarchive, archive_read_data_block);
+ESCROW_LATE(find_in_libarchive, archive_read_new);
+ESCROW_LATE(find_in_libarchive, archive_read_next_header);
+ESCROW_LATE(find_in_libarchive, archive_read_open);
+ESCROW_LATE(find_in_libarchive, archive_read_support_format_tar);
+ESCROW_LATE(find_in_libarchive, archive_write_close);
+ESCROW_LATE(find_in_libarchive, archive_write_data);
+ESCROW_LATE(find_in_libarchive, archive_write_header);
+ESCROW_LATE(find_in_libarchive, archive_write_new);
+ESCROW_LATE(find_in_libarchive, archive_write_open);
+ESCROW_LATE(find_in_libarchive, archive_write_set_bytes_in_last_block);
+ESCROW_LATE(find_in_libarchive, archive_write_set_bytes_per_block);
+ESCROW_LATE(find_in_libarchive, archive_write_set_format_gnutar);
 
 // libarchive, and the exception that one of its callbacks could not throw through it.
 struct Tar {
@@ -68,12 +75,12 @@ struct Tar {
   void require(la_ssize_t result, std::string_view complaint) const {
     if (failure) std::rethrow_exception(failure);
     if (result >= ARCHIVE_OK) return;
-    const char* const reason = ESCROW_TAR(error_string)(handle.get());
+    const char* const reason = archive_error_string(handle.get());
     fail("{}: {}", complaint, reason != nullptr ? reason : "libarchive gives no reason");
   }
 
   std::exception_ptr failure;
-  Handle<archive, free_tar> handle;
+  Handle<archive, archive_free> handle;
 };
 
 }  // namespace
@@ -95,13 +102,13 @@ struct ArchiveWriter::State {
   }
 
   void begin(const std::string& member, uint64_t size) {
-    ESCROW_TAR(entry_set_pathname)(entry.get(), member.c_str());
-    ESCROW_TAR(entry_set_size)(entry.get(), static_cast<la_int64_t>(size));
-    tar.require(ESCROW_TAR(write_header)(tar.handle.get(), entry.get()), name);
+    archive_entry_set_pathname(entry.get(), member.c_str());
+    archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
+    tar.require(archive_write_header(tar.handle.get(), entry.get()), name);
   }
 
   void write(std::string_view bytes) const {
-    tar.require(ESCROW_TAR(write_data)(tar.handle.get(), bytes.data(), bytes.size()), name);
+    tar.require(archive_write_data(tar.handle.get(), bytes.data(), bytes.size()), name);
   }
 
   int file = -1;
@@ -110,8 +117,8 @@ struct ArchiveWriter::State {
   bool is_abandoned = false;
   std::string packed = std::string(kArchiveBlock, '\0');
   Handle<ZSTD_CCtx, ZSTD_freeCCtx> compressor{ZSTD_createCCtx()};
-  Handle<archive_entry, free_tar_entry> entry{ESCROW_TAR(entry_new)()};
-  Tar tar{ESCROW_TAR(write_new)()};  // last, since freeing it calls back
+  Handle<archive_entry, archive_entry_free> entry{archive_entry_new()};
+  Tar tar{archive_write_new()};  // last, since freeing it calls back
 };
 
 ArchiveWriter::ArchiveWriter(int file, std::string name) : state_(std::make_unique<State>()) {
@@ -120,8 +127,8 @@ ArchiveWriter::ArchiveWriter(int file, std::string name) : state_(std::make_uniq
   if (!state_->compressor || !state_->entry) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(state_->compressor.get(), ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setParameter(state_->compressor.get(), ZSTD_c_nbWorkers, 1);  // a library without threads refuses
-  ESCROW_TAR(entry_set_mode)(state_->entry.get(), S_IFREG | 0644);
-  ESCROW_TAR(entry_set_mtime)(state_->entry.get(), std::time(nullptr), 0);
+  archive_entry_set_mode(state_->entry.get(), S_IFREG | 0644);
+  archive_entry_set_mtime(state_->entry.get(), std::time(nullptr), 0);
 
   const auto take = [](archive*, void* data, const void* bytes, size_t size) {
     State& state = *static_cast<State*>(data);
@@ -131,10 +138,10 @@ ArchiveWriter::ArchiveWriter(int file, std::string name) : state_(std::make_uniq
     });
   };
   archive* const tar = state_->tar.handle.get();
-  state_->tar.require(ESCROW_TAR(write_set_format_gnutar)(tar), state_->name);
-  ESCROW_TAR(write_set_bytes_per_block)(tar, kArchiveBlock);
-  ESCROW_TAR(write_set_bytes_in_last_block)(tar, 1);
-  state_->tar.require(ESCROW_TAR(write_open)(tar, state_.get(), nullptr, take, nullptr), state_->name);
+  state_->tar.require(archive_write_set_format_gnutar(tar), state_->name);
+  archive_write_set_bytes_per_block(tar, kArchiveBlock);
+  archive_write_set_bytes_in_last_block(tar, 1);
+  state_->tar.require(archive_write_open(tar, state_.get(), nullptr, take, nullptr), state_->name);
 }
 
 ArchiveWriter::~ArchiveWriter() {
@@ -159,7 +166,7 @@ void ArchiveWriter::add(const std::string& name, int file, uint64_t size) {
 }
 
 uint64_t ArchiveWriter::finish() {
-  state_->tar.require(ESCROW_TAR(write_close)(state_->tar.handle.get()), state_->name);
+  state_->tar.require(archive_write_close(state_->tar.handle.get()), state_->name);
   state_->compress("", ZSTD_e_end);
   return state_->written;
 }
@@ -212,7 +219,7 @@ struct ArchiveReader::State {
   std::string plain = std::string(kArchiveBlock, '\0');
   ZSTD_inBuffer input = {};
   Handle<ZSTD_DCtx, ZSTD_freeDCtx> decompressor{ZSTD_createDCtx()};
-  Tar tar{ESCROW_TAR(read_new)()};
+  Tar tar{archive_read_new()};
 };
 
 ArchiveReader::ArchiveReader(int file, uint64_t max_size) : state_(std::make_unique<State>()) {
@@ -227,8 +234,8 @@ ArchiveReader::ArchiveReader(int file, uint64_t max_size) : state_(std::make_uni
   };
   // None of libarchive's other formats and filters is switched on.
   archive* const tar = state_->tar.handle.get();
-  state_->tar.require(ESCROW_TAR(read_support_format_tar)(tar), "it cannot be read");
-  state_->tar.require(ESCROW_TAR(read_open)(tar, state_.get(), nullptr, give, nullptr),
+  state_->tar.require(archive_read_support_format_tar(tar), "it cannot be read");
+  state_->tar.require(archive_read_open(tar, state_.get(), nullptr, give, nullptr),
                       "it is not an export of escrow's");
 }
 
@@ -254,7 +261,7 @@ void ArchiveReader::spool(const AbsolutePath& directory) {
 
 std::optional<ArchiveReader::Member> ArchiveReader::next() {
   archive_entry* entry = nullptr;
-  const int result = ESCROW_TAR(read_next_header)(state_->tar.handle.get(), &entry);
+  const int result = archive_read_next_header(state_->tar.handle.get(), &entry);
   state_->tar.require(result, "it is damaged");
   if (result == ARCHIVE_EOF) {
     while (state_->decompress() > 0) {  // up to the checksum
@@ -262,12 +269,11 @@ std::optional<ArchiveReader::Member> ArchiveReader::next() {
     return std::nullopt;
   }
   constexpr size_t kLongestName = 200;
-  const char* const name = ESCROW_TAR(entry_pathname)(entry);
-  const la_int64_t size = ESCROW_TAR(entry_size)(entry);
+  const char* const name = archive_entry_pathname(entry);
+  const la_int64_t size = archive_entry_size(entry);
   state_->member = {std::string(std::string_view(name != nullptr ? name : "").substr(0, kLongestName)),
                     static_cast<uint64_t>(size)};
-  if (ESCROW_TAR(entry_filetype)(entry) != S_IFREG || ESCROW_TAR(entry_hardlink)(entry) != nullptr ||
-      size < 0)
+  if (archive_entry_filetype(entry) != S_IFREG || archive_entry_hardlink(entry) != nullptr || size < 0)
     fail("its member '{}' is not a plain file", state_->member.name);
   state_->declared += state_->member.size;
   state_->require_room(state_->declared);
@@ -279,7 +285,7 @@ void ArchiveReader::read(const std::function<void(std::string_view)>& take) {
     const void* bytes = nullptr;
     size_t size = 0;
     la_int64_t offset = 0;
-    const int result = ESCROW_TAR(read_data_block)(state_->tar.handle.get(), &bytes, &size, &offset);
+    const int result = archive_read_data_block(state_->tar.handle.get(), &bytes, &size, &offset);
     state_->tar.require(result, "it is damaged");
     if (result == ARCHIVE_EOF || std::cmp_not_equal(offset, done) || size > state_->member.size - done)
       fail("its member '{}' is not a plain file", state_->member.name);
@@ -299,7 +305,5 @@ std::string ArchiveReader::read(uint64_t limit) {
 uint64_t ArchiveReader::position() const {
   return state_->position;
 }
-
-#undef ESCROW_TAR
 
 }  // namespace escrow::review
