@@ -79,8 +79,7 @@ ContentSearch::Findings ContentSearch::find(const Source& source, Depth depth) c
   if (depth == Depth::placeholders && scanner_.needles().empty()) return findings;
   const auto note = [&](const secrets::Find& found) {
     if (found.is_bound) {
-      findings[std::string(found.text)] = {Finding::Kind::placeholder,
-                                           "a placeholder, which is not the real credential"};
+      findings[std::string(found.text)] = {Finding::Kind::placeholder, std::string(kPlaceholderFinding)};
     } else if (findings.size() < kMostFindings) {
       findings.try_emplace(std::string(found.text),
                            Finding{Finding::Kind::credential, fmt::format("a credential ({})", found.name)});

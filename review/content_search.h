@@ -11,6 +11,8 @@
 
 namespace escrow::review {
 
+inline constexpr std::string_view kPlaceholderFinding = "a placeholder, which is not the real credential";
+
 // Looks in the contents of files for placeholders, credentials and characters that cannot be seen.
 class ContentSearch {
  public:

@@ -15,13 +15,17 @@ class Withholding {
   Withholding(const session::Session& session, session::Observer& observer, bool for_writing);
 
   // Assesses the snapshot in `file`, which is from `fs::write_snapshot`. The view must not outlive this.
-  std::unique_ptr<const fs::FilteredView> view_of(int file);
+  std::unique_ptr<const fs::FilteredView> view_of(Fd file);
+
+  // The same for the last snapshot, beside the host's files as they are now.
+  std::unique_ptr<const fs::FilteredView> view();
 
   const AbsolutePath& workspace() const { return opened_.workspace(); }
 
  private:
   session::OpenSession opened_;
   const bool for_writing_;
+  Fd snapshot_;
   std::set<AbsolutePath> withheld_;
 };
 

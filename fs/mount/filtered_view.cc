@@ -94,6 +94,16 @@ Side FilteredView::side_of(const Change& change) const {
   return for_writing_ && change.merges ? inspection_->unmerged(change) : inspection_->after(change);
 }
 
+// A renamed file whose original the person has deleted has no bytes, and must not pass for an empty file.
+const Change* FilteredView::shown_at(const AbsolutePath& path) const {
+  const auto shown = shown_.find(path);
+  if (shown == shown_.end()) return nullptr;
+  const Change& change = *shown->second;
+  const bool is_gone =
+      S_ISREG(change.new_mode) && inspection_->keeps_bytes(change) && !inspection_->unmerged(change).file;
+  return is_gone ? nullptr : &change;
+}
+
 Stat FilteredView::describe(const Change& change) const {
   const Side side = side_of(change);
   const Node* const node = inspection_->snapshot().tree().find_staged(change.path);
@@ -106,11 +116,12 @@ Stat FilteredView::describe(const Change& change) const {
 }
 
 std::optional<Stat> FilteredView::find(const AbsolutePath& path) const {
-  if (const auto shown = shown_.find(path); shown != shown_.end()) return describe(*shown->second);
+  if (const Change* shown = shown_at(path)) return describe(*shown);
   const std::optional<Stat> on_host = find_on_host(path);
   if (is_in_withheld_tree(path) || (on_host && withheld_.contains(path))) return on_host;
   if (!changed_names_.contains(path)) return removed_.contains(path) ? std::nullopt : on_host;
   const bool is_on_host = on_host && on_host->is_directory();
+  if (shown_.contains(path)) return on_host;
   if (!session_has_directory(path))
     return is_on_host && !beneath(withheld_, path).empty() ? on_host : std::nullopt;
   if (is_on_host) return on_host;
@@ -131,7 +142,7 @@ std::map<std::string, Stat> FilteredView::list(const AbsolutePath& directory) co
 }
 
 Side FilteredView::open(const AbsolutePath& path) const {
-  if (const auto shown = shown_.find(path); shown != shown_.end()) return side_of(*shown->second);
+  if (const Change* shown = shown_at(path)) return side_of(*shown);
   Fd file = inspection_->snapshot().lower().open_shown(path);
   if (!file) throw system_failure(EACCES, "cannot read " + path.str());
   return {S_IFREG, std::move(file)};

@@ -36,6 +36,9 @@ class FilteredView {
   // Whether the session has a file at `path` that does not show, and that a write would destroy unseen.
   bool conceals(const AbsolutePath& path) const;
 
+  // Whether the view was made from the host's entry at `path`, as for a merge.
+  bool depends_on(const AbsolutePath& path) const { return inspection_->differences().contains(path); }
+
   bool is_in_git_directory(const AbsolutePath& path) const;
 
   // The directories that have a change somewhere beneath them.
@@ -46,6 +49,7 @@ class FilteredView {
   bool session_has_directory(const AbsolutePath& path) const;
   std::optional<Stat> find_on_host(const AbsolutePath& path) const;
   Stat describe(const Change& change) const;
+  const Change* shown_at(const AbsolutePath& path) const;
   Side side_of(const Change& change) const;
 
   const std::unique_ptr<const Inspection> inspection_;

@@ -81,4 +81,9 @@ void MountServer::follow_host() {
   session_->state.table.follow_host(true);
 }
 
+bool MountServer::is_outdated() const {
+  const MutexLock lock(session_->state.mutex);
+  return session_->state.table.is_outdated();
+}
+
 }  // namespace escrow::fs

@@ -42,6 +42,9 @@ class MountServer {
   void show(std::unique_ptr<const FilteredView> view);
   void follow_host();
 
+  // Whether the view should be made again, since the person has changed a file that the session has changed.
+  bool is_outdated() const;
+
  private:
   class Session;
   std::unique_ptr<Session> session_;

@@ -167,6 +167,7 @@ void NodeTable::show(std::unique_ptr<const FilteredView> view) {
     for (const auto& [path, names] : each->changed_directories()) directories.insert(path);
   }
   view_ = std::move(view);
+  is_outdated_ = false;
   relist_all(directories);
 }
 
@@ -183,6 +184,7 @@ void NodeTable::follow_host(bool poll) {
       const auto watched = watches_.find(event->wd);
       if (watched == watches_.end()) continue;
       directories.insert(watched->second);
+      if (event->len > 0 && view_->depends_on(watched->second / event->name)) is_outdated_ = true;
       if ((event->mask & IN_ISDIR) != 0 && event->len > 0) directories.insert(watched->second / event->name);
       if ((event->mask & IN_IGNORED) != 0) watches_.erase(watched);
     }

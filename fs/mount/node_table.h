@@ -37,6 +37,9 @@ class NodeTable {
   // Catches up with the host's changes. With `poll`, also where inotify cannot tell of them.
   void follow_host(bool poll);
 
+  // Whether the host has since changed a file that the view was made from.
+  bool is_outdated() const { return is_outdated_; }
+
   // Null if there is none.
   Inode* find(fuse_ino_t id) const;
   Inode* child(Inode& directory, std::string_view name);
@@ -60,6 +63,7 @@ class NodeTable {
   static void set_path(Inode& inode, const AbsolutePath& path);
 
   std::unique_ptr<const FilteredView> view_;
+  bool is_outdated_ = false;
   const Report report_;
   std::unordered_map<fuse_ino_t, std::unique_ptr<Inode>> inodes_;
   fuse_ino_t next_id_ = FUSE_ROOT_ID;

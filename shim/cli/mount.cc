@@ -29,8 +29,8 @@ fs::MountServer::Writer mount_writer(supervisor::MountClient& client, review::Wi
   return {.run = std::bind_front(&supervisor::MountClient::run_inside, &client),
           .catch_up =
               [&] {
-                const Fd snapshot = client.catch_up();
-                return snapshot ? withholding.view_of(snapshot.get()) : nullptr;
+                Fd snapshot = client.catch_up();
+                return snapshot ? withholding.view_of(std::move(snapshot)) : nullptr;
               },
           .refused =
               [&](const AbsolutePath& path) {
@@ -53,10 +53,13 @@ void serve_mount(fs::MountServer& server, supervisor::MountClient& client, revie
     check(uninterrupted([&] { return ::poll(events.data(), events.size(), timeout); }),
           "cannot serve the mount");
     if (events[0].revents != 0) return;
-    if (const Fd snapshot = events[1].revents != 0 ? client.receive() : Fd()) {
+    // The session answers each poll, with a snapshot only if its files have changed.
+    const bool has_answer = events[1].revents != 0;
+    if (Fd snapshot = has_answer ? client.receive() : Fd();
+        snapshot || (has_answer && server.is_outdated())) {
       // No request is served during an assessment, so those get at most half of the time.
       const Clock::time_point began = Clock::now();
-      server.show(withholding.view_of(snapshot.get()));
+      server.show(snapshot ? withholding.view_of(std::move(snapshot)) : withholding.view());
       due = std::max(due, Clock::now() + (Clock::now() - began));
     }
     if (events[2].revents != 0 && !server.serve()) return;
@@ -86,7 +89,7 @@ int mount(const Arguments& arguments) {
   try {
     review::Withholding withholding(session, terminal::observer(), arguments.has("--write"));
     fs::MountServer server(
-        folder.path(), withholding.view_of(client->catch_up().get()),
+        folder.path(), withholding.view_of(client->catch_up()),
         arguments.has("--write") ? std::optional(mount_writer(*client, withholding)) : std::nullopt, monitor);
     terminal::Output out({});
     out.line(arguments.has("--json")

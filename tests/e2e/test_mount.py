@@ -310,3 +310,24 @@ def test_a_bad_folder_is_refused(escrow, live, mount):
         assert reason in escrow("mount", folder, code=2).stderr
     assert "No such file" in escrow("mount", "../no/such", code=1).stderr
     assert not (escrow.workspace / "view").exists()
+
+
+def test_a_merged_file_follows_the_persons_edits_while_the_agent_is_idle(escrow, mount):
+    escrow.host("seq 9 > notes")
+    escrow("start")
+    _, folder = mount()
+    follow(escrow, folder, "sed -i s/1/agent/ notes")
+    escrow.host("sed -i s/9/mine/ notes")
+    wait_until(lambda: text(folder / "notes").split()[::8] == ["agent", "mine"], "the merge")
+
+
+@pytest.mark.parametrize("editor", ["sed -i s/DEBUG=1/DEBUG=2/",
+                                    "vim -esN -u NONE -c 'set uc=1' -c preserve -c %s/DEBUG=1/DEBUG=2/ -c wq"])
+def test_an_editor_saves_a_masked_file_and_leaves_no_temporary_one(escrow, mount, editor):
+    escrow.host("printf 'API_KEY=sk-live-abcdefghijklmnopqrstuvwx123456\\nDEBUG=1\\n' > .env")
+    escrow("start")
+    _, folder = mount("--write")
+    escrow.host(f"{editor} {folder}/.env")
+    assert escrow.changes() == {".env": "modified"}
+    escrow("commit")
+    assert text(escrow.workspace / ".env") == "API_KEY=sk-live-abcdefghijklmnopqrstuvwx123456\nDEBUG=2\n"
