@@ -5,6 +5,10 @@
 // first call. packaging/CMakeLists.txt must name them, since no tool sees the dependency.
 namespace escrow {
 
+inline constexpr const char* kLibarchive = "libarchive.so.13";
+inline constexpr const char* kLibidn2 = "libidn2.so.0";
+inline constexpr const char* kVectorscan = "libhs.so.5";
+
 // Loads the library if need be. Throws if it is not installed, or lacks the function.
 void* find_in_library(const char* library, const char* function);
 

@@ -16,7 +16,7 @@ constexpr size_t kMaxName = 253;
 constexpr size_t kMaxLabel = 63;
 
 void* find_in_libidn2(const char* name) {
-  return find_in_library("libidn2.so.0", name);
+  return find_in_library(kLibidn2, name);
 }
 
 ESCROW_LATE(find_in_libidn2, idn2_free);

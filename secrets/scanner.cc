@@ -13,7 +13,7 @@ namespace escrow::secrets {
 namespace {
 
 void* find_in_vectorscan(const char* name) {
-  return find_in_library("libhs.so.5", name);
+  return find_in_library(kVectorscan, name);
 }
 
 ESCROW_LATE(find_in_vectorscan, hs_alloc_scratch);

@@ -28,7 +28,7 @@ constexpr int kLargestWindowLog = 27;
 
 // libarchive brings libxml2 and ICU along. It does not do the compression, since its zstd has no checksum.
 void* find_in_libarchive(const char* name) {
-  return find_in_library("libarchive.so.13", name);
+  return find_in_library(kLibarchive, name);
 }
 
 ESCROW_LATE(find_in_libarchive, archive_entry_filetype);

@@ -10,9 +10,11 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/late_library.h"
 #include "base/pipe.h"
 #include "base/text.h"
 #include "fs/fuse/server.h"
+#include "fs/git/library.h"
 #include "netproxy/capture/capture.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/confinement.h"
@@ -109,6 +111,13 @@ void try_exec_monitor() {
   }
 }
 
+void try_libraries() {
+  find_in_library(kLibarchive, "archive_version_number");
+  find_in_library(kLibidn2, "idn2_check_version");
+  find_in_library(kVectorscan, "hs_version");
+  fs::find_in_libgit2("git_libgit2_version");
+}
+
 void try_watches() {
   const auto setting = read_file(AbsolutePath("/proc/sys/fs/inotify/max_user_watches"), 64).value_or("");
   if (parse_number(trim(setting)).value_or(0) >= kEnoughWatches) return;
@@ -141,6 +150,7 @@ std::vector<Finding> examine() {
   attempt("state directory", true, [] { const TrialDirectory made; });
   attempt("whole run", std::ranges::count(findings, Status::ok, &Finding::status) == std::ssize(findings),
           try_run);
+  attempt("libraries", true, try_libraries);
   attempt("seccomp listener", namespaces, inside(try_exec_monitor), Status::note);
   attempt("control groups", true, try_cgroups, Status::note);
   attempt("inotify watches", true, try_watches, Status::note);
