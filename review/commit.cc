@@ -83,6 +83,17 @@ fs::BranchOptions branch_options(const session::OpenSession& opened, const Commi
           opened.is_live()};
 }
 
+// What stays staged may come back to the workspace by way of the new branch. The commit stands in any case.
+void copy_renames_on_branch(session::OpenSession& opened) {
+  try {
+    opened.copy_renamed_files();
+  } catch (const Error& error) {
+    opened.observer().warning(fmt::format(
+        "the session will lose sight of the files that it renamed if you check out the branch: {}",
+        error.what()));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> CommitResult::warnings() const {
@@ -154,6 +165,7 @@ CommitResult commit(Review& review, const CommitRequest& request) {
     options.progress = progress;
     result.files = fs::commit(opened.overlay(), review.inspection(), options);
   });
+  if (result.branch && !result.stopped() && !request.dry_run) copy_renames_on_branch(opened);
   opened.release_workspace();
   if (result.branch && !result.stopped()) result.files.applied = changes_on(review, *result.branch);
   if (!request.dry_run && !(result.files.applied.empty() && result.files.settled.empty()))

@@ -80,7 +80,11 @@ std::vector<Session> fork(const Session& parent, const std::vector<std::string>&
     if (forks.emplace_back(workspace, name).exists()) fail_name_taken(forks.back());
   }
 
-  OpenSession opened(parent, fs::Overlay::Access::read_write, observer);
+  std::optional<OpenSession> open_parent(std::in_place, parent, fs::Overlay::Access::read_write, observer);
+  // A running session freezes its contents when it is opened, and the copies came later.
+  if (open_parent->copy_renamed_files())
+    open_parent.emplace(parent, fs::Overlay::Access::read_write, observer);
+  OpenSession& opened = *open_parent;
   parent.remove_drafts();
   fs::Overlay& overlay = opened.overlay();
   const fs::Snapshot state =

@@ -4,7 +4,9 @@
 #include <thread>
 
 #include "audit/log_writer.h"
+#include "base/text.h"
 #include "fs/commit/commit.h"
+#include "fs/commit/renamed_files.h"
 #include "session/conversations.h"
 #include "session/loan.h"
 #include "session/masking.h"
@@ -70,6 +72,18 @@ Lock OpenSession::take_lock() && {
 void OpenSession::open_overlay(Access access) {
   overlay_.emplace(session_.overlay_directory(), metadata_.files, access, std::vector<GeneratedFile>(),
                    mask_for(session_, false), loan_ ? std::optional(loan_->lender()) : std::nullopt);
+}
+
+bool OpenSession::copy_renamed_files() {
+  const fs::CopiedRenames copied = fs::copy_renamed_files(*overlay_);
+  if (copied.are_too_large) {
+    observer_.warning(
+        fmt::format("session {} has renamed over {} files or {}, which is too much to copy; it will lose "
+                    "sight of them if "
+                    "your workspace gets those renames from a fork or a branch",
+                    session_.name(), with_commas(fs::kMostRenamedFiles), byte_size(fs::kMostRenamedBytes)));
+  }
+  return copied.state.has_value();
 }
 
 void OpenSession::record(const audit::Event& event) const {

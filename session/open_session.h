@@ -42,6 +42,9 @@ class OpenSession {
   // log must not stop a commit or a discard.
   void record(const audit::Event& event) const;
 
+  // As fs/commit/renamed_files.h describes, with a warning where that is too much. Whether it made copies.
+  bool copy_renamed_files();
+
  private:
   void lock_or_borrow();
   void open_overlay(fs::Overlay::Access access);

@@ -35,14 +35,15 @@ struct Difference {
   bool host_changed = false;
   Verdict verdict = Verdict::same;
   std::string conflict;
-  bool unforceable = false;  // not even the staged version can be chosen
-  bool inseparable = false;  // it cannot be dropped alone: its repository would be left unsound
-  bool xattr_clash = false;  // both sides changed one extended attribute
-  bool damaged = false;      // the store has lost its staged bytes, or some of them
-  bool in_use = false;       // a process of the person's is writing the host's file
-  bool dropped = false;      // it is moot because the person chose so
-  Boxed<std::string> bytes;  // to write in place of those of `after`
-  bool synthetic = false;    // the commit needs it, and the command did not make it
+  bool unforceable = false;         // not even the staged version can be chosen
+  bool inseparable = false;         // it cannot be dropped alone: its repository would be left unsound
+  bool xattr_clash = false;         // both sides changed one extended attribute
+  bool damaged = false;             // the store has lost its staged bytes, or some of them
+  bool in_use = false;              // a process of the person's is writing the host's file
+  bool dropped = false;             // it is moot because the person chose so
+  ContentId own_copy = kNoContent;  // the content of a renamed file that `after` has lost for being unchanged
+  Boxed<std::string> bytes;         // to write in place of those of `after`
+  bool synthetic = false;           // the commit needs it, and the command did not make it
 
   // The other end of a rename.
   Boxed<AbsolutePath> from;
@@ -82,7 +83,7 @@ Differences scan(const Snapshot& snapshot);
 // The files that the command wrote and that no commit applies.
 std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot);
 
-// The files that it wrote among the staged ones, and that a later rule has hidden or made read-only.
+// The paths that it changed among the staged ones, and that a later rule has hidden or made read-only.
 std::vector<AbsolutePath> find_covered_files(const Snapshot& snapshot);
 
 // The bytes of a regular file on either side. An empty `Fd` if there are none, or they are lost.

@@ -36,7 +36,7 @@ class Judge {
     done = 0;
     for (auto& [path, difference] : differences_) {
       report("comparing");
-      see_through_rewrite(difference);
+      see_through_rewrite(path, difference);
     }
     // What `add_strangers` inserts sorts later, and has its verdict.
     for (auto& [path, difference] : differences_) {
@@ -85,6 +85,10 @@ class Judge {
     difference.host_changed = difference.before && difference.host
                                   ? !snapshot_.host_has(*difference.before, path, *difference.host)
                                   : difference.before || difference.host;
+    if (is_moved_back(path, difference)) {
+      difference.before.reset();
+      difference.host_changed = static_cast<bool>(difference.host);
+    }
     if (difference.after && difference.after->content != kNoContent) check_content(difference, seen.stored);
   }
 
@@ -106,7 +110,7 @@ class Judge {
   }
 
   // A file that was written, and has the bytes that it began with, is still the host's file.
-  void see_through_rewrite(Difference& difference) const {
+  void see_through_rewrite(const AbsolutePath& path, Difference& difference) const {
     if (!difference.after || difference.after->content == kNoContent || !difference.after->origin ||
         difference.pinned)
       return;
@@ -115,7 +119,16 @@ class Judge {
     if (source->second.before->stat.size != difference.after->stat.size) return;
     const Fd old = open_before(snapshot_, source->first, source->second);
     const Fd fresh = open_after(snapshot_, difference);
-    if (old && fresh && same_contents(old.get(), fresh.get())) difference.after->content = kNoContent;
+    if (!old || !fresh || !same_contents(old.get(), fresh.get())) return;
+    if (source->first != path) difference.own_copy = difference.after->content;
+    difference.after->content = kNoContent;
+  }
+
+  // The person has moved the file away, and the command has moved it back.
+  static bool is_moved_back(const AbsolutePath& path, const Difference& difference) {
+    return difference.is_reference() && difference.before && difference.host_changed &&
+           difference.after->origin != path && !difference.before->stat.has_other_names() &&
+           difference.after->stat.same_file(difference.before->stat);
   }
 
   static bool is_in_place(const AbsolutePath& path, const Difference& difference) {
@@ -144,10 +157,7 @@ class Judge {
     if (after->stat.mode != host->mode || after->xattrs.would_change(path)) return false;
     if (host->is_symlink()) return host::read_link(path) == after->target;
     // Both sides have renamed it alike.
-    if (after->refers_to_host() && after->origin != path) {
-      if (host->same_file(after->stat)) return true;
-      if (difference.host_changed && !host::try_stat(*after->origin)) return true;
-    }
+    if (after->refers_to_host() && after->origin != path && host->same_file(after->stat)) return true;
     return !host->is_regular() ||
            equivalent(path, open_shown(snapshot_, path), open_after(snapshot_, difference));
   }
@@ -167,7 +177,8 @@ class Judge {
     if ((difference.host_changed || unread) && host_has_after(path, difference)) {
       difference.settle(Verdict::moot);
     } else if (unread) {
-      difference.contest("you changed it after the agent read it, and the agent did not read it again");
+      difference.contest(
+          "you changed it after the agent read it, and what overwrote it did not read it again");
     } else if (difference.host_changed) {
       decide_both_changed(path, difference);
     } else {

@@ -23,6 +23,7 @@ class Scanner {
     }
     add_entries(tree_.root(), AbsolutePath());
     add_other_names();
+    for (const auto& [origin, path] : moved_out_) contest_source(origin, path);
     for (const AbsolutePath& pin : tree_.pins()) {
       if (const auto directory = found_.find(pin); directory != found_.end()) directory->second.pinned = true;
       for (auto& [path, difference] : beneath(found_, pin)) difference.pinned |= tree_.is_pinned(path);
@@ -50,9 +51,21 @@ class Scanner {
         if (entry.node->directory && version.origin && *version.origin != child) {
           carry_entries(*version.origin, child, entry.node->directory.get(), false);
         }
+      } else if (version.origin && version.content == kNoContent && *version.origin != child) {
+        moved_out_.emplace_back(*version.origin, child);
       }
       if (entry.node->directory) add_entries(*entry.node, child);
     }
+  }
+
+  // Applying only the first half of a rename would delete the file.
+  void contest_source(const AbsolutePath& origin, const AbsolutePath& path) {
+    const auto found = found_.find(origin);
+    if (found == found_.end() || !found->second.before) return;
+    Difference& source = found->second;
+    if (source.after && source.after->origin == origin) return;
+    source.contest(fmt::format("the agent renamed it to {}, which a later rule covers", path.name()));
+    source.unforceable = true;
   }
 
   // A renamed directory takes along whatever the host has in it now, but for the names that are staged.
@@ -124,6 +137,7 @@ class Scanner {
   Differences found_;
   std::unordered_map<NodeId, uint32_t> names_;  // how many were found of each staged inode
   std::map<FileId, NodeId> carried_;
+  std::vector<std::pair<AbsolutePath, AbsolutePath>> moved_out_;  // of the stage class: from, to
 };
 
 void add_scratch(const Snapshot& snapshot, const Node& directory, const AbsolutePath& path,
@@ -139,19 +153,29 @@ void add_scratch(const Snapshot& snapshot, const Node& directory, const Absolute
   }
 }
 
+// Whether a staged entry is more than the host's own, touched or on the way to others. Null is a deletion.
+bool is_own_change(const Tree& tree, const Node* node, const AbsolutePath& path) {
+  if (node == nullptr) return true;
+  const Version& version = *node->staged;
+  if (!version.origin) return !node->directory || node->directory->entries.empty();
+  const Base* base = tree.base(path);
+  return version.content != kNoContent || version.origin != path || !version.xattrs.empty() ||
+         (base != nullptr && base->stat.mode != version.stat.mode);
+}
+
 void add_covered(const Snapshot& snapshot, const Node& directory, const AbsolutePath& path, bool is_in_stage,
                  std::vector<AbsolutePath>& files) {
   is_in_stage = is_in_stage || snapshot.lower().class_of(path, true) == FileClass::stage;
   for (const auto& [name, entry] : directory.directory->entries) {
-    if (!entry.staged || entry.node == nullptr || entry.node->staged->hidden) continue;
+    if (!entry.staged || (entry.node != nullptr && entry.node->staged->hidden)) continue;
     const AbsolutePath below = path / name;
-    if (entry.node->directory) {
-      add_covered(snapshot, *entry.node, below, is_in_stage, files);
-    } else if (is_in_stage && entry.node->content() != kNoContent) {
-      const FileClass kind = snapshot.lower().class_of(below, false);
+    const bool is_directory = entry.node != nullptr && entry.node->directory;
+    if (is_in_stage && is_own_change(snapshot.tree(), entry.node, below)) {
+      const FileClass kind = snapshot.lower().class_of(below, is_directory);
       if ((kind == FileClass::hide || kind == FileClass::read) && !snapshot.tree().is_pinned(below))
         files.push_back(below);
     }
+    if (is_directory) add_covered(snapshot, *entry.node, below, is_in_stage, files);
   }
 }
 

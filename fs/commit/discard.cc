@@ -30,6 +30,7 @@ DiscardResult discard(Overlay& overlay, const DiscardOptions& options) {
   Differences staying = survey(snapshot, session).differences;
   Differences chosen = select(snapshot, staying, paths, Purpose::discard);
   DiscardResult result{.changes = list_changes(snapshot, chosen).size()};
+  if (paths.empty() && !is_live) result.changes += find_covered_files(snapshot).size();
   result.kept = keep == Keep::dropped &&
                 (has_more || result.changes > 0 || (!is_live && !find_scratch_files(snapshot).empty()));
   const Discarded discarded = result.kept             ? Discarded::renew

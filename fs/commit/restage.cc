@@ -73,6 +73,7 @@ class Builder {
     if (difference.hidden && !difference.after) return;
     if (difference.before && !difference.hidden) bases_[path] = *difference.before;
     Name& name = names_[path] = {difference.after, true, difference.was_directory()};
+    if (name.version && name.version->refers_to_host()) name.version->content = difference.own_copy;
     // A ref that the command packed away gets a made-up file if the commit must write it. That was never
     // staged.
     if (name.version && name.version->refers_to_host() && !name.version->origin) name.version.reset();

@@ -12,6 +12,7 @@
 #include "fs/changes/since.h"
 #include "fs/commit/committed_since.h"
 #include "fs/commit/plan.h"
+#include "fs/commit/renamed_files.h"
 #include "fs/commit/restage.h"
 #include "fs/git/directory.h"
 #include "fs/overlay/host.h"
@@ -50,6 +51,8 @@ Update follow_host_renames(const Tree& tree) {
       continue;
     update.versions.emplace_back(*version).origin = path;
     update.bases.push_back({*path, Base{.stat = *there, .target = version->target}});
+    // Should the host go back, a commit would otherwise delete the file under its old name, its only one.
+    if (!source && !there->is_directory()) update.bases.push_back({*version->origin, std::nullopt});
   }
   return update;
 }
@@ -215,11 +218,8 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
   } else {
     save();
     writer.return_to(checkpoint);
-    if (target.has_commits) {
+    if (target.has_commits || !target.renames.empty())
       replace(rewound_state(writer, writer.snapshot(), target, {}));
-    } else if (!target.renames.empty()) {
-      writer.amend(target.renames);
-    }
     result.changes = changes_between(present, writer.snapshot());
   }
   return result;
@@ -228,7 +228,10 @@ RewindResult rewind(Overlay& overlay, std::string_view checkpoint, const std::ve
 Snapshot snapshot_if_rewound(Overlay& overlay, std::string_view checkpoint) {
   OverlayWriter writer(overlay);
   const Snapshot present = writer.snapshot();
-  return snapshot_like(present, rewound_state(writer, present, Target(overlay, writer, checkpoint), {}));
+  const Snapshot rewound =
+      snapshot_like(present, rewound_state(writer, present, Target(overlay, writer, checkpoint), {}));
+  const CopiedRenames copied = copy_renamed_files(rewound, writer.store());
+  return copied.state ? snapshot_like(present, *copied.state) : rewound;
 }
 
 }  // namespace escrow::fs

@@ -27,7 +27,8 @@ struct RewindResult {
 RewindResult rewind(Overlay& overlay, std::string_view checkpoint,
                     const std::vector<AbsolutePath>& paths = {});
 
-// The state that a rewind of the stage class would give. The overlay's own stays.
+// The state that a rewind of the stage class would give, for a fork: see renamed_files.h. The overlay's own
+// stays.
 Snapshot snapshot_if_rewound(Overlay& overlay, std::string_view checkpoint);
 
 }  // namespace escrow::fs

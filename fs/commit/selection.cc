@@ -17,7 +17,12 @@ class Selector {
       : snapshot_(snapshot), differences_(differences), purpose_(purpose), reach_(reach) {}
 
   void name(const AbsolutePath& path) {
-    const auto listed = [](const auto& each) { return each.second.live() && !each.second.hidden; };
+    // What the host has too is no change, but hides the host's entry until it is discarded.
+    const auto listed = [&](const auto& each) {
+      const Difference& difference = each.second;
+      const bool is_shared = difference.verdict == Verdict::moot && !difference.pinned;
+      return !difference.hidden && (difference.live() || (purpose_ == Purpose::discard && is_shared));
+    };
     const auto found = differences_.find(path);
     if ((found == differences_.end() || !listed(*found)) &&
         std::ranges::none_of(beneath(differences_, path), listed)) {

@@ -65,7 +65,6 @@ void Watcher::watch(Node& directory) {
   int& watch = directory.directory->kernel.watch;
   if (directory.directory->kernel.is_own && directory.staged && directory.staged->origin)
     return recheck_merged(directory);
-  if (watch == kNotTried || watch == kWatchFailed) inodes_.resolver().follow_rename(directory);
   if (watch != kNotTried) return;
   std::optional<AbsolutePath> origin = Tree::origin_of(directory);
   if (!origin) {
@@ -277,10 +276,11 @@ void Watcher::recheck(Node& directory, const std::string& name, bool renamed) {
     if (renamed) stale_.push_back({directory.id, name});
     return;
   }
-  if (known->content() != kNoContent) return;
-  stale_.push_back({known->id, ""});
+  const bool has_own_bytes = known->content() != kNoContent;
+  if (!has_own_bytes) stale_.push_back({known->id, ""});
   try {
     const bool holds = inodes_.resolver().child(directory, name).node == known;
+    if (holds && has_own_bytes) return;
     if (holds && known->directory && known->directory->kernel.is_own) watch(*known);
     if (holds && known->kernel.lookups > 0) return;
   } catch (const Error& error) {

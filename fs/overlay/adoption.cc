@@ -259,7 +259,6 @@ class Adoption {
   void refresh_kernel_state(const Pairing& pairing) {
     Node& node = *pairing.node;
     if (node.id == kRootNode) return;
-    node.moved_origin = pairing.successor->moved_origin;
     const bool same_source = node.content() != kNoContent && node.content() == pairing.content_before;
     const Stat& before = pairing.shown_before;
     Stat now = node.stat();

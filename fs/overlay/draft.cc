@@ -25,7 +25,6 @@ Version& Draft::stage(Node& node) {
   Version version;
   if (node.staged) {
     version = *node.staged;
-    if (node.moved_origin && version.origin) take_moved_origin(version, *node.moved_origin);
   } else {
     version = {.id = node.id, .stat = node.seen, .origin = Tree::origin_of(node)};
     version.shared = version.origin && node.seen.has_other_names();
@@ -37,18 +36,6 @@ Version& Draft::stage(Node& node) {
     if (!link.parent->directory->entries.find(link.name)->second.staged) stage_name(link, node);
   }
   return drafted;
-}
-
-// A change to what the host has renamed too starts from the host's entry under the new name.
-void Draft::take_moved_origin(Version& version, const AbsolutePath& path) {
-  const std::optional<Stat> hosts = state_.lower.stat(path);
-  if (!hosts || hosts->type() != version.stat.type()) return;
-  Stat& stat = version.stat;
-  if (const Base* old = find_base(*version.origin); old != nullptr && old->stat.mode == stat.mode)
-    stat.mode = hosts->mode;
-  std::tie(stat.device, stat.inode, stat.born) = std::tie(hosts->device, hosts->inode, hosts->born);
-  version.origin = path;
-  bases_[path] = {.stat = *hosts};
 }
 
 // Stages a name that only cached the host's entry.

@@ -54,7 +54,6 @@ class Draft {
  private:
   const Base* find_base(const AbsolutePath& path) const;
   BaseAhead::Result* read_ahead(const AbsolutePath& path, const Stat& version) const;
-  void take_moved_origin(Version& version, const AbsolutePath& path);
   void stage_name(const Link& link, Node& node);
   void add_digest(const AbsolutePath& path, Base& base);
   Update take_update();

@@ -230,6 +230,7 @@ void GitPins::follow(Files& files) {
     return;
   }
   const uint64_t attempt = version + changes_;
+  unstage_all_restored(state_);  // or they would count as older than the person's
   GitAhead ahead(state_, files);
   ahead.read_indexes();
   const bool is_worth_copying = may_follow();

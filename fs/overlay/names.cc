@@ -125,11 +125,7 @@ void prepare_arrival(OverlayState& state, Draft& draft, const Node& node, const 
   }
   if (!node.directory) return;
   for (const auto& [name, entry] : node.directory->entries) {
-    if (!entry.staged || entry.node == nullptr) continue;
-    // Once it has another path, nothing tells any more that the host has made its rename.
-    state.resolver.follow_rename(*entry.node);
-    if (entry.node->moved_origin) draft.stage(*entry.node);
-    prepare_arrival(state, draft, *entry.node, path / name);
+    if (entry.staged && entry.node != nullptr) prepare_arrival(state, draft, *entry.node, path / name);
   }
 }
 

@@ -151,7 +151,14 @@ Snapshot Overlay::snapshot(std::string_view checkpoint) const {
 void Overlay::read_file(const AbsolutePath& path, const Output& output) const {
   const Snapshot now = snapshot();
   Tree tree = now.tree().copy();  // a lookup caches what it finds
-  Resolver resolver(tree, now.lower(), now.store(), [&](const Update& update) { tree.apply(update); });
+  const Snapshot copy({std::shared_ptr<const Tree>(), &tree}, now.lower(), now.store());
+  const auto unstage = [&](const Node& directory, std::string_view name) {
+    const std::optional<Update> update = find_restored(copy, directory, name);
+    if (update) tree.apply(*update);
+    return update.has_value();
+  };
+  Resolver resolver(
+      tree, now.lower(), now.store(), [&](const Update& update) { tree.apply(update); }, unstage);
   const Node& node = resolver.walk(path);
   if (node.directory) throw system_failure(EISDIR, "cannot read " + path.str());
   if (!node.stat().is_regular()) fail("cannot read {}: it is not a regular file", path.str());

@@ -22,8 +22,11 @@ Resolver::Child Resolver::child(Node& directory, std::string_view name, int orig
         (path && lower_.class_of(*path / name, known->directory != nullptr) == rules::FileClass::hide)) {
       return {.withheld = true, .hidden = true};
     }
+    if (known->content() != kNoContent && unstage_) {
+      const std::string copy(name);  // `name` may be the entry's own
+      if (unstage_(directory, copy)) return child(directory, copy, origin);
+    }
     if (known->directory && !known->staged->origin) merge_with_host(directory, name, *known);
-    if (path && known->staged->origin != *path / name) follow_rename(*known);
     return {is_dangling(*known) ? nullptr : known};
   }
 
@@ -86,34 +89,9 @@ bool Resolver::was_renamed(const AbsolutePath& origin) const {
   });
 }
 
-void Resolver::follow_rename(Node& node) {
-  if (!node.staged || !node.staged->origin || node.links.size() != 1 || node.staged->shared) return;
-  if (node.staged->hidden || (!node.directory && !node.is_reference())) return;
-  const auto is_like_node = [&](const std::optional<Stat>& stat) {
-    return stat && stat->type() == node.stat().type() && !Lower::is_made_up(*stat);
-  };
-  // A directory is watched where it is, so it keeps either origin until that is gone.
-  if (node.directory && node.moved_origin && is_like_node(lower_.stat(*node.moved_origin))) return;
-  node.moved_origin.reset();
-  if (is_like_node(lower_.stat(*node.staged->origin))) return;
-
-  const auto& [parent, name] = node.links.front();
-  const std::optional<AbsolutePath> origin = Tree::origin_of(*parent);
-  const std::optional<AbsolutePath> above = origin ? origin : Tree::path_of(*parent);
-  if (!above) return;
-  const AbsolutePath path = *above / name;
-  const auto [hosts, kind, withheld] = lower_.find(path);
-  if (kind != rules::FileClass::stage || !is_like_node(hosts) || hosts->has_other_names() ||
-      tree_.is_pinned(path))
-    return;
-  const Base* replaced = tree_.base(path);
-  if (replaced == nullptr || (!node.directory && !replaced->stat.same_version(*hosts)))
-    node.moved_origin = path;
-}
-
 bool Resolver::is_dangling(const Node& node) {
   if (!node.is_reference() || !node.staged->origin) return false;
-  const std::optional<Stat> bytes = lower_.stat(*Tree::origin_of(node));
+  const std::optional<Stat> bytes = lower_.stat(*node.staged->origin);
   return !bytes || !bytes->is_regular();
 }
 
@@ -162,7 +140,7 @@ Stat Resolver::describe(const Node& node) {
   if (version.content != kNoContent) {
     bytes = node.kernel.file ? stat_of(node.kernel.file->get()) : store_.stat(version.content);
   } else if (version.origin && (stat.is_regular() || stat.is_directory())) {
-    bytes = node.kernel.file ? stat_of(node.kernel.file->get()) : lower_.stat(*Tree::origin_of(node));
+    bytes = node.kernel.file ? stat_of(node.kernel.file->get()) : lower_.stat(*version.origin);
     if (bytes && bytes->type() != stat.type()) bytes.reset();
     // What the person has done since shows, unless the command did the like.
     const Base* base = tree_.base(*version.origin);

@@ -23,8 +23,11 @@ class Resolver {
 
   using Record = std::function<void(const Update&)>;
 
-  Resolver(Tree& tree, const Lower& lower, const Store& store, Record record)
-      : tree_(tree), lower_(lower), store_(store), record_(std::move(record)) {}
+  // Is offered each staged file with a content as it is looked up, and returns whether it has unstaged that.
+  using Unstage = std::function<bool(Node& directory, std::string_view name)>;
+
+  Resolver(Tree& tree, const Lower& lower, const Store& store, Record record, Unstage unstage = {})
+      : tree_(tree), lower_(lower), store_(store), record_(std::move(record)), unstage_(std::move(unstage)) {}
 
   // `origin`, if it is given, is the directory's origin on the host, opened a moment ago.
   Child child(Node& directory, std::string_view name, int origin = -1);
@@ -36,11 +39,6 @@ class Resolver {
   // Looks at the host again, for a node that is not staged. One that the host no longer has under any of
   // its names loses them, as an unlinked file does.
   void refresh(Node& node);
-
-  // Sets the `moved_origin` of a renamed file or directory, if the host has nothing at its origin and has a
-  // new entry of that kind under its name: another session has committed the rename, or git has checked it
-  // out.
-  void follow_rename(Node& node);
 
   // Whether it is a staged file with no bytes but the host's, and the host no longer has them. Its names do
   // not show meanwhile.
@@ -70,6 +68,7 @@ class Resolver {
   const Lower& lower_;
   const Store& store_;
   Record record_;
+  Unstage unstage_;
 };
 
 }  // namespace escrow::fs

@@ -19,6 +19,7 @@
 #include "fs/overlay/quota.h"
 #include "fs/overlay/reads.h"
 #include "fs/overlay/resolver.h"
+#include "fs/overlay/restored_files.h"
 #include "fs/overlay/snapshot.h"
 #include "fs/overlay/step_tracker.h"
 #include "fs/overlay/store.h"
@@ -81,7 +82,8 @@ struct OverlayState {
   Quota quota{store, [this] { return reclaim_history(*this); }};
   Journal journal;
   Tree tree;
-  Resolver resolver{tree, lower, store, [this](const Update& update) { record(update); }};
+  Resolver resolver{tree, lower, store, [this](const Update& update) { record(update); },
+                    std::bind_front(unstage_if_restored, std::ref(*this))};
   Reads reads;
   GitPins git_pins{*this};
   StepTracker steps{store};

@@ -63,7 +63,6 @@ void Tree::apply(const Update& update) {
     require(version.id != kRootNode || version.stat.links > 0);
     if (node == nullptr) node = &add(version.id, version.stat, false);
     if (version.shared) data_->linked.emplace(version.stat.id(), version.id);
-    if (node->moved_origin && node->staged->origin != version.origin) node->moved_origin.reset();
     node->staged = std::make_unique<Version>(version);
     if (node->removed()) suspect(*node);
   }
@@ -157,7 +156,6 @@ void Tree::uncache(Node& directory, std::string_view name) {
 void Tree::unstage(Node& node, const Stat& stat) {
   data_->linked.erase({node.stat().id(), node.id});
   node.staged.reset();
-  node.moved_origin.reset();
   node.seen = stat;
   if (stat.has_other_names()) data_->linked.emplace(stat.id(), node.id);
   suspect(node);
@@ -204,7 +202,7 @@ std::optional<AbsolutePath> Tree::origin_of(const Node& node) {
     names.push_back(at->links.back().name);
   }
   if (!at->staged->origin) return std::nullopt;
-  return beneath(at->moved_origin ? *at->moved_origin : *at->staged->origin, names);
+  return beneath(*at->staged->origin, names);
 }
 
 Node& Tree::add(NodeId id, const Stat& stat, bool shared) {

@@ -9,7 +9,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "fs/overlay/boxed.h"
 #include "fs/overlay/kernel_state.h"
 #include "fs/overlay/records.h"
 
@@ -42,10 +41,6 @@ struct Node {
   std::vector<Link> links;  // the entries in memory that name it
   bool copying = false;     // a thread is copying it up, without the lock
   KernelInode kernel;
-
-  // Stands in for the origin while the host has made the command's rename too. It is not journaled, so the
-  // rename holds if the host goes back.
-  Boxed<AbsolutePath> moved_origin;
 
   const Stat& stat() const { return staged ? staged->stat : seen; }
   ContentId content() const { return staged ? staged->content : kNoContent; }

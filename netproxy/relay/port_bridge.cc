@@ -46,7 +46,7 @@ PortBridge::PortBridge(Spec spec, Inside inside)
       if (--attempts_left > 0) continue;
       fail(
           "--{0} {1}: {2}. Choose another port{3}, or stop what uses this one. If the session has the flag "
-          "from earlier, `escrow allow --revoke --{0} {4}` drops it",
+          "from earlier, `escrow allow --revoke --{0} {4} -s SESSION` drops it",
           name_of(spec_.direction), port, error.what(),
           is_forward() ? "" : fmt::format(" (0:{} picks a free one)", spec_.inside_port), spec_.inside_port);
     }

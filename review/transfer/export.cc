@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/storage.h"
 #include "base/text.h"
+#include "fs/changes/difference.h"
 #include "fs/overlay/stat.h"
 #include "fs/transfer/export_staged.h"
 #include "review/transfer/archive.h"
@@ -89,6 +90,10 @@ class SessionExport {
     const auto [lines, transferred] =
         fs::export_staged(opened_.overlay(), opened_.workspace(), add_content, progress);
     archive_.add(std::string(kStagedMember), lines);
+    if (const size_t covered = fs::find_covered_files(opened_.overlay().snapshot()).size(); covered > 0) {
+      opened_.observer().warning(
+          fmt::format("left out: {} that a later --read or --hide covers", counted(covered, "change")));
+    }
     result_.files = transferred.files;
     result_.checkpoints = transferred.checkpoints;
     for (const AbsolutePath& path : transferred.left_out)

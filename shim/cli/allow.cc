@@ -4,7 +4,6 @@
 #include "approvals/session_rules.h"
 #include "base/text.h"
 #include "session/places.h"
-#include "session/policy/layers.h"
 #include "shim/cli/result.h"
 #include "shim/cli/selection.h"
 #include "shim/terminal/messages.h"
@@ -24,8 +23,6 @@ session::GrantChange change_from(const Arguments& arguments) {
     for (const std::string& value : arguments.all(rules::kind_of(std::string(key)).flag))
       change.settings.push_back(rules::make_setting(key, value, approvals::kAllowSource, paths));
   }
-  change.settings =
-      session::written_in(paths.directory, selected_workspace(arguments), std::move(change.settings));
   return change;
 }
 

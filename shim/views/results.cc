@@ -46,7 +46,8 @@ void add_branch(StyledText& text, const AbsolutePath& workspace, const fs::Branc
                     branch.branch, where));
   }
   if (branch.mixed) {
-    say("It worked on while your files were those of another commit, so its commits may undo some of yours:");
+    say("The agent went on working after you had moved to another commit, so its commits may undo some of "
+        "yours:");
     say("read them with `git log -p " + source + "`.");
   }
   if (branch.uncommitted && branch.edits == Edits::other_branch) {
@@ -128,7 +129,7 @@ StyledText report_branch(const review::CommitResult& result) {
   }
   if (branch.mixed)
     text.line(
-        "  It worked on while your files were those of another commit, so its commits may undo some of "
+        "  The agent went on working after you had moved to another commit, so its commits may undo some of "
         "yours.");
   for (const auto& [path, reason] : branch.left_out)
     text.line(

@@ -223,13 +223,36 @@ def test_a_bad_grant_is_refused_and_changes_nothing(escrow, running):
 
 
 @pytest.mark.parametrize("flag", ["--read", "--hide"])
-def test_staged_files_that_a_later_rule_covers_are_named_and_keep_their_session(escrow, flag):
-    escrow.host("mkdir src")
-    escrow.sh("touch src/new", "-s", "work")
+@pytest.mark.parametrize("change, name", [("touch new", "new"), ("rm old", "old"), ("chmod +x old", "old"),
+                                          ("ln -s old link", "link"), ("mkdir empty", "empty")])
+def test_changes_that_a_later_rule_covers_are_named_and_never_dropped_in_silence(escrow, flag, change, name):
+    escrow.host("mkdir src; touch src/old src/same")
+    escrow.sh(f"cd src; touch same; {change}", "-s", "work")
+    staged = escrow.changes()
     escrow.sh("true", "-s", "work", flag, "src")
-    assert "covered: src/new" in escrow("status").stdout
-    assert escrow.status()["covered"] == ["src/new"]
+    assert f"covered: src/{name}" in escrow("status").stdout
+    assert escrow.status()["covered"] == [f"src/{name}"]
     assert "has 1 change staged" in escrow("rm", "work", code=3).stderr
+    assert "left out: 1 change" in escrow("export", escrow.directory / "export").stderr
+    assert "1 change" in escrow("discard").stdout
+    escrow("allow", "--revoke", flag, "src")
+    escrow("exec", "--", "true")
+    escrow("rewind", "discarded")
+    assert escrow.changes() == staged
+
+
+@pytest.mark.parametrize("flag", ["--read", "--hide", "--scratch"])
+@pytest.mark.parametrize("name", ["file", "folder"])
+def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deletion(escrow, flag, name):
+    escrow.host("mkdir src folder; echo text | tee file > folder/inner")
+    escrow.sh(f"mv {name} src", "-s", "work")
+    escrow.sh("true", "-s", "work", flag, "src")
+    assert "which a later rule covers" in escrow("commit", "--on-conflict=agent", code=3).stderr
+    escrow("allow", "--revoke", flag, "src")
+    escrow("exec", "--", "true")
+    escrow("commit")
+    assert escrow.host("grep -rh . src").stdout == "text\n"
+    assert not (escrow.workspace / name).exists()
 
 
 @pytest.mark.parametrize("flag", ["--read", "--hide", "--scratch"])
@@ -246,7 +269,8 @@ def test_revoking_a_later_rule_brings_back_the_changes_that_it_covered(escrow, f
         assert "stop it first" in escrow("allow", "--revoke", flag, "src/lib", cwd=here, code=1).stderr
     escrow("stop")
     escrow("commit")
-    assert "escrow exec -s work -- true" in escrow("allow", "--revoke", flag, "src/lib", cwd=here).stdout
+    revoked = escrow("allow", "--revoke", flag, "src/lib", cwd=escrow.workspace if flag == "--hide" else here)
+    assert "escrow exec -s work -- true" in revoked.stdout
     assert escrow.log(type="rule", revoked=True)[0][flag[2:]].endswith("src/lib")
     escrow("exec", "-s", "work", "--", "true")
     assert {**escrow.changes(), "other": "added"} == staged

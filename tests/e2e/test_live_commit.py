@@ -346,3 +346,40 @@ def test_held_requests_go_with_a_discard_return_with_a_rewind_and_are_sent_by_a_
     assert os.listdir(escrow.workspace) == ["second"]
     shell.finish()
     escrow("log", "--verify")
+
+
+@pytest.mark.parametrize("running", [False, True])
+@pytest.mark.parametrize("revert", ["git checkout -q notes", "git reset -q --hard"])
+def test_an_edit_that_the_agent_took_back_does_not_keep_it_from_the_persons_commit(escrow, running, revert):
+    escrow.host("git init -q; seq 9 > notes; git add .; git commit -qm first")
+    escrow.sh(f"echo tried >> notes; {revert}", "-s", "work")
+    if running:
+        escrow("start", "-s", "work")
+        escrow("exec", "--", "cat", "notes")
+    escrow.host("echo mine >> notes; git commit -qam mine")
+    assert escrow("cat", "notes").stdout.endswith("9\nmine\n")
+    assert escrow("exec", "--", "git", "log", "-1", "--format=%s").stdout == "mine\n"
+    escrow("exec", "--", "sh", "-c", "echo new > new; git add -A; git commit -qm agent")
+    escrow("commit")
+    assert escrow.host("git status -s; git log -3 --format=%s").stdout.split() == ["agent", "mine", "first"]
+
+
+def test_overwriting_a_restored_file_without_seeing_the_persons_edit_is_a_conflict(escrow):
+    escrow.host("echo old > notes")
+    escrow.sh("echo tried > notes; echo old > notes", "-s", "work")
+    escrow("start", "-s", "work")
+    escrow("exec", "--", "cat", "notes")
+    escrow.host("echo mine >> notes")
+    wait_until(lambda: escrow("exec", "--", "stat", "-c%s", "notes").stdout == "9\n", "the person's edit")
+    escrow("exec", "--", "sh", "-c", "echo agent > notes")
+    assert "did not read it again" in escrow("commit", code=3).stderr
+
+
+def test_an_edit_that_keeps_the_size_stays_staged_when_the_person_edits_too(escrow):
+    escrow.host("seq 9 > notes")
+    escrow("start")
+    escrow("exec", "--", "sed", "-i", "s/1/a/", "notes")
+    escrow.host("sed -i s/9/p/ notes")
+    assert escrow("exec", "--", "sed", "-n", "1p;9p", "notes").stdout == "a\n9\n"
+    escrow("commit")
+    assert escrow.host("sed -n '1p;9p' notes").stdout == "a\np\n"

@@ -1,39 +1,31 @@
-"""The host gets a rename that a session has staged: from a fork's commit, from git, or by hand."""
+"""The host gets a rename that a session has staged: from a fork's commit, from a branch, or by hand."""
 import pytest
 
 from support.escrow import wait_until
+from support.live import job
 
-FILES = "mkdir -p lib/sub; for f in a lib/x lib/y lib/sub/z over target; do echo was-$f > $f; done"
-RENAMES = "mv a b; mv over target; touch lib/sub/z; mv lib/y lib/y2; mv lib src"
-RENAMED = ["b:was-a", "src/sub/z:was-lib/sub/z", "src/x:was-lib/x", "src/y2:was-lib/y", "target:was-over"]
-LIST = "grep -rs --exclude-dir=.git . | sort"
-
-
-def inside(escrow, script):
-    return escrow("exec", "-s", "work", "--", "bash", "-c", script).stdout.split()
-
-
-def await_files(escrow, expected):
-    wait_until(lambda: inside(escrow, LIST) == expected, lambda: f"{expected}, not {inside(escrow, LIST)}", 10)
+FILES = """mkdir -p lib/sub left right; ln -s x lib/link; echo API_TOKEN=a-real-value-0123456789 > lib/.env
+    for f in a lib/x lib/y lib/sub/z over target left/l right/r; do echo was-$f > $f; done
+    git init -q; echo .env > .git/info/exclude; git add .; git commit -qm old"""
+RENAMES = """mv a b; mv over target; touch lib/sub/z; mv lib/y lib/y2; mv lib src
+    mv left swap; mv right left; mv swap right"""
+RENAMED = ["b:was-a", "left/r:was-right/r", "right/l:was-left/l", "src/link:was-lib/x", "src/sub/z:was-lib/sub/z",
+           "src/x:was-lib/x", "src/y2:was-lib/y", "target:was-over"]
+LIST = "grep -R --exclude=.env . * | sort"
 
 
-def commit_a_fork(escrow):
-    escrow("fork", "other", "-s", "work")
-    escrow("commit", "-s", "other")
+def inside(escrow, script, session="work"):
+    return escrow("exec", "-s", session, "--", "bash", "-c", script).stdout.split()
 
 
-def rename_by_hand(escrow):
-    escrow.host(RENAMES)
-
-
-def check_out(escrow):
-    escrow.host("git checkout -q renamed")
+def await_files(escrow, expected, session="work"):
+    script = LIST.replace("-R", "-Rs")
+    wait_until(lambda: inside(escrow, script, session) == expected, lambda: inside(escrow, script, session), 10)
 
 
 @pytest.fixture(params=[False, True], ids=["stopped", "running"])
 def work(escrow, request):
-    escrow.host(f"""{FILES}; git init -q; git add .; git commit -qm old; git checkout -qb renamed
-        {RENAMES}; git add -A; git commit -qm new; git checkout -q main""")
+    escrow.host(FILES)
     escrow.sh(RENAMES, "-s", "work")
     if request.param:
         escrow("start", "-s", "work")
@@ -41,47 +33,102 @@ def work(escrow, request):
     return escrow
 
 
-@pytest.mark.parametrize("rename", [commit_a_fork, rename_by_hand, check_out])
-def test_the_files_stay_in_view_and_later_changes_commit(work, rename):
-    rename(work)
-    await_files(work, RENAMED)
-    assert work.changes("-s", "work") == {}
-    work.host("echo mine > src/mine")
-    await_files(work, sorted([*RENAMED, "src/mine:mine"]))
-
-    inside(work, "echo more >> b; echo more >> src/x; rm src/sub/z target; mv src/y2 y3; echo new > src/new")
-    expected = ["b:more", "b:was-a", "src/mine:mine", "src/new:new", "src/x:more", "src/x:was-lib/x",
-                "y3:was-lib/y"]
-    assert inside(work, LIST) == expected
-    work("commit", "-s", "work", "b")
-    assert inside(work, LIST) == expected
-    work("commit", "-s", "work")
-    assert inside(work, LIST) == work.host(LIST).stdout.split() == expected
-
-
-def test_a_followed_folder_can_be_renamed_again(work):
-    commit_a_fork(work)
-    await_files(work, RENAMED)
-    inside(work, "cat src/y2 src/sub/z; mv src third")
-    expected = sorted(line.replace("src/", "third/") for line in RENAMED)
-    assert inside(work, LIST) == expected
-    work("commit", "-s", "work")
-    assert work.host(LIST).stdout.split() == expected
-    assert not (work.workspace / "src").exists()
-
-
-def test_the_renames_stay_staged_when_the_host_goes_back(work):
+@pytest.mark.parametrize("committer, other", [("work", "fork"), ("fork", "work")])
+@pytest.mark.parametrize("start", [[], ["--from", "mark"]], ids=["now", "checkpoint"])
+def test_a_session_keeps_the_files_whose_rename_a_relative_commits_and_undoes(work, committer, other, start):
     staged = work.changes("-s", "work")
-    check_out(work)
-    await_files(work, RENAMED)
-    work.host("git checkout -q main")
-    await_files(work, RENAMED)
-    assert work.changes("-s", "work") == staged
-    work("commit", "-s", "work")
+    work("checkpoint", "mark")
+    work("fork", "fork", *start)
+    assert work.changes("-s", "work") == work.changes("-s", "fork") == staged
+    inode = work.host("stat -c %i a").stdout
+    work("commit", "-s", committer, "--accept-risky")
+    assert work.host("stat -c %i b").stdout == inode
+    assert "a-real-value" in (work.workspace / "src/.env").read_text()
+    await_files(work, RENAMED, other)
+    assert work.changes("-s", other) == {}
+
+    work("undo", "-s", committer)
+    await_files(work, RENAMED, other)
+    work("commit", "-s", other, "--accept-risky")
     assert work.host(LIST).stdout.split() == RENAMED
+    assert "a-real-value" in (work.workspace / "src/.env").read_text()
 
 
-def test_a_file_that_the_rename_replaced_does_not_come_back(work):
-    work.host("rm over")
-    await_files(work, RENAMED[:-1])
-    assert "which you have since deleted" in work("commit", "-s", "work", code=3).stderr
+@pytest.mark.parametrize("verb", ["commit", "discard"])
+def test_the_copies_outlast_a_decision_on_another_path(work, verb):
+    work("fork", "fork")
+    inside(work, "echo new > new")
+    work(verb, "-s", "work", "new")
+    work.host("rm -f new")
+    work("commit", "-s", "fork", "--accept-risky")
+    await_files(work, RENAMED)
+
+
+def test_a_fork_leaves_the_running_command_its_files_and_shares_no_later_write(escrow):
+    escrow.host(FILES)
+    escrow("start", "-s", "work")
+    writer = job(escrow, f"""{RENAMES}; cd src/sub; exec 3>> z; before=$(stat -c '%i %y' . z ../x); echo ready
+        read; [ "$before" = "$(stat -c '%i %y' . z ../x)" ] && echo late >&3 && echo late >> ../x""")
+    escrow("fork", "fork")
+    writer.communicate("\n")
+    assert writer.returncode == 0
+    assert inside(escrow, LIST) == sorted([*RENAMED, "src/link:late", "src/sub/z:late", "src/x:late"])
+    assert inside(escrow, LIST, "fork") == RENAMED
+
+
+def test_a_running_session_keeps_its_renamed_files_while_its_branch_is_checked_out(escrow):
+    escrow.host(FILES)
+    escrow("start", "-s", "work")
+    inside(escrow, RENAMES)
+    escrow("commit", "--branch", "agent", "--accept-risky")
+    for branch in ["agent", "main"]:
+        escrow.host(f"git checkout -q {branch}")
+        await_files(escrow, RENAMED)
+    escrow("commit", "--accept-risky")
+    assert escrow.host(LIST).stdout.split() == RENAMED
+
+
+def test_renames_that_are_too_large_to_copy_get_a_warning(escrow):
+    escrow.host("truncate -s 300M large")
+    escrow.sh("mv large moved", "-s", "work")
+    assert "too much to copy" in escrow("fork", "fork").stderr
+    assert escrow.changes("-s", "fork") == {"moved": "renamed"}
+
+
+@pytest.mark.parametrize("first", ["rm a", "echo edit >> a; rm a", "mv a b"])
+def test_a_file_that_the_person_moves_and_the_agent_moves_back_is_not_deleted(escrow, first):
+    escrow.host("echo text > a")
+    escrow.sh(first, "-s", "work")
+    escrow.host("mv a mine")
+    escrow.sh("mv mine a", "-s", "work")
+    escrow("commit", "a")
+    assert escrow.host("grep . *").stdout == "text\n" and (escrow.workspace / "a").exists()
+
+
+def test_a_rewind_that_has_followed_the_persons_rename_deletes_nothing_when_they_take_it_back(work):
+    work("checkpoint", "mark")
+    work.host("mv a b")
+    work("rewind", "mark")
+    assert inside(work, "cat b") == ["was-a"]
+    work.host("mv b a")
+    work("commit", "--accept-risky")
+    assert work.host("cat a").stdout == "was-a\n"
+
+
+def test_discarding_a_rename_that_the_person_made_too_shows_theirs(work):
+    work.host("mv a b")
+    work("discard", "a", "b")
+    wait_until(lambda: inside(work, "cat b || true") == ["was-a"], "the person's file")
+
+
+def test_a_mount_never_shows_a_renamed_file_as_empty(work):
+    mount = work.start("mount")
+    folder = mount.stdout.readline().strip()
+    try:
+        assert work.host(f"cat {folder}/b {folder}/target").stdout == "was-a\nwas-over\n"
+        work.host("mv a b; rm lib/x")
+        wait_until(lambda: work.host(f"cat {folder}/src/x", code=None).returncode != 0, "the file to go")
+        assert work.host(f"cat {folder}/b").stdout == "was-a\n"
+    finally:
+        mount.terminate()
+        mount.wait()

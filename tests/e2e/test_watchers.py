@@ -97,3 +97,18 @@ def test_thousands_of_changes_beside_a_busy_command_drown_no_other_event(escrow,
     events_of(escrow, events)
     assert inside(escrow, "ls src | wc -l") == "3003\n"
     assert escrow.changes() == {"src/own": "added"}
+
+
+RESTORES = ["echo two > src/a; echo one > src/a", "rm src/a; echo one > src/a", "sed -i s/one/one/ src/a",
+            "cp -a src /tmp; cp -a /tmp/src ."]
+
+
+@pytest.mark.parametrize("restore", RESTORES)
+@pytest.mark.parametrize("edit, text", [("echo mine >> src/a", "one\nmine\n"), ("rm src/a", ""),
+                                        ("sed -i s/one/mine/ src/a", "mine\n")])
+def test_a_file_that_the_command_has_restored_follows_the_person_again(escrow, watch, restore, edit, text):
+    events = watch(".", "src", first=f"{restore}; cat src/a > /dev/null")
+    escrow.host(edit)
+    assert any(event.endswith(" src/a") for event in events_of(escrow, events))
+    assert inside(escrow, "cat src/a; true") == text
+    assert escrow.changes() == {}
