@@ -48,6 +48,10 @@ DiscardResult discard(const session::Session& session, const DiscardRequest& req
   result.needs_answer = request.asks && !result.in_commits.empty();
   if (result.needs_answer) return result;
   result.requests = outbox(Action::count);
+  for (const fs::Checkpoint& checkpoint : opened.overlay().checkpoints()) {
+    if (request.paths.empty() && !checkpoint.automatic && checkpoint.name != fs::kDiscarded)
+      result.dropped_checkpoints.push_back(checkpoint.name);
+  }
   observer.run("discarding", [&](const fs::Progress&) {
     result.files = discard_files(opened, request, result.requests > 0);
   });

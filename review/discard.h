@@ -27,8 +27,9 @@ struct DiscardResult {
   fs::DiscardResult files;
   size_t requests = 0;  // how many held requests were dropped
 
-  std::vector<std::string> in_commits;  // as from `files_in_commits`
-  bool needs_answer = false;            // nothing was dropped
+  std::vector<std::string> dropped_checkpoints;  // of those that the person made
+  std::vector<std::string> in_commits;           // as from `files_in_commits`
+  bool needs_answer = false;                     // nothing was dropped
 };
 
 // Drops staged changes. If it keeps them as a checkpoint, a rewind to that restores the held requests too.

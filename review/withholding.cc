@@ -30,7 +30,9 @@ std::unique_ptr<const fs::FilteredView> Withholding::view() {
     const std::vector<std::string>& reasons = risks_of(risks, change);
     if (reasons.empty()) continue;
     // An editor must find its temporary copy of a masked file again, and a placeholder runs nothing.
-    if (for_writing_ && reasons.size() == 1 && reasons.front().ends_with(kPlaceholderFinding)) continue;
+    if (for_writing_ && !change.in_git && reasons.size() == 1 &&
+        reasons.front().ends_with(kPlaceholderFinding))
+      continue;
     risky.insert(change.path);
     if (withheld_.contains(change.path) || ++fresh > kMostNamed) continue;
     opened_.observer().notice(fmt::format("withheld: {} {}; the mount shows your version{}",

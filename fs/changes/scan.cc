@@ -23,7 +23,7 @@ class Scanner {
     }
     add_entries(tree_.root(), AbsolutePath());
     add_other_names();
-    for (const auto& [origin, path] : moved_out_) contest_source(origin, path);
+    for (const AbsolutePath& origin : moved_out_) contest_source(origin);
     for (const AbsolutePath& pin : tree_.pins()) {
       if (const auto directory = found_.find(pin); directory != found_.end()) directory->second.pinned = true;
       for (auto& [path, difference] : beneath(found_, pin)) difference.pinned |= tree_.is_pinned(path);
@@ -51,20 +51,25 @@ class Scanner {
         if (entry.node->directory && version.origin && *version.origin != child) {
           carry_entries(*version.origin, child, entry.node->directory.get(), false);
         }
-      } else if (version.origin && version.content == kNoContent && *version.origin != child) {
-        moved_out_.emplace_back(*version.origin, child);
+      } else if (version.origin && *version.origin != child && !may_have_left(version, child)) {
+        moved_out_.push_back(*version.origin);
       }
       if (entry.node->directory) add_entries(*entry.node, child);
     }
   }
 
+  // Whether the command itself can move such a file out of the stage class, to `path`.
+  bool may_have_left(const Version& version, const AbsolutePath& path) const {
+    return version.content != kNoContent && rules_.classify(path, false).kind == FileClass::scratch;
+  }
+
   // Applying only the first half of a rename would delete the file.
-  void contest_source(const AbsolutePath& origin, const AbsolutePath& path) {
+  void contest_source(const AbsolutePath& origin) {
     const auto found = found_.find(origin);
     if (found == found_.end() || !found->second.before) return;
     Difference& source = found->second;
     if (source.after && source.after->origin == origin) return;
-    source.contest(fmt::format("the agent renamed it to {}, which a later rule covers", path.name()));
+    source.contest("the agent moved it to a place that a later rule covers");
     source.unforceable = true;
   }
 
@@ -137,7 +142,7 @@ class Scanner {
   Differences found_;
   std::unordered_map<NodeId, uint32_t> names_;  // how many were found of each staged inode
   std::map<FileId, NodeId> carried_;
-  std::vector<std::pair<AbsolutePath, AbsolutePath>> moved_out_;  // of the stage class: from, to
+  std::vector<AbsolutePath> moved_out_;  // the origins of renames whose new names are not in the stage class
 };
 
 void add_scratch(const Snapshot& snapshot, const Node& directory, const AbsolutePath& path,

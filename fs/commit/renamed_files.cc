@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/storage.h"
+#include "fs/changes/masked_files.h"
 #include "fs/commit/plan.h"
 #include "fs/commit/restage.h"
 #include "fs/overlay/contents.h"
@@ -56,15 +57,15 @@ CopiedRenames copy_renamed_files(const Snapshot& snapshot, Store& store) {
   for (Difference* file : files) {
     const Fd shown = open_after(snapshot, *file);
     if (!shown) continue;
+    // A file that a directory took along has no digest, and an undo gives the original another time of
+    // change.
+    Base& source = *staged.at(*file->after->origin).before;
+    if (source.content == kNoContent) source.digest = digest_of(shown.get());
+    if (holds_credentials(snapshot, *file->after->origin)) continue;
     const Store::Created copy = store.copy_of(shown.get(), kWholeFile);
     if (files.size() <= kFewFiles)
       check(storage::sync_data(copy.file.get()), "cannot sync a renamed file's copy");
     file->after->content = copy.id;
-    // A file that a directory took along has no digest, and an undo gives the original another time of
-    // change.
-    Base& source = *staged.at(*file->after->origin).before;
-    if (source.content == kNoContent && source.stat.size <= kLargestMerge)
-      source.digest = digest_of(copy.file.get());
     file->after->stat.size = stat_of(copy.file.get()).size;
   }
   if (files.size() > kFewFiles) sync_disks({store.path()});

@@ -20,8 +20,8 @@ struct CopiedRenames {
   bool are_too_large = false;
 };
 
-// The snapshot's state with those contents, which it makes in `store`, durably. It passes over hidden files,
-// hard links, and files that the person has changed.
+// The snapshot's state with those contents, which it makes in `store`, durably. It passes over hidden and
+// masked files, hard links, and files that the person has changed.
 CopiedRenames copy_renamed_files(const Snapshot& snapshot, Store& store);
 
 // The same for the present state of an overlay that is open for writing, which it replaces.

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "fs/git/place.h"
 #include "fs/git/work_trees.h"
+#include "fs/overlay/host.h"
 
 namespace escrow::fs {
 namespace {
@@ -17,11 +18,8 @@ class Selector {
       : snapshot_(snapshot), differences_(differences), purpose_(purpose), reach_(reach) {}
 
   void name(const AbsolutePath& path) {
-    // What the host has too is no change, but hides the host's entry until it is discarded.
     const auto listed = [&](const auto& each) {
-      const Difference& difference = each.second;
-      const bool is_shared = difference.verdict == Verdict::moot && !difference.pinned;
-      return !difference.hidden && (difference.live() || (purpose_ == Purpose::discard && is_shared));
+      return !each.second.hidden && (each.second.live() || is_shared_rename(each.first, each.second));
     };
     const auto found = differences_.find(path);
     if ((found == differences_.end() || !listed(*found)) &&
@@ -55,6 +53,13 @@ class Selector {
   }
 
  private:
+  // A rename that the host has too is no change, but hides the host's entry until it is discarded.
+  bool is_shared_rename(const AbsolutePath& path, const Difference& difference) const {
+    return purpose_ == Purpose::discard && difference.verdict == Verdict::moot && !difference.pinned &&
+           difference.after && difference.after->origin && *difference.after->origin != path &&
+           !host::try_stat(*difference.after->origin);
+  }
+
   void add(const AbsolutePath& path) {
     if (differences_.contains(path) && chosen_.insert(path).second) unvisited_.push_back(path);
   }
@@ -79,6 +84,7 @@ class Selector {
     if (difference.verdict == Verdict::same) return;
     if (difference.from) add(*difference.from);
     if (difference.to) add(*difference.to);
+    if (is_shared_rename(path, difference)) add_tree(*difference.after->origin);
     const auto [leaves_directory, takes_directory] = directory_sides(difference);
     if (leaves_directory && !takes_directory) add_tree(path);
 

@@ -1,5 +1,6 @@
 #include "fs/overlay/restored_files.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,12 @@ std::optional<Update> find_restored(const Snapshot& snapshot, const Node& direct
   const std::optional<Stat> now = snapshot.lower().stat(path);
   if (now && now->inode == base->stat.inode && now->same_bytes(base->stat)) return std::nullopt;
   if (!has_bytes_of(snapshot.store(), *node.staged, *base)) return std::nullopt;
+
+  // The original may live on under another name, as after `sed -i.bak`, and needs its base.
+  const auto is_original = [&](const auto& each) {
+    return each.second->is_reference() && !each.second->removed() && each.second->staged->origin == path;
+  };
+  if (!node.staged->origin && std::ranges::any_of(snapshot.tree().nodes(), is_original)) return std::nullopt;
 
   Version gone = *node.staged;
   gone.stat.links = 0;

@@ -30,17 +30,6 @@ bool takes_back(const Setting& revoked, const Setting& flag) {
   return revoked.value.find(':') == std::string::npos ? named.inside == granted.inside : named == granted;
 }
 
-// A pattern that was given in a subdirectory is followed by its absolute form: see `written_in`.
-void erase_flag(std::vector<Setting>& flags, const auto& matches) {
-  for (auto flag = flags.begin(); (flag = std::find_if(flag, flags.end(), matches)) != flags.end();) {
-    const auto next = flag + 1;
-    const std::string ending = '/' + flag->value.substr(flag->value.starts_with('!') ? 1 : 0);
-    const bool has_twin = flag->key == "files.hide" && next != flags.end() && next->key == flag->key &&
-                          ending.find('/', 1) < ending.size() - 1 && next->value.ends_with(ending);
-    flag = flags.erase(flag, has_twin ? next + 1 : next);
-  }
-}
-
 void check_grants(const std::vector<Setting>& flags, const GrantChange& change) {
   for (const Setting& setting : change.settings) {
     if (setting.key == "files.read") check_showable(AbsolutePath(setting.value), "--read", state_directory());
@@ -70,7 +59,7 @@ std::vector<Setting> with_grants(std::vector<Setting> flags, const GrantChange& 
       std::erase(flags, setting);
       flags.push_back(setting);
     } else if (std::ranges::any_of(before, matches)) {
-      erase_flag(flags, matches);
+      std::erase_if(flags, matches);
     } else {
       fail_usage(
           "{} is not among the session's flags; `escrow rules` shows them. What a profile or a policy file "

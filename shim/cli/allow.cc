@@ -26,6 +26,16 @@ session::GrantChange change_from(const Arguments& arguments) {
   return change;
 }
 
+// A pattern that was given in a subdirectory has an absolute form too, which nothing tells from the person's
+// own.
+void note_similar_hides(const session::Session& session, const rules::Setting& revoked,
+                        std::vector<std::string>& lines) {
+  for (const rules::Setting& flag : session.metadata().settings) {
+    if (flag.key == revoked.key && flag.value.ends_with('/' + revoked.value))
+      lines.push_back("  It still has --hide " + shell_word(flag.value));
+  }
+}
+
 int allow(const Arguments& arguments) {
   session::GrantChange change = change_from(arguments);
   const std::string rule = join(arguments.operands, " ");
@@ -46,6 +56,7 @@ int allow(const Arguments& arguments) {
         setting.key == "net.allow" ? "" : fmt::format("{} ", rules::kind_of(setting.key).flag);
     lines.push_back(fmt::format("session {} {} {}{}", session.name(),
                                 change.revoke ? "no longer has" : "now has", flag, setting.value));
+    if (setting.key == "files.hide") note_similar_hides(session, setting, lines);
     if (setting.key != "net.publish" || change.revoke) continue;
     for (const rules::PublishedPort& port : status.published) {
       if (port.inside == rules::PublishedPort::parse(setting.value).inside)

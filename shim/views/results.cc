@@ -217,6 +217,8 @@ StyledText report(const review::DiscardResult& result) {
                         result.requests > 0 ? " and " + counted(result.requests, "held request") : ""));
   if (result.files.kept)
     text.line(fmt::format("  To bring that back: escrow rewind {} -s {}", fs::kDiscarded, result.session));
+  if (!result.dropped_checkpoints.empty())
+    text.line("  These checkpoints are gone: " + join(result.dropped_checkpoints, ", "));
   add_in_commits(text, result.in_commits,
                  "Those commits are still staged, and would put that into your history. `escrow discard "
                  ".git` drops them.");

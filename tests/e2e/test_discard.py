@@ -111,3 +111,10 @@ def test_the_prompt_asks_first(escrow):
             terminal.enter(answer)
         terminal.expect("escrow rewind discarded")
     assert escrow.changes() == {}
+
+
+def test_a_whole_discard_names_the_checkpoints_that_it_drops(escrow):
+    escrow.sh("touch one two")
+    escrow("checkpoint", "tests-pass")
+    assert "gone" not in escrow("discard", "one").stdout
+    assert "These checkpoints are gone: tests-pass\n" in escrow("discard").stdout

@@ -243,14 +243,18 @@ def test_changes_that_a_later_rule_covers_are_named_and_never_dropped_in_silence
 
 @pytest.mark.parametrize("flag", ["--read", "--hide", "--scratch"])
 @pytest.mark.parametrize("name", ["file", "folder"])
-def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deletion(escrow, flag, name):
+@pytest.mark.parametrize("is_forked", [False, True])
+def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deletion(
+        escrow, flag, name, is_forked):
     escrow.host("mkdir src folder; echo text | tee file > folder/inner")
     escrow.sh(f"mv {name} src", "-s", "work")
+    if is_forked and flag != "--scratch":
+        escrow("fork", "other")
     escrow.sh("true", "-s", "work", flag, "src")
-    assert "which a later rule covers" in escrow("commit", "--on-conflict=agent", code=3).stderr
+    assert "a later rule covers" in escrow("commit", "-s", "work", "--on-conflict=agent", code=3).stderr
     escrow("allow", "--revoke", flag, "src")
     escrow("exec", "--", "true")
-    escrow("commit")
+    escrow("commit", "-s", "work")
     assert escrow.host("grep -rh . src").stdout == "text\n"
     assert not (escrow.workspace / name).exists()
 
@@ -269,10 +273,20 @@ def test_revoking_a_later_rule_brings_back_the_changes_that_it_covered(escrow, f
         assert "stop it first" in escrow("allow", "--revoke", flag, "src/lib", cwd=here, code=1).stderr
     escrow("stop")
     escrow("commit")
-    revoked = escrow("allow", "--revoke", flag, "src/lib", cwd=escrow.workspace if flag == "--hide" else here)
-    assert "escrow exec -s work -- true" in revoked.stdout
+    revoked = escrow("allow", "--revoke", flag, "src/lib", cwd=here).stdout
+    assert "escrow exec -s work -- true" in revoked
+    if (flag, folder) == ("--hide", "app"):
+        assert f"It still has --hide {here}/src/lib" in revoked
+        escrow("allow", "--revoke", "--hide", here / "src/lib")
     assert escrow.log(type="rule", revoked=True)[0][flag[2:]].endswith("src/lib")
     escrow("exec", "-s", "work", "--", "true")
     assert {**escrow.changes(), "other": "added"} == staged
     escrow("commit")
     assert escrow.host(f"cd {folder}/src/lib; grep . *").stdout == "added:new\nedited:new\n"
+
+
+def test_revoking_a_hide_leaves_one_that_ends_alike(escrow):
+    escrow.host("mkdir -p conf prod/conf; echo dev > conf/key; echo prod > prod/conf/key")
+    escrow.sh("true", "--hide", "conf/key", "--hide", "./prod/conf/key")
+    escrow("allow", "--revoke", "--hide", "conf/key")
+    assert escrow("exec", "--", "cat", "conf/key", "prod/conf/key", code=1).stdout == "dev\n"

@@ -383,3 +383,14 @@ def test_an_edit_that_keeps_the_size_stays_staged_when_the_person_edits_too(escr
     assert escrow("exec", "--", "sed", "-n", "1p;9p", "notes").stdout == "a\n9\n"
     escrow("commit")
     assert escrow.host("sed -n '1p;9p' notes").stdout == "a\np\n"
+
+
+def test_a_backup_of_a_restored_file_commits_after_the_person_has_touched_the_file(escrow):
+    escrow.host("echo old > notes")
+    escrow("start")
+    escrow("exec", "--", "sh", "-c", "mv notes backup; echo old > notes")
+    escrow.host("touch notes")
+    escrow("stop")
+    escrow("exec", "--", "cat", "notes")
+    escrow("commit")
+    assert escrow.host("cat notes backup").stdout == "old\nold\n"

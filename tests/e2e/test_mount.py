@@ -321,8 +321,8 @@ def test_a_merged_file_follows_the_persons_edits_while_the_agent_is_idle(escrow,
     wait_until(lambda: text(folder / "notes").split()[::8] == ["agent", "mine"], "the merge")
 
 
-@pytest.mark.parametrize("editor", ["sed -i s/DEBUG=1/DEBUG=2/",
-                                    "vim -esN -u NONE -c 'set uc=1' -c preserve -c %s/DEBUG=1/DEBUG=2/ -c wq"])
+@pytest.mark.parametrize("editor", [
+    "sed -i s/DEBUG=1/DEBUG=2/", "vim -esN -u NONE -c 'set uc=1' -c preserve -c %s/DEBUG=1/DEBUG=2/ -c wq"])
 def test_an_editor_saves_a_masked_file_and_leaves_no_temporary_one(escrow, mount, editor):
     escrow.host("printf 'API_KEY=sk-live-abcdefghijklmnopqrstuvwx123456\\nDEBUG=1\\n' > .env")
     escrow("start")

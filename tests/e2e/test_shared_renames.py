@@ -9,8 +9,8 @@ FILES = """mkdir -p lib/sub left right; ln -s x lib/link; echo API_TOKEN=a-real-
     git init -q; echo .env > .git/info/exclude; git add .; git commit -qm old"""
 RENAMES = """mv a b; mv over target; touch lib/sub/z; mv lib/y lib/y2; mv lib src
     mv left swap; mv right left; mv swap right"""
-RENAMED = ["b:was-a", "left/r:was-right/r", "right/l:was-left/l", "src/link:was-lib/x", "src/sub/z:was-lib/sub/z",
-           "src/x:was-lib/x", "src/y2:was-lib/y", "target:was-over"]
+RENAMED = ["b:was-a", "left/r:was-right/r", "right/l:was-left/l", "src/link:was-lib/x",
+           "src/sub/z:was-lib/sub/z", "src/x:was-lib/x", "src/y2:was-lib/y", "target:was-over"]
 LIST = "grep -R --exclude=.env . * | sort"
 
 
@@ -20,7 +20,7 @@ def inside(escrow, script, session="work"):
 
 def await_files(escrow, expected, session="work"):
     script = LIST.replace("-R", "-Rs")
-    wait_until(lambda: inside(escrow, script, session) == expected, lambda: inside(escrow, script, session), 10)
+    wait_until(lambda: inside(escrow, script, session) == expected, lambda: inside(escrow, script, session))
 
 
 @pytest.fixture(params=[False, True], ids=["stopped", "running"])
@@ -115,10 +115,23 @@ def test_a_rewind_that_has_followed_the_persons_rename_deletes_nothing_when_they
     assert work.host("cat a").stdout == "was-a\n"
 
 
-def test_discarding_a_rename_that_the_person_made_too_shows_theirs(work):
-    work.host("mv a b")
-    work("discard", "a", "b")
-    wait_until(lambda: inside(work, "cat b || true") == ["was-a"], "the person's file")
+@pytest.mark.parametrize("old, new, file, text",
+                         [("a", "b", "b", "was-a"), ("lib", "src", "src/x", "was-lib/x")])
+def test_discarding_a_rename_that_the_person_made_too_shows_theirs(work, old, new, file, text):
+    work.host(f"mv {old} {new}")
+    work("discard", new)
+    wait_until(lambda: inside(work, f"cat {file} || true") == [text], "the person's file")
+    work.host(f"mv {new} {old}")
+    assert not [path for path in work.changes() if path.split("/")[0] == old]
+
+
+def test_a_fork_never_holds_a_placeholder_to_put_over_a_renamed_credential(escrow):
+    escrow.host(FILES)
+    escrow.sh("mv lib/.env saved", "-s", "work")
+    escrow("fork", "fork")
+    for name in ["work", "fork"]:
+        escrow("commit", "-s", name, "--accept-risky", "--on-conflict=agent")
+    assert "a-real-value" in (escrow.workspace / "saved").read_text()
 
 
 def test_a_mount_never_shows_a_renamed_file_as_empty(work):

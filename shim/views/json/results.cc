@@ -93,6 +93,7 @@ JsonObject result_json(const review::DiscardResult& result) {
   JsonObject json = in_session(result.session, result.workspace);
   json.number("changes", result.files.changes).number("requests", result.requests);
   if (result.files.kept) json.text("checkpoint", fs::kDiscarded);
+  json.texts("dropped_checkpoints", result.dropped_checkpoints);
   json.texts("in_commits", result.in_commits);
   return json.objects("outdated", outdated_json(result.workspace, result.files.outdated));
 }
