@@ -12,6 +12,11 @@ inline constexpr const char* kVectorscan = "libhs.so.5";
 // Loads the library if need be. Throws if it is not installed, or lacks the function.
 void* find_in_library(const char* library, const char* function);
 
+template <const char* const& Library>
+void* find_in(const char* function) {
+  return find_in_library(Library, function);
+}
+
 template <typename Find, typename Function>
 struct LateFunction;
 

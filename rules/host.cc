@@ -15,12 +15,8 @@ namespace {
 constexpr size_t kMaxName = 253;
 constexpr size_t kMaxLabel = 63;
 
-void* find_in_libidn2(const char* name) {
-  return find_in_library(kLibidn2, name);
-}
-
-ESCROW_LATE(find_in_libidn2, idn2_free);
-ESCROW_LATE(find_in_libidn2, idn2_to_ascii_8z);
+ESCROW_LATE(find_in<kLibidn2>, idn2_free);
+ESCROW_LATE(find_in<kLibidn2>, idn2_to_ascii_8z);
 
 std::optional<std::string> to_ascii(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return lower(text);

@@ -12,16 +12,12 @@
 namespace escrow::secrets {
 namespace {
 
-void* find_in_vectorscan(const char* name) {
-  return find_in_library(kVectorscan, name);
-}
-
-ESCROW_LATE(find_in_vectorscan, hs_alloc_scratch);
-ESCROW_LATE(find_in_vectorscan, hs_compile_lit_multi);
-ESCROW_LATE(find_in_vectorscan, hs_free_compile_error);
-ESCROW_LATE(find_in_vectorscan, hs_free_database);
-ESCROW_LATE(find_in_vectorscan, hs_free_scratch);
-ESCROW_LATE(find_in_vectorscan, hs_scan);
+ESCROW_LATE(find_in<kVectorscan>, hs_alloc_scratch);
+ESCROW_LATE(find_in<kVectorscan>, hs_compile_lit_multi);
+ESCROW_LATE(find_in<kVectorscan>, hs_free_compile_error);
+ESCROW_LATE(find_in<kVectorscan>, hs_free_database);
+ESCROW_LATE(find_in<kVectorscan>, hs_free_scratch);
+ESCROW_LATE(find_in<kVectorscan>, hs_scan);
 
 // Compiling takes milliseconds, so the first few short texts, such as the command line, use `find` instead.
 constexpr size_t kSlowSearchBudget = 16 << 10;

@@ -27,35 +27,31 @@ constexpr size_t kArchiveBlock = 256 << 10;
 constexpr int kLargestWindowLog = 27;
 
 // libarchive brings libxml2 and ICU along. It does not do the compression, since its zstd has no checksum.
-void* find_in_libarchive(const char* name) {
-  return find_in_library(kLibarchive, name);
-}
-
-ESCROW_LATE(find_in_libarchive, archive_entry_filetype);
-ESCROW_LATE(find_in_libarchive, archive_entry_free);
-ESCROW_LATE(find_in_libarchive, archive_entry_hardlink);
-ESCROW_LATE(find_in_libarchive, archive_entry_new);
-ESCROW_LATE(find_in_libarchive, archive_entry_pathname);
-ESCROW_LATE(find_in_libarchive, archive_entry_set_mode);
-ESCROW_LATE(find_in_libarchive, archive_entry_set_mtime);
-ESCROW_LATE(find_in_libarchive, archive_entry_set_pathname);
-ESCROW_LATE(find_in_libarchive, archive_entry_set_size);
-ESCROW_LATE(find_in_libarchive, archive_entry_size);
-ESCROW_LATE(find_in_libarchive, archive_error_string);
-ESCROW_LATE(find_in_libarchive, archive_free);
-ESCROW_LATE(find_in_libarchive, archive_read_data_block);
-ESCROW_LATE(find_in_libarchive, archive_read_new);
-ESCROW_LATE(find_in_libarchive, archive_read_next_header);
-ESCROW_LATE(find_in_libarchive, archive_read_open);
-ESCROW_LATE(find_in_libarchive, archive_read_support_format_tar);
-ESCROW_LATE(find_in_libarchive, archive_write_close);
-ESCROW_LATE(find_in_libarchive, archive_write_data);
-ESCROW_LATE(find_in_libarchive, archive_write_header);
-ESCROW_LATE(find_in_libarchive, archive_write_new);
-ESCROW_LATE(find_in_libarchive, archive_write_open);
-ESCROW_LATE(find_in_libarchive, archive_write_set_bytes_in_last_block);
-ESCROW_LATE(find_in_libarchive, archive_write_set_bytes_per_block);
-ESCROW_LATE(find_in_libarchive, archive_write_set_format_gnutar);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_filetype);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_free);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_hardlink);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_new);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_pathname);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_set_mode);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_set_mtime);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_set_pathname);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_set_size);
+ESCROW_LATE(find_in<kLibarchive>, archive_entry_size);
+ESCROW_LATE(find_in<kLibarchive>, archive_error_string);
+ESCROW_LATE(find_in<kLibarchive>, archive_free);
+ESCROW_LATE(find_in<kLibarchive>, archive_read_data_block);
+ESCROW_LATE(find_in<kLibarchive>, archive_read_new);
+ESCROW_LATE(find_in<kLibarchive>, archive_read_next_header);
+ESCROW_LATE(find_in<kLibarchive>, archive_read_open);
+ESCROW_LATE(find_in<kLibarchive>, archive_read_support_format_tar);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_close);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_data);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_header);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_new);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_open);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_set_bytes_in_last_block);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_set_bytes_per_block);
+ESCROW_LATE(find_in<kLibarchive>, archive_write_set_format_gnutar);
 
 // libarchive, and the exception that one of its callbacks could not throw through it.
 struct Tar {
