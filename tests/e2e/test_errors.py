@@ -62,6 +62,19 @@ def test_a_machine_that_lacks_something(escrow, preparation, check, words):
     assert all(word in failed["detail"] for word in words)
 
 
+def test_without_vectorscan_doctor_fails_and_no_request_leaves_unsearched(escrow, web):
+    without = "mount --bind /dev/null /usr/lib/*/libhs.so.5"
+    assert "libraries: cannot load libhs.so.5" in in_own_namespaces(escrow, without, "doctor", 1).stdout
+    site = web.http()
+    escrow.host("seq 20000 > body")
+    post = (f"run {' '.join(map(str, web.flags))} --allow=http://api.test -- "
+            "curl -fs --data-binary @body http://api.test/")
+    assert in_own_namespaces(escrow, without, post, None).returncode != 0
+    assert site.requests == []
+    in_own_namespaces(escrow, "true", post, 0)
+    assert len(site.requests) == 1
+
+
 def test_doctor_finds_this_machine_ready_and_leaves_nothing(escrow):
     assert "ok      whole run" in escrow("doctor").stdout
     assert list(escrow.state.iterdir()) == []

@@ -241,14 +241,14 @@ def test_changes_that_a_later_rule_covers_are_named_and_never_dropped_in_silence
     assert escrow.changes() == staged
 
 
-@pytest.mark.parametrize("flag", ["--read", "--hide", "--scratch"])
+@pytest.mark.parametrize("flag, is_forked", [("--read", False), ("--hide", False), ("--scratch", False),
+                                             ("--read", True), ("--hide", True)])
 @pytest.mark.parametrize("name", ["file", "folder"])
-@pytest.mark.parametrize("is_forked", [False, True])
 def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deletion(
         escrow, flag, name, is_forked):
     escrow.host("mkdir src folder; echo text | tee file > folder/inner")
     escrow.sh(f"mv {name} src", "-s", "work")
-    if is_forked and flag != "--scratch":
+    if is_forked:
         escrow("fork", "other")
     escrow.sh("true", "-s", "work", flag, "src")
     assert "a later rule covers" in escrow("commit", "-s", "work", "--on-conflict=agent", code=3).stderr
@@ -289,4 +289,5 @@ def test_revoking_a_hide_leaves_one_that_ends_alike(escrow):
     escrow.host("mkdir -p conf prod/conf; echo dev > conf/key; echo prod > prod/conf/key")
     escrow.sh("true", "--hide", "conf/key", "--hide", "./prod/conf/key")
     escrow("allow", "--revoke", "--hide", "conf/key")
+    assert "not among" in escrow("allow", "--revoke", "--hide", "conf/key", code=2).stderr
     assert escrow("exec", "--", "cat", "conf/key", "prod/conf/key", code=1).stdout == "dev\n"

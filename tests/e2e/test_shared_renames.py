@@ -145,3 +145,31 @@ def test_a_mount_never_shows_a_renamed_file_as_empty(work):
     finally:
         mount.terminate()
         mount.wait()
+
+
+def test_a_second_fork_copies_nothing_more(work):
+    def contents(session):
+        return {path.stat().st_ino for path in work.state.glob(f"workspaces/*/{session}/overlay/contents/*")}
+    work("fork", "first")
+    work("fork", "second", "-s", "work")
+    assert contents("first") == contents("second") != set()
+
+
+@pytest.mark.parametrize("is_before_fork", [True, False])
+def test_the_persons_edit_to_a_renamed_file_stops_the_commit_of_either_session(work, is_before_fork):
+    if is_before_fork:
+        work.host("echo mine >> a")
+    work("fork", "fork")
+    if not is_before_fork:
+        work.host("echo mine >> a; git commit -qam mine")
+    for name in ["work", "fork"]:
+        work("commit", "-s", name, "--accept-risky", code=3)
+    assert (work.workspace / "a").read_text() == "was-a\nmine\n"
+
+
+def test_a_relative_that_commits_half_of_the_renames_leaves_the_rest_to_the_other(work):
+    work("fork", "fork")
+    work("commit", "-s", "fork", "b", "src/x")
+    await_files(work, RENAMED)
+    work("commit", "-s", "work", "--accept-risky")
+    assert work.host(LIST).stdout.split() == RENAMED
