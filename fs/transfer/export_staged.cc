@@ -104,6 +104,12 @@ class Exporter {
     Paths paths;
     for (const auto& [path, difference] : scan(snapshot)) {
       if (difference.hidden || path == workspace_ || is_only_touched(path, difference)) continue;
+      // Without the new name, the old name of a covered rename would arrive as a deletion.
+      if (difference.verdict == Verdict::conflict) {
+        if (&snapshot != &present_) continue;
+        fail("{} cannot be exported: {}. Revoke that rule, or discard the path", path.str(),
+             difference.conflict);
+      }
       const std::optional<std::string> name = names_.name_of(path);
       if (!name) {
         if (!difference.is_directory() && !is_pinned_as_it_was(difference) &&

@@ -193,6 +193,7 @@ Response get_undo_effect(Call& call) {
 }
 
 Response post_undo(Call& call) {
+  if (!review::describe_undo(call.session())) return failure(409, "this session has no commit to undo");
   const review::UndoResult result = review::undo(call.session(), call.observer());
   return call.report(views::report(result), !result.stopped());
 }

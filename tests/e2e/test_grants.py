@@ -252,11 +252,26 @@ def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deleti
         escrow("fork", "other")
     escrow.sh("true", "-s", "work", flag, "src")
     assert "a later rule covers" in escrow("commit", "-s", "work", "--on-conflict=agent", code=3).stderr
+    export = escrow.directory / "work.tar.zst"
+    assert "a later rule covers" in escrow("export", "-s", "work", export, code=1).stderr
+    assert not export.exists()
     escrow("allow", "--revoke", flag, "src")
     escrow("exec", "--", "true")
     escrow("commit", "-s", "work")
     assert escrow.host("grep -rh . src").stdout == "text\n"
     assert not (escrow.workspace / name).exists()
+
+
+def test_no_checkpoint_of_an_export_has_a_covered_rename_as_a_deletion(escrow):
+    escrow.host("mkdir src; echo text > file")
+    escrow.sh("mv file src; echo new > new", "-s", "work")
+    escrow("checkpoint", "moved")
+    escrow.sh("true", "-s", "work", "--hide", "src")
+    escrow("discard", "file")
+    escrow("export", escrow.directory / "work.tar.zst")
+    escrow("import", "-s", "copy", escrow.directory / "work.tar.zst")
+    escrow("rewind", "-s", "copy", "moved")
+    assert escrow.changes("-s", "copy") == {"new": "added"}
 
 
 @pytest.mark.parametrize("flag", ["--read", "--hide", "--scratch"])

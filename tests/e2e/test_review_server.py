@@ -130,8 +130,8 @@ def test_bad_answers_change_nothing(escrow):
     review = client.get("review/none")
     commit, name = "commit/" + review["version"], review["items"][0]["id"]
     answers = [(commit, name), (commit, f"{name} x"), (commit, f"{name} yn"), (commit, "other y"),
-               ("commit/old", f"{name} y"), ("discard/old", "")]
-    assert [client.post(*each).status for each in answers] == [400, 400, 400, 409, 409, 409]
+               ("commit/old", f"{name} y"), ("discard/old", ""), ("undo", "")]
+    assert [client.post(*each).status for each in answers] == [400, 400, 400, 409, 409, 409, 409]
     assert escrow.changes() == {"a": "added"}
 
 
