@@ -11,7 +11,10 @@
 namespace escrow::review {
 
 Withholding::Withholding(const session::Session& session, session::Observer& observer, bool for_writing)
-    : opened_(session, fs::Overlay::Access::read_only, observer), for_writing_(for_writing) {}
+    : opened_(session, fs::Overlay::Access::read_only, observer,
+              for_writing ? session::OpenSession::Placeholders::listed
+                          : session::OpenSession::Placeholders::unlisted),
+      for_writing_(for_writing) {}
 
 std::unique_ptr<const fs::FilteredView> Withholding::view_of(Fd file) {
   snapshot_ = std::move(file);

@@ -16,8 +16,11 @@ namespace escrow::session {
 
 using Access = fs::Overlay::Access;
 
-OpenSession::OpenSession(Session session, Access access, Observer& observer)
-    : session_(std::move(session)), observer_(observer), metadata_(session_.metadata()) {
+OpenSession::OpenSession(Session session, Access access, Observer& observer, Placeholders placeholders)
+    : session_(std::move(session)),
+      observer_(observer),
+      placeholders_(placeholders),
+      metadata_(session_.metadata()) {
   if (access == Access::read_write) {
     workspace_lock_ = lock_workspace(session_, observer_);
     recover_overlapping(session_, metadata_.files, observer_);
@@ -71,7 +74,8 @@ Lock OpenSession::take_lock() && {
 
 void OpenSession::open_overlay(Access access) {
   overlay_.emplace(session_.overlay_directory(), metadata_.files, access, std::vector<GeneratedFile>(),
-                   mask_for(session_, false), loan_ ? std::optional(loan_->lender()) : std::nullopt);
+                   mask_for(session_, placeholders_ == Placeholders::listed),
+                   loan_ ? std::optional(loan_->lender()) : std::nullopt);
 }
 
 bool OpenSession::copy_renamed_files() {

@@ -18,9 +18,13 @@ class Loan;
 // A session opened for review. A commit that was cut short is finished or rolled back first.
 class OpenSession {
  public:
+  // Whether the placeholders of the masked files that it opens join the session's list, as a command's do.
+  enum class Placeholders { unlisted, listed };
+
   // To write, it waits for the workspace's lock and takes the session's, or borrows a running
   // session's overlay from its supervisor. `observer` must outlive it, and also serves the operations on it.
-  OpenSession(Session session, fs::Overlay::Access access, Observer& observer);
+  OpenSession(Session session, fs::Overlay::Access access, Observer& observer,
+              Placeholders placeholders = Placeholders::unlisted);
   ~OpenSession();
 
   const Session& session() const { return session_; }
@@ -51,6 +55,7 @@ class OpenSession {
 
   Session session_;
   Observer& observer_;
+  Placeholders placeholders_;
   Fd workspace_lock_;
   std::optional<Lock> lock_;
   std::unique_ptr<Loan> loan_;

@@ -25,7 +25,8 @@ struct Difference {
   Boxed<Base> before;            // what the command started from
   std::optional<Version> after;  // what the view has. Names of one inode share its `id`
   bool hidden = false;           // a renamed directory takes it along; it is never listed
-  bool pinned = false;  // a pinned git directory, or a part of its state. It matters even if unchanged
+  bool pinned = false;     // a pinned git directory, or a part of its state. It matters even if unchanged
+  bool moved_out = false;  // it was renamed to a place that a later rule covers
 
   // Where the host has the bytes of `before`, if that is a checkpoint's version and has no content.
   Boxed<AbsolutePath> before_origin;
@@ -79,6 +80,9 @@ using Differences = std::map<AbsolutePath, Difference>;
 
 // Every path of the stage class where the view may differ from the host.
 Differences scan(const Snapshot& snapshot);
+
+// Throws if one of them is `moved_out`. Taken without its new name, it would be a deletion.
+void require_whole_renames(const Differences& differences);
 
 // The files that the command wrote and that no commit applies.
 std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot);

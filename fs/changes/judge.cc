@@ -221,10 +221,13 @@ class Judge {
     if (!difference.after || !difference.after->refers_to_host()) return;
     const auto source = differences_.find(*difference.after->origin);
     if (source != differences_.end() && !source->second.host_changed) return;
-    const bool gone =
-        source == differences_.end() || !source->second.host || !source->second.host->is_regular();
-    difference.contest(fmt::format("the agent took it from {}, which you have since {}",
-                                   difference.after->origin->name(), gone ? "deleted" : "edited"));
+    const bool is_parted = source == differences_.end();
+    const bool gone = is_parted || !source->second.host || !source->second.host->is_regular();
+    const std::string_view fate = is_parted && host::try_stat(*difference.after->origin)
+                                      ? "and that half of the rename is not staged"
+                                  : gone ? "which you have since deleted"
+                                         : "which you have since edited";
+    difference.contest(fmt::format("the agent took it from {}, {}", difference.after->origin->name(), fate));
     difference.unforceable = gone;
   }
 

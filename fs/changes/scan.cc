@@ -70,7 +70,7 @@ class Scanner {
     Difference& source = found->second;
     if (source.after && source.after->origin == origin) return;
     source.contest("the agent moved it to a place that a later rule covers");
-    source.unforceable = true;
+    source.unforceable = source.moved_out = true;
   }
 
   // A renamed directory takes along whatever the host has in it now, but for the names that are staged.
@@ -200,6 +200,13 @@ std::vector<AbsolutePath> find_scratch_files(const Snapshot& snapshot) {
 
 Differences scan(const Snapshot& snapshot) {
   return Scanner(snapshot).run();
+}
+
+void require_whole_renames(const Differences& differences) {
+  for (const auto& [path, difference] : differences) {
+    if (difference.moved_out)
+      fail("the agent moved {} to a place that a later rule covers: revoke that rule first", path.str());
+  }
 }
 
 Fd open_host(const AbsolutePath& path) {

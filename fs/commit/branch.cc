@@ -33,6 +33,7 @@ class BranchLanding {
 
   Differences run() && {
     check_name();
+    require_whole_renames(differences_);
     branch_ = {.name = options_.name, .repository = repository_};
     write_tip();
     if (branch_.tip.empty()) return {};

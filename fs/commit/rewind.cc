@@ -51,8 +51,11 @@ Update follow_host_renames(const Tree& tree) {
       continue;
     update.versions.emplace_back(*version).origin = path;
     update.bases.push_back({*path, Base{.stat = *there, .target = version->target}});
-    // Should the host go back, a commit would otherwise delete the file under its old name, its only one.
-    if (!source && !there->is_directory()) update.bases.push_back({*version->origin, std::nullopt});
+    // Should the host go back, a commit would otherwise delete the entry under its old name, its only one.
+    if (source) continue;
+    update.bases.push_back({*version->origin, std::nullopt});
+    for (const auto& [below, base] : beneath(tree.bases(), *version->origin))
+      update.bases.push_back({below, std::nullopt});
   }
   return update;
 }

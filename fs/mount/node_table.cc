@@ -28,6 +28,7 @@ NodeTable::NodeTable(std::unique_ptr<const FilteredView> view, Report report)
   const std::optional<Stat> top = view_->find(view_->workspace());
   if (!top) fail("the workspace {} is gone", view_->workspace().str());
   children(add(view_->workspace(), *top));
+  watch_changed_directories();
 }
 
 NodeTable::Inode& NodeTable::add(const AbsolutePath& path, const Stat& stat) {
@@ -65,7 +66,7 @@ const std::map<std::string, NodeTable::Inode*, std::less<>>& NodeTable::children
   if (directory.children) return *directory.children;
   directory.children.emplace();
   if (directory.removed) return *directory.children;
-  watch(directory);
+  watch(directory.path);
   try {
     for (const auto& [name, stat] : view_->list(directory.path))
       directory.children->emplace(name, &add(directory.path / name, stat));
@@ -97,24 +98,31 @@ void NodeTable::move(Inode& from, const std::string& name, Inode& to, const std:
   set_path(*moved, to.path / new_name);
 }
 
-void NodeTable::watch(const Inode& directory) {
+void NodeTable::watch(const AbsolutePath& directory) {
   constexpr uint32_t kWatched = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF;
-  unwatched_.erase(directory.path);
-  const Fd opened = host::try_open(directory.path, O_PATH | O_DIRECTORY);
+  unwatched_.erase(directory);
+  const Fd opened = host::try_open(directory, O_PATH | O_DIRECTORY);
   if (!opened) return;  // its parent's watch tells when the host gets one
   const std::string place = fmt::format("/proc/self/fd/{}", opened.get());
   const int watch = host::is_on_shared_disk(opened.get())
                         ? -1
                         : ::inotify_add_watch(inotify_.get(), place.c_str(), kWatched | IN_EXCL_UNLINK);
   if (watch >= 0) {
-    watches_[watch] = directory.path;
+    watches_[watch] = directory;
   } else {
-    unwatched_.insert(directory.path);
+    unwatched_.insert(directory);
   }
 }
 
+// The view depends on the host's files there, listed or not. It may have missed an edit before a new watch.
+void NodeTable::watch_changed_directories() {
+  const size_t known = watches_.size();
+  for (const auto& [path, names] : view_->changed_directories()) watch(path);
+  is_outdated_ = watches_.size() > known;
+}
+
 void NodeTable::relist(Inode& directory) {
-  watch(directory);
+  watch(directory.path);
   std::map<std::string, Stat> listing = view_->list(directory.path);
   auto& known = *directory.children;
   for (auto at = known.begin(); at != known.end();) {
@@ -167,7 +175,7 @@ void NodeTable::show(std::unique_ptr<const FilteredView> view) {
     for (const auto& [path, names] : each->changed_directories()) directories.insert(path);
   }
   view_ = std::move(view);
-  is_outdated_ = false;
+  watch_changed_directories();
   relist_all(directories);
 }
 

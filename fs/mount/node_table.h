@@ -56,7 +56,8 @@ class NodeTable {
  private:
   Inode& add(const AbsolutePath& path, const Stat& stat);
   void remove(Inode& inode);
-  void watch(const Inode& directory);
+  void watch(const AbsolutePath& directory);
+  void watch_changed_directories();
   void relist(Inode& directory);
   void relist_all(const std::set<AbsolutePath>& directories);
   Inode* listed_at(const AbsolutePath& path) const;

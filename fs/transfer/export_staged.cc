@@ -33,6 +33,7 @@ class Exporter {
         progress_(progress) {}
 
   ExportedState run() && {
+    require_whole_renames(scan(present_));
     const std::vector<Checkpoint> checkpoints = overlay_.checkpoints();
     std::vector<Span> spans;
     for (size_t i = 1; i < checkpoints.size(); ++i)
@@ -103,13 +104,9 @@ class Exporter {
   Paths describe(const Snapshot& snapshot) {
     Paths paths;
     for (const auto& [path, difference] : scan(snapshot)) {
-      if (difference.hidden || path == workspace_ || is_only_touched(path, difference)) continue;
-      // Without the new name, the old name of a covered rename would arrive as a deletion.
-      if (difference.verdict == Verdict::conflict) {
-        if (&snapshot != &present_) continue;
-        fail("{} cannot be exported: {}. Revoke that rule, or discard the path", path.str(),
-             difference.conflict);
-      }
+      if (difference.hidden || difference.moved_out || path == workspace_ ||
+          is_only_touched(path, difference))
+        continue;
       const std::optional<std::string> name = names_.name_of(path);
       if (!name) {
         if (!difference.is_directory() && !is_pinned_as_it_was(difference) &&

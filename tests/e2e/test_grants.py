@@ -246,7 +246,8 @@ def test_changes_that_a_later_rule_covers_are_named_and_never_dropped_in_silence
 @pytest.mark.parametrize("name", ["file", "folder"])
 def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deletion(
         escrow, flag, name, is_forked):
-    escrow.host("mkdir src folder; echo text | tee file > folder/inner")
+    escrow.host("mkdir src folder; echo text | tee file > folder/inner; git init -q; git add .")
+    escrow.host("git commit -qm base")
     escrow.sh(f"mv {name} src", "-s", "work")
     if is_forked:
         escrow("fork", "other")
@@ -255,11 +256,19 @@ def test_a_rename_whose_new_name_a_later_rule_covers_does_not_commit_as_a_deleti
     export = escrow.directory / "work.tar.zst"
     assert "a later rule covers" in escrow("export", "-s", "work", export, code=1).stderr
     assert not export.exists()
+    assert "a later rule covers" in escrow("commit", "-s", "work", "--branch=agent", code=1).stderr
     escrow("allow", "--revoke", flag, "src")
     escrow("exec", "--", "true")
     escrow("commit", "-s", "work")
     assert escrow.host("grep -rh . src").stdout == "text\n"
     assert not (escrow.workspace / name).exists()
+
+
+def test_a_rename_whose_old_name_a_later_rule_covers_does_not_blame_the_person(escrow):
+    escrow.host("mkdir src; echo text > src/file")
+    escrow.sh("mv src/file moved", "-s", "work")
+    escrow.sh("true", "-s", "work", "--read", "src")
+    assert "that half of the rename is not staged" in escrow("commit", code=3).stderr
 
 
 def test_no_checkpoint_of_an_export_has_a_covered_rename_as_a_deletion(escrow):

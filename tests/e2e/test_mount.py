@@ -321,13 +321,28 @@ def test_a_merged_file_follows_the_persons_edits_while_the_agent_is_idle(escrow,
     wait_until(lambda: text(folder / "notes").split()[::8] == ["agent", "mine"], "the merge")
 
 
+@pytest.mark.parametrize("is_mounted_first", [False, True])
+def test_a_merged_file_follows_the_person_in_a_folder_that_nobody_has_listed(escrow, mount, is_mounted_first):
+    escrow.host("mkdir -p deep/er; seq 9 > deep/er/notes")
+    escrow("start")
+    if not is_mounted_first:
+        inside(escrow, "sed -i s/1/agent/ deep/er/notes")
+    _, folder = mount()
+    if is_mounted_first:
+        inside(escrow, "sed -i s/1/agent/ deep/er/notes; touch mark")
+        wait_until((folder / "mark").exists, "the snapshot")
+    escrow.host("sed -i s/9/mine/ deep/er/notes")
+    wait_until(lambda: text(folder / "deep/er/notes").split()[::8] == ["agent", "mine"], "the merge")
+
+
+@pytest.mark.parametrize("key", ["sk-live-abcdefghijklmnopqrstuvwx123456", "ghp_" + "abcdefghi012" * 3])
 @pytest.mark.parametrize("editor", [
     "sed -i s/DEBUG=1/DEBUG=2/", "vim -esN -u NONE -c 'set uc=1' -c preserve -c %s/DEBUG=1/DEBUG=2/ -c wq"])
-def test_an_editor_saves_a_masked_file_and_leaves_no_temporary_one(escrow, mount, editor):
-    escrow.host("printf 'API_KEY=sk-live-abcdefghijklmnopqrstuvwx123456\\nDEBUG=1\\n' > .env")
+def test_an_editor_saves_a_masked_file_and_leaves_no_temporary_one(escrow, mount, editor, key):
+    escrow.host(f"printf 'API_KEY={key}\\nDEBUG=1\\n' > .env")
     escrow("start")
     _, folder = mount("--write")
     escrow.host(f"{editor} {folder}/.env")
     assert escrow.changes() == {".env": "modified"}
     escrow("commit")
-    assert text(escrow.workspace / ".env") == "API_KEY=sk-live-abcdefghijklmnopqrstuvwx123456\nDEBUG=2\n"
+    assert text(escrow.workspace / ".env") == f"API_KEY={key}\nDEBUG=2\n"
