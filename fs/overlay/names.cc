@@ -27,6 +27,16 @@ struct Slot : Place {
   bool hidden = false;
 };
 
+// Takes back the removal of the host's `path`, if the command has put nothing else there.
+void unstage_removal(const Tree& tree, const AbsolutePath& path, Update& update) {
+  const Node* const above = tree.find_staged(path.parent());
+  if (above == nullptr || !above->directory || Tree::origin_of(*above) != path.parent()) return;
+  const auto entry = above->directory->entries.find(path.name());
+  if (entry == above->directory->entries.end() || entry->second.node != nullptr) return;
+  update.entries.push_back({above->id, entry->first});
+  update.bases.push_back({path});
+}
+
 // Frees a name that is staged and does not show, because the host no longer has the bytes behind it.
 void drop_dangling(OverlayState& state, Place place) {
   const auto entry = place.directory.directory->entries.find(place.name);
@@ -41,6 +51,9 @@ void drop_dangling(OverlayState& state, Place place) {
     update.bases.push_back({*version.origin});
   } else if (covers) {
     update.entries.front().node = kWhiteout;
+  } else if (above && version.stat.links == 0 && state.lower.stat(*above / place.name)) {
+    // The host has the rename too. Should it go back, a commit must not delete the file under its old name.
+    unstage_removal(state.tree, *version.origin, update);
   }
   state.record(update);
 }

@@ -115,6 +115,18 @@ def test_a_rewind_that_has_followed_the_persons_rename_deletes_nothing_when_they
     assert work.host("cat a").stdout == "was-a\n"
 
 
+@pytest.mark.parametrize("old, new", [("a", "b"), ("lib/x", "x"), ("a", "lib/sub/a")])
+def test_touching_a_rename_that_the_person_made_too_deletes_nothing_when_they_take_it_back(escrow, old, new):
+    escrow.host(FILES)
+    escrow.sh(f"mv {old} {new}", "-s", "work")
+    escrow.host(f"mv {old} {new}")
+    assert inside(escrow, f"touch {new}; cat {new}") == [f"was-{old}"]
+    escrow.host(f"mv {new} {old}")
+    assert inside(escrow, f"cat {old}") == [f"was-{old}"]
+    escrow("commit")
+    assert (escrow.workspace / old).read_text() == f"was-{old}\n"
+
+
 @pytest.mark.parametrize("edit", ["true", "echo more >> src/x", "rm src/x", "mv src/x out"])
 @pytest.mark.parametrize("other", ["person", "fork"])
 def test_a_rewind_that_has_followed_a_folders_rename_deletes_nothing_when_that_is_taken_back(
