@@ -69,37 +69,8 @@ void Draft::set_name(Node& directory, std::string_view name, NodeId node) {
 
 void Draft::clear_name(Node& directory, std::string_view name) {
   const std::optional<AbsolutePath>& origin = stage(directory).origin;
-  if (origin) cover_equal_entry(*origin / name, *directory.directory->entries.find(name)->second.node);
   const bool covers = origin && find_base(*origin / name) != nullptr;
   put_entry(directory, name, covers ? std::optional(kWhiteout) : std::nullopt);
-}
-
-// The host may have got a file that the command made, as by a fork's commit or a merged branch. A command
-// that removes or renames its own then means the host's too, which would otherwise show in its place.
-void Draft::cover_equal_entry(const AbsolutePath& path, const Node& node) {
-  const auto is_in = [&](const AbsolutePath& repository) { return repository.contains(path); };
-  if (!node.staged || node.staged->hidden || std::ranges::any_of(state_.tree.pins(), is_in)) return;
-  if (node.directory) {
-    if (node.staged->origin != path) return;
-    for (const auto& [name, entry] : node.directory->entries) {
-      if (entry.staged && entry.node != nullptr) cover_equal_entry(path / name, *entry.node);
-    }
-    return;
-  }
-  if (find_base(path) != nullptr || state_.lower.class_of(path, false) != rules::FileClass::stage) return;
-  const std::optional<Stat> hosts = state_.lower.stat(path);
-  if (!hosts || hosts->type() != node.stat().type() || hosts->has_other_names() ||
-      hosts->size > kLargestMerge || Lower::is_made_up(*hosts)) {
-    return;
-  }
-  if (hosts->is_symlink()) {
-    if (host::read_link(path) == node.staged->target)
-      bases_[path] = {.stat = *hosts, .target = node.staged->target};
-  } else if (node.content() != kNoContent) {
-    const Fd theirs = state_.lower.open_shown(path);
-    const Fd own = state_.store.open(node.content());
-    if (theirs && own && same_contents(theirs.get(), own.get())) bases_[path] = {.stat = *hosts};
-  }
 }
 
 void Draft::put_entry(Node& directory, std::string_view name, std::optional<NodeId> node) {

@@ -53,7 +53,6 @@ class Draft {
 
  private:
   const Base* find_base(const AbsolutePath& path) const;
-  void cover_equal_entry(const AbsolutePath& path, const Node& node);
   BaseAhead::Result* read_ahead(const AbsolutePath& path, const Stat& version) const;
   void stage_name(const Link& link, Node& node);
   void add_digest(const AbsolutePath& path, Base& base);

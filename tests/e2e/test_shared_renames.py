@@ -144,34 +144,11 @@ def test_a_rewind_that_has_followed_a_folders_rename_deletes_nothing_when_that_i
     assert escrow.host("cat */y */sub/z").stdout == "was-lib/y\nwas-lib/sub/z\n"
 
 
-@pytest.mark.parametrize("route", ["fork", "branch"])
-@pytest.mark.parametrize("script", [
-    "rm b new src/link; mv src/x src/w", "rm -r src made", "mv src third; mv made remade; mv b c"])
-def test_the_command_can_remove_and_rename_files_that_the_host_has_got_from_it(escrow, route, script):
-    listing = "find . -name .git -prune -o -print | sort"
-    escrow.host(FILES + "; rm lib/.env")
-    escrow("start", "-s", "work")
-    inside(escrow, "mv a b; mv lib src; mkdir -p made/sub; echo text | tee new > made/sub/file; touch made/empty")
-    if route == "fork":
-        escrow("fork", "fork")
-        escrow("commit", "-s", "fork", "--accept-risky")
-    else:
-        escrow("commit", "--branch", "agent", "--accept-risky")
-        escrow.host("git merge -q agent")
-    escrow.host("cp -a . ../native; touch seen")
-    wait_until(lambda: "seen" in inside(escrow, "ls"), "the host's changes")
-    escrow.host("rm seen")
-    expected = escrow.host(f"cd ../native; {script}; {listing}").stdout.split()
-    inside(escrow, f"set -e; {script}")
-    wait_until(lambda: inside(escrow, listing) == expected, lambda: inside(escrow, listing))
-    escrow("commit", "-s", "work", "--accept-risky")
-    assert escrow.host(listing).stdout.split() == expected
-
-
-def test_removing_its_own_file_leaves_another_that_the_person_made_under_that_name(escrow):
+@pytest.mark.parametrize("text", ["ours", "mine"])
+def test_removing_its_own_file_leaves_another_that_the_person_made_under_that_name(escrow, text):
     escrow.sh("echo ours > notes", "-s", "work")
-    escrow.host("echo mine > notes")
-    assert inside(escrow, "rm notes; cat notes") == ["mine"]
+    escrow.host(f"echo {text} > notes")
+    assert inside(escrow, "rm notes; cat notes") == [text]
     assert escrow.changes() == {}
 
 
