@@ -31,6 +31,15 @@ def outline(escrow):
             for turn in json.loads(escrow("turns", "--json").stdout)]
 
 
+def wait_for_idle_codex(escrow):
+    """Codex shows its last words before it ends the turn, and takes a prompt that comes between into it."""
+    def is_idle():
+        events = escrow("exec", "--", "sh", "-c", "grep -rh event_msg ~/.codex/sessions", code=None).stdout
+        return 0 < events.count('"task_started"') == events.count('"task_complete"')
+
+    wait_until(is_idle, "the end of Codex's turn")
+
+
 @pytest.mark.parametrize("agent", SCREENS)
 def test_three_prompts_with_a_subagent_and_a_compaction(escrow, scripted_model, agent):
     variable, command, ready, compact = SCREENS[agent]
@@ -41,14 +50,19 @@ def test_three_prompts_with_a_subagent_and_a_compaction(escrow, scripted_model, 
     scripted_model.script.update(SCRIPT)
     scripted_model.takes_websockets = agent.endswith("websocket")
     with Terminal(escrow) as screen:
+        def submit(line, answer):
+            screen.submit(line, answer)
+            if agent.startswith("codex"):
+                wait_for_idle_codex(escrow)
+
         screen.enter(f"escrow run {shlex.join(map(str, scripted_model.flags))} -- {command}")
         screen.expect(ready)
-        screen.submit("first-prompt about @AGENTS.md now", last_words("first-prompt"))
-        screen.submit("second-prompt", last_words("second-prompt"))
+        submit("first-prompt about @AGENTS.md now", last_words("first-prompt"))
+        submit("second-prompt", last_words("second-prompt"))
         wait_until(lambda: "sub-task" in scripted_model.finished, "the subagent")
-        screen.submit(compact, lambda: scripted_model.compactions)
+        submit(compact, lambda: scripted_model.compactions)
         escrow("comment", "a.txt", "Count in walruses")
-        screen.submit("third-prompt", last_words("third-prompt"))
+        submit("third-prompt", last_words("third-prompt"))
         assert "Count in walruses" in "".join(scripted_model.bodies)
         assert outline(escrow) == [("first-prompt about @AGENTS.md now", [QUOTED], ["a.txt"]),
                                    ("second-prompt", SCRIPT["sub-task"], ["s.txt"]),
