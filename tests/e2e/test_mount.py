@@ -335,6 +335,18 @@ def test_a_merged_file_follows_the_person_in_a_folder_that_nobody_has_listed(esc
     wait_until(lambda: text(folder / "deep/er/notes").split()[::8] == ["agent", "mine"], "the merge")
 
 
+def test_a_merged_file_follows_the_person_after_they_remove_its_folder_and_make_it_anew(escrow, mount):
+    escrow.host("mkdir -p deep/er; seq 9 > deep/er/notes")
+    escrow("start")
+    inside(escrow, "sed -i s/1/agent/ deep/er/notes")
+    _, folder = mount()
+    escrow.host("rm -r deep; touch mark")
+    wait_until((folder / "mark").exists, "the removal")
+    for word in ("first", "second"):
+        escrow.host(f"mkdir -p deep/er; seq 9 | sed s/9/{word}/ > deep/er/notes")
+        wait_until(lambda: text(folder / "deep/er/notes").split()[::8] == ["agent", word], "the merge")
+
+
 @pytest.mark.parametrize("key", ["sk-live-abcdefghijklmnopqrstuvwx123456", "ghp_" + "abcdefghi012" * 3])
 @pytest.mark.parametrize("editor", [
     "sed -i s/DEBUG=1/DEBUG=2/", "vim -esN -u NONE -c 'set uc=1' -c preserve -c %s/DEBUG=1/DEBUG=2/ -c wq"])

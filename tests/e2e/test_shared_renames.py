@@ -150,6 +150,8 @@ def test_removing_its_own_file_leaves_another_that_the_person_made_under_that_na
     escrow.host(f"echo {text} > notes")
     assert inside(escrow, "rm notes; cat notes") == [text]
     assert escrow.changes() == {}
+    inside(escrow, "rm notes")
+    assert escrow.changes() == {"notes": "deleted"}
 
 
 @pytest.mark.parametrize("old, new, file, text",
