@@ -207,6 +207,7 @@ void members(auto& io, Is<Turn> auto& event) {
   io.derived("type", Type::turn);
   io("turn", event.turn);
   io("id", event.id);
+  io.if_set("message", event.message);
   members(io, event.process);
 }
 

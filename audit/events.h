@@ -307,7 +307,8 @@ struct Run {
 // A prompt went to a model. A run's first takes the turn that the run began.
 struct Turn {
   uint32_t turn = 0;
-  uint64_t id = 0;  // the request's
+  uint64_t id = 0;       // the request's
+  uint64_t message = 0;  // on a WebSocket, which of the messages sent, from 1
   Process process;
 };
 

@@ -49,7 +49,8 @@ uint32_t TurnRecorder::begin_run(fs::Overlay& overlay, bool has_command) {
   return turn_;
 }
 
-void TurnRecorder::on_request(const netproxy::Purpose& purpose, uint64_t id, const netproxy::Caller& caller) {
+void TurnRecorder::on_request(const netproxy::Purpose& purpose,
+                              const netproxy::ModelWatcher::Origin& origin) {
   using Kind = netproxy::Purpose::Kind;
   const MutexLock lock(mutex_);
   if (purpose.kind == Kind::continuation) is_interrupted_ = false;
@@ -68,7 +69,7 @@ void TurnRecorder::on_request(const netproxy::Purpose& purpose, uint64_t id, con
   has_prompt_ = true;
   // The session that the person talks to is the one that they mean, whatever has run since it began.
   try_to_record([this] { session::set_last_run(session_); });
-  log_.record(audit::Turn{turn_, id, caller});
+  log_.record(audit::Turn{turn_, origin.request, origin.message, origin.caller});
 }
 
 void TurnRecorder::end_run() {

@@ -9,8 +9,7 @@
 #include "base/failure_monitor.h"
 #include "base/mutex.h"
 #include "fs/overlay/overlay.h"
-#include "netproxy/log/caller.h"
-#include "netproxy/model/turn_detector.h"
+#include "netproxy/model/watcher.h"
 #include "secrets/credentials.h"
 #include "session/session.h"
 
@@ -30,7 +29,7 @@ class TurnRecorder {
   uint32_t begin_run(fs::Overlay& overlay, bool has_command);
 
   // For a `netproxy::ModelWatcher`.
-  void on_request(const netproxy::Purpose& purpose, uint64_t id, const netproxy::Caller& caller);
+  void on_request(const netproxy::Purpose& purpose, const netproxy::ModelWatcher::Origin& origin);
 
   // The person has rewound or discarded. Unless the agent goes on with its turn, that is no part of it.
   void interrupt() { is_interrupted_ = true; }

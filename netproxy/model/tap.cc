@@ -31,15 +31,17 @@ void ModelTap::start(const RequestHead& head, uint64_t id, const Caller& caller)
   is_watching_ = watcher_ != nullptr && is_for_model(head);
   if (!is_watching_) return;
   head_ = head;
-  id_ = id;
-  caller_ = caller;
+  origin_ = {.request = id, .caller = caller};
   size_ = 0;
   unfinished_.reset();
 }
 
 void ModelTap::sent(std::string_view piece) {
   if (!is_watching_) return;
-  if (!unfinished_) unfinished_ = std::make_shared<ModelWatcher::Job>(head_.fields, id_, caller_);
+  if (!unfinished_) {
+    if (head_.websocket) ++origin_.message;
+    unfinished_ = std::make_shared<ModelWatcher::Job>(head_.fields, origin_);
+  }
   unfinished_->append(piece);
   size_ += piece.size();
   // The server can answer as soon as it has the declared length, before the client's stream has ended.

@@ -34,8 +34,7 @@ class ModelTap {
   ModelWatcher* const watcher_;
   bool is_watching_ = false;
   RequestHead head_;
-  uint64_t id_ = 0;
-  Caller caller_;
+  ModelWatcher::Origin origin_;  // of the latest message
   uint64_t size_ = 0;
   std::shared_ptr<ModelWatcher::Job> unfinished_;
   std::shared_ptr<ModelWatcher::Job> latest_;

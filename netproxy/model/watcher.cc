@@ -44,11 +44,8 @@ std::vector<pid_t> lineage_of(pid_t process) {
 
 }  // namespace
 
-ModelWatcher::Job::Job(Fields head_fields, uint64_t request_id, Caller sender)
-    : fields(std::move(head_fields)),
-      id(request_id),
-      caller(std::move(sender)),
-      done(::eventfd(0, EFD_CLOEXEC)) {}
+ModelWatcher::Job::Job(Fields head_fields, Origin sent_in)
+    : fields(std::move(head_fields)), origin(std::move(sent_in)), done(::eventfd(0, EFD_CLOEXEC)) {}
 
 void ModelWatcher::Job::append(std::string_view piece) {
   if (body.size() + piece.size() > kLargestModelRequest || copied_bytes() + piece.size() > kMostCopiedBytes)
@@ -102,10 +99,11 @@ void ModelWatcher::read(Job& job) {
   job.drop_body();
   Purpose purpose;
   if (conversation) {
+    const Caller& caller = job.origin.caller;
     purpose = detector_.classify(
-        {*conversation, job.fields, lineage_of(job.caller.pid), job.caller.program, job.is_accepted});
+        {*conversation, job.fields, lineage_of(caller.pid), caller.program, job.is_accepted});
   }
-  listener_(purpose, job.id, job.caller);
+  listener_(purpose, job.origin);
 }
 
 }  // namespace escrow::netproxy

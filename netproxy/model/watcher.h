@@ -20,9 +20,15 @@ namespace escrow::netproxy {
 // in which they were sent.
 class ModelWatcher {
  public:
+  struct Origin {
+    uint64_t request = 0;  // its id
+    uint64_t message = 0;  // on a WebSocket, which of the messages sent, from 1
+    Caller caller;
+  };
+
   // A copy of one body or WebSocket message.
   struct Job {
-    Job(Fields head_fields, uint64_t request_id, Caller sender);
+    Job(Fields head_fields, Origin sent_in);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
     ~Job() { drop_body(); }
@@ -32,8 +38,7 @@ class ModelWatcher {
     void drop_body();
 
     const Fields fields;
-    const uint64_t id;
-    const Caller caller;
+    const Origin origin;
     std::string body;
     bool has_body = true;
     const std::shared_ptr<std::atomic<bool>> is_accepted = std::make_shared<std::atomic<bool>>();
@@ -42,7 +47,7 @@ class ModelWatcher {
   };
 
   // Hears of each request on the watcher's thread. What it throws is dropped.
-  using Listener = std::function<void(const Purpose& purpose, uint64_t id, const Caller& caller)>;
+  using Listener = std::function<void(const Purpose& purpose, const Origin& origin)>;
 
   ModelWatcher(Listener listener, FailureMonitor& monitor);
   ~ModelWatcher() { finish(); }

@@ -199,11 +199,9 @@ class SessionAudit {
     const Contact& contact = *sighting.contact;
     if (sighting.section->part != audit::Part::sent_message) return turns_.turn_of(contact);
     const std::vector<audit::Section>& sections = recordings_.at(contact.request()->recording).sections;
-    const auto next =
-        std::find_if(sections.begin() + (sighting.section - sections.data()) + 1, sections.end(),
-                     [](const auto& each) { return each.part == audit::Part::sent_message; });
-    return turns_.turn_of_message(contact, sighting.section->time,
-                                  next == sections.end() ? INT64_MAX : next->time);
+    const auto message = std::ranges::count(sections.data(), sighting.section + 1, audit::Part::sent_message,
+                                            &audit::Section::part);
+    return turns_.turn_of_message(contact, message, sighting.section->time);
   }
 
   void list_files(HostReport& host, const std::vector<Sighting>& sightings) {

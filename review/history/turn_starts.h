@@ -19,8 +19,8 @@ class TurnStarts {
   // The turn in which it began, or the one whose prompt it carried.
   uint32_t turn_of(const Contact& contact) const;
 
-  // The same for a message on a WebSocket. `next` is when the socket's next message was sent.
-  uint32_t turn_of_message(const Contact& socket, audit::Milliseconds sent, audit::Milliseconds next) const;
+  // The same for one of the messages sent on a WebSocket, counted from 1.
+  uint32_t turn_of_message(const Contact& socket, uint64_t message, audit::Milliseconds sent) const;
 
  private:
   struct Start {
@@ -28,10 +28,12 @@ class TurnStarts {
     audit::Milliseconds time = 0;
     uint32_t turn = 0;
     uint64_t request = 0;  // the id of the one with the prompt; 0 for the start or the end of a run
+    uint64_t message = 0;  // which of that request's messages, if it is a WebSocket
   };
   using Starts = std::vector<Start>;
 
   uint32_t turn_before(Starts::const_iterator later) const;
+  Starts::const_iterator first_after(const Contact& contact) const;
   Starts::const_iterator prompt_in(const Contact& contact, Starts::const_iterator from) const;
 
   Starts starts_;

@@ -253,28 +253,48 @@ def test_a_file_has_the_turn_of_its_first_request(escrow, web):
     assert turns_of(audit(escrow)) == {"early": 1, "pasted": 2, "uploaded": 3, "later": 4, "held": None}
 
 
-def test_each_message_on_a_websocket_has_its_own_turn(escrow, online, web):
+# Sends each item of its input: a list in fragments, null to wait for all the replies, an object as a POST.
+MODEL_CLIENT = """
+import asyncio, json, sys, urllib.request, websockets.legacy.client as client
+async def main():
+    async with client.connect("wss://api.test/v1/responses") as socket:
+        unanswered = 0
+        for item in json.load(sys.stdin) + [None]:
+            if isinstance(item, dict):
+                urllib.request.urlopen("https://other.test:8443/v1/responses", json.dumps(item).encode()).read()
+            elif item is not None:
+                await socket.send(item)
+                unanswered += 1
+            while item is None and unanswered:
+                await socket.recv()
+                unanswered -= 1
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("pace", ["waits", "does not wait", "fragments and empty messages", "posts a prompt"])
+def test_each_message_on_a_websocket_has_its_own_turn(escrow, online, web, pace):
     async def answer(socket):
         async for _ in socket:
             await socket.send("{}")
     context = web.authority.server_context("api.test")
     web.add(lambda: websockets.legacy.server.serve(answer, "127.0.0.1", 443, ssl=context))
+    web.https(port=8443)
     write(escrow, **{name: rows(name) for name in "abcd"})
     call = {"type": "function_call", "call_id": "1", "name": "shell", "arguments": "{}"}
     items = [user(rows("a")), call, {"type": "function_call_output", "call_id": "1", "output": rows("b")},
              user(rows("c")), call, {"type": "function_call_output", "call_id": "1", "output": rows("d")}]
-    messages = [{"type": "response.create", "model": "m", "tools": [{"type": "function", "name": "shell"}],
-                 "input": items[:count]} for count in (1, 3, 4, 6)]
-    online("""cat a b c d > /dev/null
-/usr/bin/python3 -c 'import asyncio, sys, websockets.legacy.client as client
-async def main():
-    async with client.connect("wss://api.test/v1/responses") as socket:
-        for line in sys.stdin:
-            await socket.send(line)
-            await socket.recv()
-            await asyncio.sleep(0.002)  # times are kept in milliseconds
-asyncio.run(main())'""", input="\n".join(map(json.dumps, messages)))
+    a, b, c, d = [json.dumps({"type": "response.create", "model": "m", "input": items[:count],
+                              "tools": [{"type": "function", "name": "shell"}]}) for count in (1, 3, 4, 6)]
+    script = {"waits": [a, None, b, None, c, None, d],
+              "does not wait": [a, b, c, d],
+              "fragments and empty messages": ["", [a[:9], a[9:]], [b[:9], "", b[9:]], "", c, "", d],
+              "posts a prompt": [a, b, None, json.loads(c), d]}[pace]
+    online(f"cat a b c d > /dev/null; /usr/bin/python3 -c '{MODEL_CLIENT}'", "--allow=other.test:8443",
+           input=json.dumps(script))
     assert turns_of(audit(escrow)) == {"a": 1, "b": 1, "c": 2, "d": 2}
+    prompts = {"fragments and empty messages": [2, 5], "posts a prompt": [1, None]}.get(pace, [1, 3])
+    assert [event.get("message") for event in escrow.log(type="turn")] == prompts
 
 
 def test_what_could_not_be_looked_into_is_listed(escrow, agent, web):
