@@ -261,7 +261,8 @@ async def main():
         unanswered = 0
         for item in json.load(sys.stdin) + [None]:
             if isinstance(item, dict):
-                urllib.request.urlopen("https://other.test:8443/v1/responses", json.dumps(item).encode()).read()
+                body = json.dumps(item).encode()
+                urllib.request.urlopen("https://other.test:8443/v1/responses", body).read()
             elif item is not None:
                 await socket.send(item)
                 unanswered += 1
