@@ -273,20 +273,32 @@ asyncio.run(main())
 """
 
 
-@pytest.mark.parametrize("pace", ["waits", "does not wait", "fragments and empty messages", "posts a prompt"])
-def test_each_message_on_a_websocket_has_its_own_turn(escrow, online, web, pace):
+def serve_model_socket(web):
     async def answer(socket):
         async for _ in socket:
             await socket.send("{}")
     context = web.authority.server_context("api.test")
     web.add(lambda: websockets.legacy.server.serve(answer, "127.0.0.1", 443, ssl=context))
-    web.https(port=8443)
-    write(escrow, **{name: rows(name) for name in "abcd"})
+
+
+def model_messages(escrow, names):
+    """Writes the files, and returns a message for each: a prompt and a tool's result in turn."""
+    write(escrow, **{name: rows(name) for name in names})
     call = {"type": "function_call", "call_id": "1", "name": "shell", "arguments": "{}"}
-    items = [user(rows("a")), call, {"type": "function_call_output", "call_id": "1", "output": rows("b")},
-             user(rows("c")), call, {"type": "function_call_output", "call_id": "1", "output": rows("d")}]
-    a, b, c, d = [json.dumps({"type": "response.create", "model": "m", "input": items[:count],
-                              "tools": [{"type": "function", "name": "shell"}]}) for count in (1, 3, 4, 6)]
+    items, messages = [], []
+    for number, name in enumerate(names):
+        result = {"type": "function_call_output", "call_id": "1", "output": rows(name)}
+        items += [call, result] if number % 2 else [user(rows(name))]
+        messages.append(json.dumps({"type": "response.create", "model": "m", "input": items,
+                                    "tools": [{"type": "function", "name": "shell"}]}))
+    return messages
+
+
+@pytest.mark.parametrize("pace", ["waits", "does not wait", "fragments and empty messages", "posts a prompt"])
+def test_each_message_on_a_websocket_has_its_own_turn(escrow, online, web, pace):
+    serve_model_socket(web)
+    web.https(port=8443)
+    a, b, c, d = model_messages(escrow, "abcd")
     script = {"waits": [a, None, b, None, c, None, d],
               "does not wait": [a, b, c, d],
               "fragments and empty messages": ["", [a[:9], a[9:]], [b[:9], "", b[9:]], "", c, "", d],
@@ -296,6 +308,17 @@ def test_each_message_on_a_websocket_has_its_own_turn(escrow, online, web, pace)
     assert turns_of(audit(escrow)) == {"a": 1, "b": 1, "c": 2, "d": 2}
     prompts = {"fragments and empty messages": [2, 5], "posts a prompt": [1, None]}.get(pace, [1, 3])
     assert [event.get("message") for event in escrow.log(type="turn")] == prompts
+
+
+def test_messages_keep_their_turns_across_a_reconnect_a_commit_and_a_resume(escrow, online, web):
+    serve_model_socket(web)
+    a, b, c, d, e, f, g, h = model_messages(escrow, "abcdefgh")
+    script = f"""cat ? > /dev/null; echo $RANDOM >> notes
+                 while read -r line; do /usr/bin/python3 -c '{MODEL_CLIENT}' <<< "$line"; done"""
+    online(script, "-s", "s", input=f"{json.dumps([a])}\n{json.dumps([b, c, d])}\n")
+    escrow("commit")
+    online(script, "-s", "s", input=f"{json.dumps([e, f, g])}\n{json.dumps([h])}\n")
+    assert turns_of(audit(escrow)) == {"a": 1, "b": 1, "c": 2, "d": 2, "e": 3, "f": 3, "g": 4, "h": 4}
 
 
 def test_what_could_not_be_looked_into_is_listed(escrow, agent, web):
